@@ -1,0 +1,28 @@
+"""Fast, exact k-means that finds the best clusters by default and shows what it did."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kentroid.errors import FitWarning as FitWarning
+    from kentroid.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+# Each public name and its module. They load on first use, so that importing the package costs nothing.
+_HOMES = {
+    "FitWarning": "kentroid.errors",
+    "InputError": "kentroid.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+    home = import_module(_HOMES[name])
+    return home if _HOMES[name] == f"kentroid.{name}" else getattr(home, name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])
