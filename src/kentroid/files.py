@@ -1,0 +1,50 @@
+"""Writing files whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kentroid.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def whole(path: PathLike) -> Iterator[Path]:
+    """Yield a draft path to write to, which takes the place of `path` only if the block ends well.
+
+    The draft has the same suffix and lies in the same folder, which is made if need be. Nest several, and none
+    takes its place until all are written. A failure of the disk becomes an `InputError`.
+    """
+    target = Path(path)
+    try:
+        if target.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+        if target.exists() and not target.is_file():  # a pipe or a device, which must not be replaced
+            yield target
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
+        try:
+            draft.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot write {path}: {reason}. Make room, or choose another place.") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write `text` as UTF-8, whole or not at all."""
+    with whole(path) as draft:
+        draft.write_bytes(text.encode(errors="replace"))
