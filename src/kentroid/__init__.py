@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kentroid import datasets as datasets
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
 
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
+    "datasets": "kentroid.datasets",
 }
 __all__ = list(_HOMES)
 
