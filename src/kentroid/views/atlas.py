@@ -1,0 +1,41 @@
+"""The map of a table's segments, as the report and `result.plot()` both show it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.findings import Findings
+from kentroid.views.axis import Floats
+from kentroid.views.plane import Chart, Cloud, Columns, Plane
+from kentroid.views.wording import counted
+
+
+@dataclass(frozen=True)
+class SegmentMap:
+    """The ordinary rows set the frame, since one wild value would squeeze all the others into a corner."""
+
+    chart: Chart
+    spots: Floats  # (m, 2), each row of the sample from 0 to 1 on each axis
+    inside: NDArray[np.bool_]  # (m,), all but the outliers beyond the frame
+    note: str
+
+    @classmethod
+    def of(cls, findings: Findings, columns: Columns = None) -> SegmentMap:
+        sample, cloud = findings.sample, Cloud.of(findings)
+        ordinary = ordinary_rows(findings)
+        plane = Plane.of(cloud.only(ordinary), columns)
+        chart = Chart.of(cloud.only(ordinary), plane, sample.centers)
+        spots = chart.place(cloud.points, spread=True)
+        inside = np.asarray(((spots >= 0) & (spots <= 1)).all(axis=1))
+        beyond = int((~inside).sum())
+        notes = [plane.note, cloud.note, f"Beyond the edge: {counted(beyond, 'outlier')}." if beyond else ""]
+        return cls(chart, spots, inside, " ".join(filter(None, notes)))
+
+
+def ordinary_rows(findings: Findings) -> NDArray[np.bool_]:
+    """The rows of the sample that are not outliers, or all if none is left."""
+    outliers = findings.sample.outliers
+    return ~outliers | outliers.all()

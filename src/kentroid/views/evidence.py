@@ -1,0 +1,55 @@
+"""Line charts in Matplotlib: the evidence for k, and the fall of inertia."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from kentroid.views import palette
+from kentroid.views.curve import finite
+from kentroid.views.figures import axes, headline, label_axes
+
+
+class Choice(Protocol):
+    """What `choose_k` found."""
+
+    @property
+    def k(self) -> int: ...
+    @property
+    def runners_up(self) -> Sequence[int]: ...
+    @property
+    def scores(self) -> Mapping[int, float]: ...
+    @property
+    def inertia(self) -> Mapping[int, float]: ...
+    @property
+    def reason(self) -> str: ...
+
+
+def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
+    """Each k's score, with the chosen k and its runners-up marked, over the inertia in grey."""
+    ax = axes(ax, (7.0, 4.6))
+    scores, inertia, blue = finite(choice.scores), finite(choice.inertia), palette.colour(0)
+    runners = {k: scores[k] for k in choice.runners_up if k in scores}
+    marks = ax.plot(list(scores), list(scores.values()), "o-", color=blue, markersize=4, label="score")
+    marks.append(ax.axvline(choice.k, color=palette.INK, linestyle=":", linewidth=1.2, label="chosen"))
+    if choice.k in scores:
+        ax.plot(choice.k, scores[choice.k], "o", color=palette.INK, markersize=10)
+    if runners:
+        marks += ax.plot(list(runners), list(runners.values()), "o", c=blue, mfc="white", ms=8, label="runner-up")
+    label_axes(ax, "Number of clusters, k", "Score (higher is better)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+    behind = ax.twinx()
+    marks += behind.plot(list(inertia), list(inertia.values()), "--", color=palette.GREY, label="inertia")
+    behind.set_ylabel("Inertia", color=palette.MUTED)
+    behind.set_ylim(bottom=0)
+    behind.tick_params(colors=palette.MUTED)
+    behind.spines[["top", "left", "bottom"]].set_visible(False)
+    ax.set_zorder(behind.get_zorder() + 1)
+    ax.patch.set_visible(False)
+    ax.legend(handles=marks, fontsize=8.5)
+    headline(ax, f"Why k = {choice.k}", choice.reason)
+    return ax

@@ -1,0 +1,34 @@
+"""The templates behind every page. They escape all text, so the user's stays text."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kentroid.views import palette, wording
+
+
+def render(template: str, **content: object) -> str:
+    return _environment().get_template(template).render(content)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("kentroid.views"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["palette"] = palette
+    environment.filters.update(
+        counted=wording.counted,
+        percent=wording.percent,
+        shorten=wording.shorten,
+        thousands="{:,}".format,
+        figure=wording.figure,
+        along=lambda fraction: f"{100 * fraction:.1f}%",
+        down=lambda fraction: f"{100 - 100 * fraction:.1f}%",
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

@@ -1,0 +1,167 @@
+"""How rows of any number of columns are laid on a flat picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.findings import Findings
+from kentroid.errors import InputError
+from kentroid.views.axis import Axis, Floats, logarithmic_marks, measured_marks, padded, round_marks
+from kentroid.views.wording import percent, shorten
+
+Columns = Sequence[str | int] | str | int | None
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The rows to draw: all of them, or a random sample."""
+
+    names: tuple[str, ...]  # d names
+    values: Floats  # (m, d), in original units
+    points: Floats  # (m, d), in the units where distances are measured
+    total: int  # the rows that the sample was taken from
+    logarithmic: tuple[bool, ...] = ()  # d flags, or none
+    remark: str = ""  # anything else that the picture should say
+
+    @classmethod
+    def of(cls, findings: Findings) -> Cloud:
+        sample = findings.sample
+        total = findings.rows - findings.unlabelled
+        return cls(sample.features, sample.values, sample.points, total, sample.logarithmic)
+
+    def only(self, rows: NDArray[np.bool_]) -> Cloud:
+        return replace(self, values=self.values[rows], points=self.points[rows])
+
+    def is_logarithmic(self, column: int) -> bool:
+        return bool(self.logarithmic) and self.logarithmic[column]
+
+    @property
+    def note(self) -> str:
+        """What a reader must know of the rows drawn."""
+        drawn = len(self.points)
+        sampled = f"A random sample of {drawn:,} of the {self.total:,} rows." if drawn < self.total else ""
+        return f"{sampled} {self.remark}".strip()
+
+
+@dataclass(frozen=True)
+class Plane:
+    """One or two of the columns, or else the projection that holds most variance."""
+
+    titles: tuple[str, str]
+    note: str
+    columns: tuple[int, ...] = ()
+    projection: tuple[Floats, Floats] | None = None  # origin (d,) and directions (d, 2)
+
+    @classmethod
+    def of(cls, cloud: Cloud, columns: Columns = None) -> Plane:
+        width = len(cloud.names)
+        if columns is None and width > 2:
+            return _principal_plane(cloud)
+        shown = tuple(range(width)) if columns is None else find_columns(columns, cloud.names)
+        titles = [shorten(cloud.names[j], 56) + " (log scale)" * cloud.is_logarithmic(j) for j in shown]
+        notes = [f"Showing {len(shown)} of the {width:,} columns."] if len(shown) < width else []
+        if len(shown) == 1:
+            notes.append("Height means nothing: it only spreads the points out.")
+        return cls((titles[0], titles[1] if len(shown) == 2 else ""), " ".join(notes), shown)
+
+    def place(self, rows: Floats, *, spread: bool = False) -> Floats:
+        """The (n, 2) positions of rows. One column lies along a line, or with `spread` in a band about it."""
+        if self.projection is not None:
+            origin, directions = self.projection
+            return (rows - origin) @ directions
+        if len(self.columns) == 2:
+            return rows[:, self.columns]
+        height = np.random.default_rng(0).uniform(-1, 1, len(rows)) * spread
+        return np.column_stack([rows[:, self.columns[0]], height])
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A plane with its axes. Positions are in measured units, so near looks near; ticks are in original units."""
+
+    plane: Plane
+    x: Axis
+    y: Axis
+    aspect: float  # height over width
+
+    @classmethod
+    def of(cls, cloud: Cloud, plane: Plane, centers: Floats) -> Chart:
+        """The chart that holds the cloud and every one of `centers`."""
+        spots = np.vstack([plane.place(cloud.points, spread=True), plane.place(centers)])
+        across, up = padded(spots[:, 0]), padded(spots[:, 1])
+        if len(plane.columns) == 1:
+            return cls(plane, _axis(cloud, plane, 0, across), Axis("", -1.3, 1.3), 0.4)
+        ratio = (up[1] - up[0]) / (across[1] - across[0])
+        aspect = min(1.0, max(0.6, ratio))
+        if 0.4 <= ratio <= 1.8:  # one scale for both axes, unless that would leave most of the picture empty
+            across, up = _widened(across, max(1, ratio / aspect)), _widened(up, max(1, aspect / ratio))
+        return cls(plane, _axis(cloud, plane, 0, across), _axis(cloud, plane, 1, up), aspect)
+
+    def place(self, rows: Floats, *, spread: bool = False) -> Floats:
+        """The (n, 2) positions of measured rows, from 0 to 1 on each axis."""
+        spots = self.plane.place(rows, spread=spread)
+        return np.column_stack([self.x.fraction(spots[:, 0]), self.y.fraction(spots[:, 1])])
+
+
+def find_columns(columns: Sequence[str | int] | str | int, names: Sequence[str]) -> tuple[int, ...]:
+    """The positions of one or two columns given by name or by position."""
+    wanted = [columns] if isinstance(columns, str | int) else list(columns)
+    if not 1 <= len(wanted) <= 2:
+        raise InputError(f"A picture shows one or two columns, not {len(wanted)}. Name two, or none for a projection.")
+    found = []
+    for column in wanted:
+        if str(column) in names:
+            found.append(names.index(str(column)))
+        elif isinstance(column, int | np.integer) and -len(names) <= column < len(names):
+            found.append(int(column) % len(names))
+        else:
+            listed = ", ".join(repr(name) for name in names[:12]) + ", ..." * (len(names) > 12)
+            raise InputError(f"There is no column {column!r} to draw. Choose among {listed}.")
+    return tuple(found)
+
+
+def _widened(ends: tuple[float, float], factor: float) -> tuple[float, float]:
+    room = (ends[1] - ends[0]) * (factor - 1) / 2
+    return ends[0] - room, ends[1] + room
+
+
+def _axis(cloud: Cloud, plane: Plane, side: int, ends: tuple[float, float]) -> Axis:
+    if not plane.columns:
+        return Axis(plane.titles[side], *ends, round_marks(*ends))
+    column = plane.columns[side]
+    both = cloud.points[:, column], cloud.values[:, column]
+    marks = logarithmic_marks(*both) if cloud.is_logarithmic(column) else measured_marks(*both, ends)
+    return Axis(plane.titles[side], *ends, marks)
+
+
+def _principal_plane(cloud: Cloud) -> Plane:
+    origin = cloud.points.mean(axis=0)
+    centred = cloud.points - origin
+    centred /= np.abs(centred).max() or 1.0  # squares of very large or small values would overflow
+    directions = _principal_directions(centred)
+    strongest = np.abs(directions).argmax(axis=0)
+    directions *= np.sign(directions[strongest, [0, 1]])
+    total = np.vdot(centred, centred)
+    shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
+    across, up = (
+        f"Direction {side + 1} ({percent(shares[side])})"
+        + f", led by {shorten(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
+        for side in (0, 1)
+    )
+    note = f"{len(cloud.names):,} columns projected on a plane that holds {percent(shares.sum())} of the variance."
+    return Plane((across, up), note, projection=(origin, directions))
+
+
+def _principal_directions(centred: Floats) -> Floats:
+    """The two leading directions, (d, 2), by subspace iteration: a full decomposition is too slow for wide rows."""
+    width = centred.shape[1]
+    basis = np.random.default_rng(0).normal(size=(width, min(width, 20)))
+    for _ in range(6):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    inside = centred @ basis
+    directions: Floats = basis @ np.linalg.eigh(inside.T @ inside)[1][:, :-3:-1]
+    return directions
