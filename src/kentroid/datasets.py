@@ -13,7 +13,7 @@ from kentroid.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["boxes", "customers"]
+__all__ = ["boxes", "customers", "rings", "three_boxes", "uniform"]
 
 
 def boxes(boxes: Iterable[tuple[int, ArrayLike, ArrayLike]], seed: int | None = 0) -> NDArray[np.float64]:
@@ -33,6 +33,24 @@ def boxes(boxes: Iterable[tuple[int, ArrayLike, ArrayLike]], seed: int | None = 
             "Give one or more boxes as (n, low, high), such as (50, (0, 0), (400, 500)): a whole number of points, "
             f"then the low and the high corner, with as many finite numbers in every corner ({error})."
         ) from error
+
+
+def uniform(n: int = 100, seed: int | None = 0) -> NDArray[np.float64]:
+    """Points with no structure at all, with x and y from 0 to 100."""
+    return boxes([(n, 0, 100)], seed)
+
+
+def three_boxes(seed: int | None = 0) -> NDArray[np.float64]:
+    """220 points in three boxes that overlap."""
+    return boxes([(50, (0, 0), (400, 500)), (100, (200, 300), (400, 500)), (70, (300, 400), (500, 700))], seed)
+
+
+def rings(seed: int | None = 0) -> NDArray[np.float64]:
+    """A ring of 60 points inside a ring of 140: plain to the eye, and beyond k-means."""
+    rng = np.random.default_rng(seed)
+    radius = rng.normal(np.repeat([1.0, 3.0], [60, 140]), 0.15)
+    angle = rng.uniform(0, 2 * np.pi, len(radius))
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
 def customers(n: int = 800, seed: int | None = 0) -> pl.DataFrame:

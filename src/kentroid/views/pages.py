@@ -13,13 +13,7 @@ def render(template: str, **content: object) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("kentroid.views"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = Environment(loader=PackageLoader("kentroid.views"), autoescape=True, undefined=StrictUndefined)
     environment.globals["palette"] = palette
     environment.filters.update(
         counted=wording.counted,

@@ -22,6 +22,8 @@ SHAPES = (
 )
 STAR = "M0-1L.27-.37L.95-.31L.44.14L.59.81L0 .46L-.59.81L-.44.14L-.95-.31L-.27-.37z"
 
+MOST_NUMBERED = 60  # centres with their number beside them
+
 INK = "#1c2430"
 MUTED = "#5b6675"
 GREY = "#9aa3af"
@@ -40,3 +42,8 @@ def shape(cluster: int) -> int:
 def dot_radius(count: int) -> float:
     """The radius of a dot in pixels, smaller in a crowd."""
     return float(min(4.5, max(1.4, 17 / max(count, 1) ** 0.28)))
+
+
+def spoke_opacity(count: int) -> float:
+    """How strong the line from a point to its centre is, fainter in a crowd."""
+    return float(min(0.4, 4.5 / max(count, 1) ** 0.5))

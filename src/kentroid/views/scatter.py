@@ -23,7 +23,6 @@ from kentroid.views.wording import counted, shorten
 
 Labels = NDArray[np.int32]
 MOST_NAMED = 12  # clusters in a legend
-MOST_NUMBERED = 60  # centres with their number beside them
 
 
 def draw_points(cloud: Cloud, ax: Axes | None = None, columns: Columns = None) -> Axes:
@@ -73,10 +72,10 @@ def dots(ax: Axes, spots: Floats, labels: Labels | None = None) -> list[Artist]:
     style: dict[str, Any] = {"s": (1.5 * palette.dot_radius(len(spots))) ** 2, "linewidths": 0, "zorder": 2}
     style["alpha"] = 0.9 if len(spots) <= 500 else 0.65
     if labels is None:
-        return [ax.scatter(*spots.T, color=palette.GREY, **style)]
+        return [ax.scatter(*xy(spots), color=palette.GREY, **style)]
     shapes = np.array([palette.shape(cluster) for cluster in labels.tolist()])
     return [
-        ax.scatter(*spots[shapes == shape].T, c=colours(labels[shapes == shape]), marker=marker, **style)
+        ax.scatter(*xy(spots[shapes == shape]), c=colours(labels[shapes == shape]), marker=marker, **style)
         for shape, (marker, _) in enumerate(palette.SHAPES)
         if shape in shapes
     ]
@@ -85,14 +84,19 @@ def dots(ax: Axes, spots: Floats, labels: Labels | None = None) -> list[Artist]:
 def stars(ax: Axes, spots: Floats) -> list[Artist]:
     """A numbered star for each centre. The number tells clusters apart where the colour cannot."""
     k = len(spots)
-    size, text = (330, 9.5) if k <= MOST_NAMED else (150 if k <= MOST_NUMBERED else 60, 7.5)
+    size, text = (330, 9.5) if k <= MOST_NAMED else (150 if k <= palette.MOST_NUMBERED else 60, 7.5)
     fill = colours(np.arange(k, dtype=np.int32))
-    drawn: list[Artist] = [ax.scatter(*spots.T, size, fill, marker="*", edgecolors=palette.INK, lw=0.9, zorder=4)]
+    drawn: list[Artist] = [ax.scatter(*xy(spots), s=size, c=fill, marker="*", edgecolors=palette.INK, lw=0.9, zorder=4)]
+    drawn[0].set_path_effects([withStroke(linewidth=3.5, foreground="white")])
     style: dict[str, Any] = {"fontsize": text, "fontweight": "bold", "color": palette.INK, "zorder": 5}
     style["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]
-    for cluster, (x, y) in enumerate(spots if 1 < k <= MOST_NUMBERED else ()):
+    for cluster, (x, y) in enumerate(spots if 1 < k <= palette.MOST_NUMBERED else ()):
         drawn.append(ax.annotate(str(cluster), (x, y), (text * 0.6, text * 0.5), textcoords="offset points", **style))
     return drawn
+
+
+def xy(spots: Floats) -> tuple[Floats, Floats]:
+    return spots[:, 0], spots[:, 1]
 
 
 def colours(labels: Labels) -> Floats:
@@ -111,7 +115,7 @@ def _clusters(
     spots = _positions(plane, cloud.values, cloud.points, spread=True)
     dots(ax, spots[~outliers], labels[~outliers])
     if outliers.any():
-        ax.scatter(*spots[outliers].T, 26, colours(labels[outliers]), marker="x", linewidths=1.2, zorder=3)
+        ax.scatter(*xy(spots[outliers]), s=26, c=colours(labels[outliers]), marker="x", linewidths=1.2, zorder=3)
     stars(ax, _positions(plane, centers.values, centers.points))
 
 
