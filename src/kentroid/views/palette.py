@@ -11,7 +11,7 @@ COLOURS = (
     "#332288",
     "#cc79a7",
     "#ddcc77",
-    "#4d4d4d",
+    "#000000",
 )
 # When the colours run out they start again on another shape: Matplotlib's marker, and an SVG path of about radius 1.
 SHAPES = (
