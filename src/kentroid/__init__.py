@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kentroid import datasets as datasets
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
+    from kentroid.estimator import KMeans as KMeans
 
 __version__ = "0.1.0"
 
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
+    "KMeans": "kentroid.estimator",
     "datasets": "kentroid.datasets",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,39 @@
+# Every target sets up what it needs in .venv. Pass PYTHON=... to choose the interpreter.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint wheel bench pictures
+
+demo: $(VENV)/.base
+	$(BIN)/kentroid demo --force
+
+test: $(VENV)/.dev
+	scripts/browser.sh
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel: $(VENV)/.dev
+	PYTHON=$(BIN)/python scripts/check-wheel.sh
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks $(TOPICS)
+
+pictures: $(VENV)/.dev
+	scripts/browser.sh
+	$(BIN)/python scripts/pictures.py
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --no-compile --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
+	$(BIN)/pip install --quiet --no-compile --editable ".[dask]" --group $*
+	touch $@

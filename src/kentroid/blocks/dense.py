@@ -1,0 +1,122 @@
+"""A block of dense rows, read where they lie."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.blocks.base import Block, Screen
+from kentroid.blocks.narrow import NarrowScreen
+from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
+from kentroid.core.space import Space, Summary
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.kernels import distances, ledger, passes
+from kentroid.kernels.frame import Frame
+from kentroid.kernels.jit import Compiled
+from kentroid.kernels.rows import BATCH, NO_VALUES, rows_of
+from kentroid.kernels.team import share
+
+
+class DenseBlock(Block):
+    def __init__(self, X: NDArray[Any], weights: Floats | None, cosine: bool, threads: int, first_row: int = 0) -> None:
+        super().__init__(X, weights, threads, first_row)
+        self.rows = rows_of(X)
+        self._read_cost = 0.8 + 0.2 * self.d
+        self._size = max(part_size(self.n, self._read_cost), 1024)
+        self._frame: Frame | None = None
+        if cosine:
+            self._see_directions()
+
+    def _see_directions(self) -> None:
+        factors = np.empty(self.n)
+        self.measure(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32), factors)
+        np.sqrt(factors, out=factors)
+        for row in np.flatnonzero(~((factors > 1e-140) & (factors < 1e140))):  # their squares may have left float64
+            values = self.X[row].astype(float)
+            if not np.isfinite(values).all():
+                self.refuse(int(row))
+            size = max(float(abs(values).max()), 1e-300)
+            factors[row] = size * np.linalg.norm(values / size)
+        directed = factors > 1e-300
+        np.divide(1, factors, out=factors, where=directed)
+        if not directed.all():
+            self.weights = np.where(directed, self.weights if len(self.weights) else 1.0, 0.0)
+            self.blank = np.flatnonzero(~directed)
+        self.rows = self.rows._replace(factors=factors)
+
+    def _pass(self, work: Compiled, *arguments: Any, cost: float = 0.0, size: int = 0) -> None:
+        size = size or self._size
+        scratch, cost = 16 * BATCH * self.rows.padded, self.n * (self._read_cost + cost)
+        share(work, self.threads, count_parts(self.n, size), cost, scratch, self.rows, size, *arguments)
+
+    def describe(self) -> Summary:
+        size = max(self._size, count_parts(self.n, 16))
+        starts = range(0, self.n, size)
+        found = np.empty((len(starts), 5, self.rows.padded))
+        self._pass(passes.describe, self.weights, found, size=size)
+        parts = [Summary(0, 0.0, *np.zeros((4, self.d)))]
+        with np.errstate(all="ignore"):  # the space refuses a scale that overflows
+            for start, (low, high, first, offsets, squares) in zip(starts, found[:, :, : self.d], strict=True):
+                count = min(size, self.n - start)
+                weight = float(count)
+                if len(self.weights):
+                    weights = self.weights[start : start + size]
+                    count, weight = int(np.count_nonzero(weights)), float(weights.sum())
+                if not np.isfinite(offsets).all():
+                    self._check(start, size)
+                shift = offsets / weight
+                parts.append(Summary(count, weight, low, high, first + shift, np.maximum(squares - offsets * shift, 0)))
+            return functools.reduce(operator.add, parts)
+
+    def _check(self, start: int, size: int) -> None:
+        finite = np.isfinite(self.X[start : start + size]).all(axis=1)
+        if not finite.all():
+            self.refuse(start + int(finite.argmin()))
+
+    def open(self, space: Space) -> None:
+        super().open(space)
+        self._base, self._scale = padded(space.base), padded(space.scale)
+
+    def take(self, index: Indices) -> Floats:
+        rows = np.ascontiguousarray(self.X[index], np.float64)
+        return rows * self.rows.factors[index, None] if len(self.rows.factors) else rows
+
+    def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
+        totals = np.empty(count_parts(self.n, self._size))
+        self._pass(passes.measure, self.weights, scale, centers, labels, totals, each)
+        return float(totals.sum())
+
+    def distances(self, centers: Floats, frame: Frame, out: NDArray[Any], rough: bool) -> None:
+        single = rough or (out.dtype == np.float32 and self.d > 32 and 1e-20 < frame.unit < 1e30)
+        room = distances.panel_room(len(centers), self.d, np.float32 if single else np.float64)
+        distances.lay_out(centers, frame, room)
+        cost = len(centers) * (0.05 + 0.01 * self.d)
+        cancelled = 2.0**-4 if single and not rough else 2.0**-12
+        size = part_size(self.n, cost + self._read_cost)
+        self._pass(distances.distances, centers, frame, room, cancelled, not rough, out, cost=cost, size=size)
+
+    def frame(self) -> Frame:
+        if self._frame is None:
+            index = np.flatnonzero(self.weights) if len(self.weights) and not self.weights.all() else range(self.n)
+            few = self.take(np.array(index[:: len(index) // 32 + 1], int)) if len(index) else self.space.base[None]
+            self._frame = frame_around(few, self.space.scale, self.space.extent)
+        return self._frame
+
+    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
+        return NarrowScreen(frame, len(centers), self.d, bounded_rows)
+
+    def row_cost(self, k: int) -> float:
+        return NarrowScreen.cost(k, self.d)
+
+    def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
+        moved = int(counts.sum())
+        cost = moved * (3 + 2 * self._read_cost)
+        pieces = min(int(cost / 30_000), moved // (64 * len(table)), len(counts), 32)
+        tables = np.zeros((pieces, *table.shape)) if pieces > 1 else table[None]
+        shares = min(-(-self.threads // len(tables)), len(table)) if self.d > 32 and cost > 50_000 else 1
+        arguments = self.rows, self.weights, self._base, self._scale, labels, moves, counts, size, shares, tables
+        share(ledger.transfer, self.threads, len(tables) * shares, cost, 8 * BATCH * self.rows.padded, *arguments)
+        if pieces > 1:
+            table += tables.sum(axis=0)

@@ -1,0 +1,16 @@
+"""The right kind of block for a matrix."""
+
+import numpy as np
+
+from kentroid.blocks.base import Block
+from kentroid.blocks.dense import DenseBlock
+from kentroid.core.types import Floats, Matrix
+
+
+def block_of(X: Matrix, weights: Floats | None, cosine: bool, threads: int, first_row: int = 0) -> Block:
+    """`first_row` is where these rows start among all the rows, for messages and for seeding samples."""
+    return DenseBlock(X, weights, cosine, threads, first_row)
+
+
+def stacked(pieces: list[Matrix]) -> Matrix:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

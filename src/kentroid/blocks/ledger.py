@@ -1,0 +1,50 @@
+"""A block's running sums."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kentroid.blocks.parts import count_parts
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.kernels import ledger
+
+# Posts moves to a table, given the labels, then moves, counts and part size as in `kernels.frame.Record`.
+Transfer = Callable[[Floats, Ints, Ints, Ints, int], None]
+
+_RUN = 1 << 18  # rows listed at a time when sums are added afresh
+
+
+class Ledger:
+    """Sums by cluster for one labelling of a block's rows. A label of -1 is no cluster."""
+
+    def __init__(self, k: int, n: int, d: int, transfer: Transfer) -> None:
+        self._n, self._d, self._transfer = n, d, transfer
+        self._adopt(np.zeros((k, ((d + 7) & -8) + ledger.EXTRAS)))
+
+    def _adopt(self, table: Floats) -> None:
+        self._table, extras = table, table[:, -ledger.EXTRAS :]
+        self._views = table[:, : self._d], extras[:, ledger.COUNT], extras[:, ledger.WEIGHT], extras[:, ledger.SQUARES]
+
+    def rearrange(self, origins: Indices) -> None:
+        table = self._table[origins]
+        table[origins < 0] = 0
+        self._adopt(table)
+
+    def update(self, labels: Ints, moves: Ints, counts: Ints, size: int, distances: int) -> Tally:
+        """Take in the rows that `moves` lists, with their old labels; `labels` has their new ones."""
+        self._transfer(self._table, labels, moves, counts, size)
+        moved = ledger.close(self._table)
+        if moved < 0:
+            moved = -1 - moved
+            self.recount(labels)
+        return Tally(*self._views, moved, distances)
+
+    def recount(self, labels: Ints) -> None:
+        """Add up every row afresh."""
+        self._table[:] = 0
+        for start in range(0, self._n, _RUN):
+            rows = np.arange(start, min(start + _RUN, self._n), dtype=np.int32)
+            counts = np.minimum(len(rows) - 4096 * np.arange(count_parts(len(rows), 4096)), 4096).astype(np.int32)
+            self._transfer(self._table, labels, np.stack([rows, np.full_like(rows, -1)]), counts, 4096)
+        ledger.close(self._table)

@@ -1,0 +1,64 @@
+"""The screen for rows of few columns."""
+
+import numpy as np
+
+from kentroid.blocks.parts import NO_SINGLES
+from kentroid.core.types import Floats, Indices
+from kentroid.kernels import narrow
+from kentroid.kernels.frame import Frame, Record
+from kentroid.kernels.jit import LANES
+from kentroid.kernels.rows import Rows
+from kentroid.kernels.team import share
+
+
+class NarrowScreen:
+    """Centres ready for `kernels.narrow`, and the bounds that carry over from one sweep to the next."""
+
+    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int) -> None:
+        self.frame = frame
+        self._gaps = np.zeros(bounded_rows, np.float32) if bounded_rows else NO_SINGLES
+        self._near = 16 if d <= 3 else 32  # doubled when too many rows must look further
+        self._listed, self._visits = 0, 0.0
+        self._plan = self._new_plan(k, d)
+
+    @staticmethod
+    def cost(k: int, d: int) -> float:
+        """Rough nanoseconds for a row to meet every centre."""
+        return 2 + 0.15 * d + (k / LANES) * (0.4 + 0.16 * d)
+
+    def _new_plan(self, k: int, d: int) -> narrow.Plan:
+        step = (k + LANES - 1) & -LANES
+        lists = k if len(self._gaps) and k >= 32 else 0
+        return narrow.Plan(
+            np.full((k, d), np.nan),
+            np.zeros((6, step), np.float32),
+            np.empty((step + lists * narrow.MOST_NEAR) * d + 16, np.float32),
+            np.empty((lists, narrow.MOST_NEAR), np.int32),
+        )
+
+    def rearrange(self, origins: Indices) -> None:
+        old, kept = self._plan, np.flatnonzero(origins >= 0)
+        self._plan = self._new_plan(len(origins), old.before.shape[1])
+        self._plan.before[kept] = old.before[origins[kept]]
+        self._plan.notes[:, kept] = old.notes[:, origins[kept]]
+
+    def prepare(self, centers: Floats, every_row: bool = False) -> None:
+        k = len(centers)
+        visits = len(self._gaps) if every_row else self._visits
+        worth_listing = self._near <= min(len(self._plan.near) // 2, narrow.MOST_NEAR) and visits > 12 * k + 3000
+        self._listed = self._near if worth_listing else 0
+        narrow.prepare(centers, self.frame, self._plan, self._listed)
+
+    def assign(self, rows: Rows, centers: Floats, record: Record, threads: int) -> int:
+        """Label the rows by the prepared centres, and return how many distances that took."""
+        k, listed = len(centers), self._listed
+        visits = rows.n if len(record.runners) or not self._visits else self._visits
+        cost = 0.2 * rows.n + visits * self.cost(listed or k, rows.d)
+        arguments = rows, centers, self.frame, self._plan, listed, record, self._gaps
+        share(narrow.assign, threads, len(record.counts), cost, 12 * LANES * rows.padded, *arguments)
+        local, everywhere = record.work.sum(axis=0).tolist()
+        if len(self._gaps):
+            self._visits = max(local, everywhere, 1)
+            if local > 1000 and everywhere * k > local * listed * 1.5 and not len(record.runners):
+                self._near *= 2
+        return int(local * listed + everywhere * k)

@@ -1,0 +1,108 @@
+"""What a fit is asked to do, checked once."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from kentroid.core.steps import Step
+from kentroid.errors import InputError
+
+MOST_CLUSTERS = 1 << 20
+
+_CHOICES = {
+    "effort": ("auto", "plain", "quick", "standard", "thorough"),
+    "metric": ("euclidean", "cosine"),
+    "empty": ("relocate", "keep"),
+}
+_INITS = ("k-means++", "random", "uniform")
+
+
+def is_whole(value: object, least: float = -math.inf) -> bool:
+    return isinstance(value, int | Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_word(value: object, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+def require(holds: bool, name: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"The '{name}' parameter must be {wanted}. Got {value!r} instead.")
+
+
+def _one_of(words: tuple[str, ...]) -> str:
+    return ", ".join(map(repr, words[:-1])) + f" or {words[-1]!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The parameters of `KMeans`, under the same names."""
+
+    n_clusters: int | str = 8
+    init: Any = "k-means++"
+    effort: str = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: Any = None
+    standardize: bool = False
+    metric: str = "euclidean"
+    empty: str = "relocate"
+    history: bool = False
+    callback: Callable[[Step], object] | None = None
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        k, init = self.n_clusters, self.init
+        require(is_whole(k, 1) and int(k) <= MOST_CLUSTERS, "n_clusters", k, "a whole number from 1 to 1,048,576")
+        given = callable(init) or (np.iterable(init) and not isinstance(init, str)) or hasattr(init, "__array__")
+        require(given or _is_word(init, *_INITS), "init", init, "an array of centres, a callable, " + _one_of(_INITS))
+        for name, words in _CHOICES.items():
+            if not _is_word(getattr(self, name), *words):
+                require(False, name, getattr(self, name), _one_of(words))
+        require(
+            is_whole(self.n_init, 1) or _is_word(self.n_init, "auto"), "n_init", self.n_init, "1 or more, or 'auto'"
+        )
+        require(is_whole(self.max_iter, 1), "max_iter", self.max_iter, "a whole number, 1 or more")
+        require(isinstance(self.tol, float | Real) and 0 <= self.tol < math.inf, "tol", self.tol, "a number, 0 or more")
+        for name in ("standardize", "history"):
+            require(isinstance(getattr(self, name), bool | np.bool_), name, getattr(self, name), "True or False")
+        require(self.callback is None or callable(self.callback), "callback", self.callback, "a function or None")
+        seed = self.random_state
+        seeds = seed is None or is_whole(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
+        require(seeds, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
+        jobs = self.n_jobs
+        require(jobs is None or (is_whole(jobs) and jobs != 0), "n_jobs", jobs, "a number of threads, -1 or None")
+        if self.standardize and self.metric == "cosine":
+            raise InputError(
+                "standardize=True does not go with metric='cosine': z-scores would change each row's direction. "
+                "Leave one out, or scale the columns yourself first."
+            )
+
+    @property
+    def given_centers(self) -> bool:
+        return not (isinstance(self.init, str) or callable(self.init))
+
+    @property
+    def chosen_effort(self) -> str:
+        if self.effort != "auto":
+            return self.effort
+        return "standard" if _is_word(self.init, "k-means++") else "plain"
+
+    @property
+    def starts(self) -> int:
+        """How many times to seed. As in scikit-learn, 'auto' is ten for random rows or a callable."""
+        if self.given_centers:
+            return 1
+        if self.n_init != "auto":
+            return int(self.n_init)
+        return 10 if callable(self.init) or self.init == "random" else 1
+
+    def generator(self) -> np.random.Generator:
+        """Random numbers for one fit. With no seed they follow `numpy.random.seed`, as scikit-learn's do."""
+        seed = np.random.mtrand._rand if self.random_state is None else self.random_state
+        return np.random.default_rng(seed.randint(1 << 31, size=4) if isinstance(seed, np.random.RandomState) else seed)

@@ -1,0 +1,107 @@
+"""A whole fit: look at the columns, seed, run the loop, search, and number the clusters."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kentroid.blocks.parts import thread_count
+from kentroid.core.loop import Rules, State, lloyd
+from kentroid.core.options import Options
+from kentroid.core.steps import Step
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats, Indices
+from kentroid.engine.inputs import as_matrix, as_weights
+from kentroid.engine.model import Model
+from kentroid.engine.seeding import first_centers
+from kentroid.engine.watching import Watcher
+from kentroid.errors import FitWarning, InputError
+from kentroid.sources.base import Memory, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    labels: Any  # (n,) int32, as the source gives them
+    inertia: float
+    n_iter: int
+    converged: bool
+    history: tuple[Step, ...] | None
+    outliers: Any = None
+    choice: Any = None
+
+
+def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = FitWarning) -> Fit:
+    """Cluster the rows of a matrix, or of a `Source`, which then carries its own weights."""
+    if not isinstance(X, Source):
+        X = as_matrix(X)
+        X = Memory(X, as_weights(weights, X.shape[0]), options.metric == "cosine", thread_count(options.n_jobs))
+    source: Source = X
+    source.open(options.standardize)
+    k, whole = int(options.n_clusters), source.whole()
+    rows = whole.block.n if whole else source.space.summary.rows
+    if k > rows:
+        raise InputError(f"n_samples={rows} should be >= n_clusters={k}. Ask for fewer clusters, or give more rows.")
+
+    rng, watcher = options.generator(), Watcher(source, options)
+    rules = Rules(options.max_iter, options.tol, options.empty == "relocate")
+    state = _best_start(source, k, options, rules, rng, watcher)
+
+    order, centers, tally = _finish(source, state, renumber=not options.given_centers)
+    _warn(state, tally, options, watcher.stopped, warning)
+    inertia = source.inertia(centers) / (2 if source.cosine else 1)
+    model = Model(centers, source.space.scale if options.standardize else None, options.metric)
+    history = watcher.history(order, centers, inertia)
+    return Fit(model, source.labels(), inertia, state.iteration, state.converged, history)
+
+
+def _best_start(
+    source: Source, k: int, options: Options, rules: Rules, rng: np.random.Generator, watcher: Watcher
+) -> State:
+    """Run the loop from each start, and leave the source swept by the best."""
+    best: tuple[float, State, list[Step]] | None = None
+    for _ in range(options.starts):
+        for state in lloyd(source, first_centers(source, k, options.init, rng), rules):
+            watcher.show(state.centers, "move" if state.iteration else "start")
+            if watcher.stopped:
+                break
+        inertia = source.inertia(state.centers) if options.starts > 1 else 0.0
+        if best is None or inertia < best[0] * (1 - 1e-12):
+            best = inertia, state, watcher.steps
+        if watcher.stopped:
+            break
+    assert best is not None
+    if best[1] is not state:
+        _, state, watcher.steps = best
+        state.tally = source.sweep(state.centers)
+    return state
+
+
+def _finish(source: Source, state: State, renumber: bool) -> tuple[Indices, Floats, Tally]:
+    """Round the centres as the rows are rounded, and number them by size. Either can tip a tie, so sweep again."""
+    centers, tally, order = state.centers, state.tally, np.arange(len(state.centers))
+    if source.dtype == np.float32 and abs(centers).max() < 3e38:
+        centers = centers.astype(np.float32).astype(np.float64)
+        tally = source.sweep(centers)
+    for _ in range(3 if renumber else 0):
+        if (tally.weights[:-1] >= tally.weights[1:]).all():
+            break
+        by_size = np.argsort(-tally.weights, kind="stable")
+        order, centers = order[by_size], centers[by_size]
+        source.rearrange(by_size)
+        tally = source.sweep(centers)
+    return order, centers, tally
+
+
+def _warn(state: State, tally: Tally, options: Options, stopped: bool, warning: type[Warning]) -> None:
+    k, used = len(tally.counts), np.count_nonzero(tally.counts)
+    if not (state.converged or stopped):
+        message = f"The fit reached max_iter={options.max_iter} before it converged. Raise max_iter to let it finish."
+        warnings.warn(message, warning, stacklevel=4)
+    elif used < k and state.converged and options.empty == "relocate":
+        message = (
+            f"Number of distinct clusters ({used}) found smaller than n_clusters ({k}). Possibly due to duplicate "
+            f"points in X. Ask for {used} or fewer."
+        )
+        warnings.warn(message, warning, stacklevel=4)

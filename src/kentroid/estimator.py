@@ -1,0 +1,231 @@
+"""`KMeans`, the scikit-learn estimator. No other module imports scikit-learn."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import validate_data
+
+from kentroid import engine
+from kentroid.core.options import Options, is_whole, require
+from kentroid.core.steps import Step
+from kentroid.core.types import Floats, Ints
+from kentroid.errors import FitWarning, InputError
+from kentroid.progress import progress_bar
+
+_OPTIONS = [field.name for field in fields(Options)]
+
+
+class KMeansWarning(FitWarning, ConvergenceWarning):  # type: ignore[misc]
+    """A `FitWarning` that filters written for scikit-learn catch too."""
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """k-means clustering, as a drop-in for `sklearn.cluster.KMeans`.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default=8
+        The number of clusters, or "auto" to let `kentroid.choose_k` decide.
+    init : {"k-means++", "random", "uniform"}, array of shape (k, d) or callable, default="k-means++"
+        The first centres: greedy k-means++, random rows, anywhere within each column's range, those given, or those
+        that `init(X, n_clusters, random_state)` returns. Given centres keep their order; otherwise clusters are
+        numbered by size, largest first.
+    effort : {"auto", "plain", "quick", "standard", "thorough"}, default="auto"
+        "plain" seeds and runs Lloyd's algorithm. "quick" may do so on a sample. "standard" then searches for better
+        centres, and "thorough" searches long. "auto" is "standard" with k-means++, else "plain".
+    n_init : int or "auto", default="auto"
+        How many times to seed. "auto" is ten for "random" or a callable, else one.
+    max_iter : int, default=300
+        The most steps in one run of the loop.
+    tol : float, default=1e-4
+        Stop when the centres' squared shift is this small against the variance. 0 runs until no label changes.
+    verbose : int, default=0
+        Show progress on standard error.
+    random_state : int, Generator, RandomState or None, default=None
+        The same seed gives the same bits on any number of threads.
+    copy_x, algorithm
+        Accepted for scikit-learn's sake. The input is never changed, and the answer is the same.
+    standardize : bool, default=False
+        Measure distances in z-scores. Centres, in and out, stay in original units.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", centres have length 1 and a distance is 1 minus the cosine.
+    empty : {"relocate", "keep"}, default="relocate"
+        Whether an empty cluster's centre moves to the farthest row, or stays where it is.
+    history : bool, default=False
+        Record every step in `history_`.
+    callback : callable, default=None
+        Called with each step. A true return value stops the fit, with a usable model.
+    n_jobs : int, default=None
+        Threads; by default the CPUs that this process may use.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (k, d)
+    labels_ : ndarray of shape (n,)
+    inertia_ : float
+    n_iter_ : int
+    n_clusters_ : int
+    converged_ : bool
+    history_ : sequence of steps, each with `centers`, `inertia`, `moved` and `kind`; None without `history`
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,), when the input's columns have text names
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        init: Any = "k-means++",
+        effort: str = "auto",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        standardize: bool = False,
+        metric: str = "euclidean",
+        empty: str = "relocate",
+        history: bool = False,
+        callback: Callable[[Step], object] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.effort = effort
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.standardize = standardize
+        self.metric = metric
+        self.empty = empty
+        self.history = history
+        self.callback = callback
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def from_centers(cls, centers: ArrayLike, metric: str = "euclidean") -> Self:
+        """A fitted estimator with these centres, ready for `predict`."""
+        return cls.from_model(engine.Model(centers, metric=metric))
+
+    @classmethod
+    def from_model(cls, model: engine.Model, feature_names: Sequence[str] | None = None) -> Self:
+        """A fitted estimator around the engine's model."""
+        estimator = cls(len(model.centers), standardize=model.scale is not None, metric=model.metric)
+        estimator._adopt(model, np.float64)
+        if feature_names is not None:
+            estimator.feature_names_in_ = np.array(feature_names, dtype=object)
+        return estimator
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X` (n, d). A weight counts its row that many times; `y` is ignored."""
+        options, rows = self._options(), _values(X)
+        if self.verbose:
+            with progress_bar(options) as shown:
+                result = engine.fit(rows, shown, sample_weight, KMeansWarning)
+        else:
+            result = engine.fit(rows, options, sample_weight, KMeansWarning)
+        self._note_columns(X)
+        self._adopt(result.model, getattr(rows, "dtype", None))
+        self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
+        self.converged_, self.history_ = result.converged, result.history
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.floating[Any]]:
+        """Fit, and return each row's distance to every centre."""
+        return self.fit(X, sample_weight=sample_weight).model_.transform(_values(X), self.n_jobs)
+
+    def predict(self, X: Any) -> Ints:
+        """Each row's nearest centre by a direct float64 calculation; the lowest index on a tie."""
+        return self.model_.predict(self._checked(X), self.n_jobs)
+
+    def transform(self, X: Any) -> NDArray[np.floating[Any]]:
+        """Each row's distance to every centre, (n, k)."""
+        return self.model_.transform(self._checked(X), self.n_jobs)
+
+    def nearest(self, X: Any, count: int = 1) -> tuple[Ints, Floats]:
+        """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""
+        return self.model_.nearest(self._checked(X), count, self.n_jobs)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of `X` about the fitted centres."""
+        return -self.model_.inertia(self._checked(X), sample_weight, self.n_jobs)
+
+    @property
+    def model_(self) -> engine.Model:
+        """The engine's model. It follows `cluster_centers_`, which people edit, reorder and assign."""
+        if "cluster_centers_" not in vars(self):
+            raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' before using this estimator.")
+        model: engine.Model | None = vars(self).get("_model")
+        if model is None:
+            return engine.Model(self.cluster_centers_, metric=self.metric)
+        return model.moved_to(self.cluster_centers_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _options(self) -> Options:
+        require(isinstance(self.copy_x, bool | np.bool_), "copy_x", self.copy_x, "True or False")
+        require(str(self.algorithm) in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
+        loudness = self.verbose
+        require(isinstance(loudness, bool | np.bool_) or is_whole(loudness, 0), "verbose", loudness, "0 or more")
+        options = Options(**{name: getattr(self, name) for name in _OPTIONS})
+        if options.given_centers and self.n_init not in ("auto", 1):
+            message = f"Explicit initial center position passed: performing only one init, not n_init={self.n_init}."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return options
+
+    def _adopt(self, model: engine.Model, dtype: Any) -> None:
+        self._model = model
+        self.cluster_centers_ = model.centers.astype(np.float32 if dtype == np.float32 else np.float64)
+        self.n_clusters_, self.n_features_in_ = model.centers.shape
+
+    def _note_columns(self, X: Any) -> None:
+        self._columns = list(X.columns) if hasattr(X, "columns") else None
+        self.__dict__.pop("feature_names_in_", None)
+        if self._columns and all(isinstance(name, str) for name in self._columns):
+            self.feature_names_in_ = np.array(self._columns, dtype=object)
+
+    def _checked(self, X: Any) -> Any:
+        """The values of `X`, if its columns are those of the fit."""
+        names, known = list(X.columns) if hasattr(X, "columns") else None, vars(self).get("_columns")
+        if hasattr(self, "feature_names_in_"):
+            known = list(self.feature_names_in_)
+        if names != known:
+            if names is not None and known is not None and not all(isinstance(name, str) for name in names + known):
+                raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        return _values(X)
+
+
+def _values(X: Any) -> Any:
+    """A frame's numbers as an array, a view where the frame allows it; anything else as it is."""
+    if not hasattr(X, "to_numpy"):
+        return X
+    if hasattr(X, "iloc") and X.ndim == 2:
+        kinds = set(X.dtypes)
+        mixed = len(kinds) > 1 or not all(isinstance(kind, np.dtype) for kind in kinds)
+        if mixed and all(kind.kind in "biuf" for kind in kinds):  # pandas would make Python objects of some of these
+            return X.to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(X)

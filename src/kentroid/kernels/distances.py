@@ -1,0 +1,99 @@
+"""The distance from every row to every centre, as products, with those that cancel worked out directly."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats
+from kentroid.kernels.frame import Frame
+from kentroid.kernels.jit import LANES, kernel
+from kentroid.kernels.primitives import aligned, lowest_bit, pointer, stack
+from kentroid.kernels.rows import BATCH, Rows, exact, read_run
+from kentroid.kernels.simd import bits_of, convert, fma, lane_numbers, load, root, spread, store, store_some, total
+from kentroid.kernels.team import Queue, Scratch, claim
+
+_TOGETHER = 8 if LANES >= 8 else 4
+
+
+def panel_room(k: int, d: int, dtype: Any) -> NDArray[Any]:
+    return np.empty((k + LANES) * (d + 1) + 16, dtype)
+
+
+@kernel
+def lay_out(centers: Floats, frame: Frame, room: NDArray[Any]) -> None:
+    """Write the centres in panels of `LANES`: minus twice each column, then their squared lengths."""
+    k, d = centers.shape
+    panels = aligned(pointer(room), room)
+    for j in range(k + LANES - 1 & -LANES):
+        own, square = panels + ((j & -LANES) * (d + 1) + (j & LANES - 1)), 0.0
+        for f in range(d):
+            value = (pointer(centers)[min(j, k - 1) * d + f] - pointer(frame.origin)[f]) * pointer(frame.gain)[f]
+            own[f * LANES] = -2 * value
+            square += value * value
+        own[d * LANES] = square
+
+
+@kernel
+def distances(
+    queue: Queue,
+    scratch: Scratch,
+    rows: Rows,
+    size: int,
+    centers: Floats,
+    frame: Frame,
+    room: NDArray[Any],
+    cancelled: float,
+    plain: bool,
+    out: NDArray[Any],
+) -> None:
+    """Fill `out` (n, k) with distances if `plain`, else with their squares in the frame's units.
+
+    Products have the precision of `room`. A square under `cancelled` times the two squared lengths has lost too many
+    digits, and is computed again.
+    """
+    k, d = centers.shape
+    padded, panels = rows.padded, aligned(pointer(room), room)
+    batch = aligned(pointer(scratch), np.float64)
+    seen = aligned(batch + BATCH * padded, room)
+    zero = convert(spread(0.0), room)
+    lengths, sums = stack(zero[0], BATCH), stack(zero, _TOGETHER)
+    part = claim(queue, -1)
+    while part >= 0:
+        end = min(rows.n, (part + 1) * size)
+        for begin in range(part * size, end, BATCH):
+            count = min(BATCH, end - begin)
+            read_run(rows, begin, count, batch)
+            for r in range(count):
+                squares = spread(0.0, 8)
+                for f in range(0, padded, 8):
+                    value = load(batch + r * padded + f, 8) - load(pointer(frame.origin) + f, 8)
+                    value *= load(pointer(frame.gain) + f, 8)
+                    squares = fma(value, value, squares)
+                    store(seen + r * padded + f, convert(value, room))
+                lengths[r] = total(squares)
+            for start in range(0, k, LANES):
+                panel, real = panels + start * (d + 1), lane_numbers() < k - start
+                doubts = stack(np.int64, BATCH)
+                for top in range(0, BATCH, _TOGETHER):
+                    for r in range(_TOGETHER):
+                        sums[r] = zero
+                    for f in range(d):
+                        for r in range(_TOGETHER):
+                            sums[r] = fma(load(panel + f * LANES), seen[(top + r) * padded + f], sums[r])
+                    for r in range(_TOGETHER):
+                        both = load(panel + d * LANES) + lengths[top + r]
+                        squares_ = both + sums[r]
+                        doubts[top + r] = bits_of(real & ~((squares_ > fma(both, cancelled, 1e-30)) & (both < 1e37)))
+                        result = root(squares_) * (1 / frame.unit) if plain else squares_
+                        if top + r < count:
+                            store_some(pointer(out) + (begin + top + r) * k + start, convert(result, out), real)
+                for r in range(count):
+                    doubt = doubts[r]
+                    while doubt:
+                        j = start + lowest_bit(doubt)
+                        doubt &= doubt - 1
+                        square = exact(batch + r * padded, pointer(centers) + j * d, pointer(frame.scale), d)
+                        pointer(out)[(begin + r) * k + j] = math.sqrt(square) if plain else square * frame.unit**2
+        part = claim(queue, part)

@@ -1,0 +1,102 @@
+"""Each cluster's sums, kept up from the rows that change cluster."""
+
+import numpy as np
+
+from kentroid.core.types import Floats, Ints
+from kentroid.kernels.jit import inlined, kernel
+from kentroid.kernels.primitives import Pointer, aligned, pointer, stack
+from kentroid.kernels.rows import BATCH, Rows, foresee, read
+from kentroid.kernels.simd import Vector, fma, lane_numbers, load, spread, store, total, where
+from kentroid.kernels.team import Queue, Scratch, claim
+
+# After its sums, a cluster's line holds its rows, weight and squares; then all the weight and squares that ever
+# came or went, whose rounding errors stay behind; then how many rows came.
+COUNT, WEIGHT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, ARRIVALS = range(6)
+EXTRAS = 8
+_WORN = 2.0**14  # sums are added afresh once this many times their size has passed through them
+
+
+@inlined
+def entry(weight: float, squares: float, sign: float) -> Vector:
+    """What one row adds to a line's extras on coming (`sign` 1) or going (-1)."""
+    lane = lane_numbers(8)
+    amounts = where((lane == WEIGHT) | (lane == WEIGHT_PASSED), spread(weight, 8), weight * squares)
+    amounts = where(lane == COUNT, 1.0, where(lane < ARRIVALS, amounts, max(sign, 0.0)))
+    return where(lane < WEIGHT_PASSED, amounts * sign, amounts)
+
+
+@inlined
+def _post(line: Pointer, row: Pointer, padded: int, weight: float, squares: float, sign: float) -> None:
+    for f in range(0, padded, 8):
+        store(line + f, load(line + f, 8) + load(row + f, 8) * (sign * weight))
+    store(line + padded, load(line + padded, 8) + entry(weight, squares, sign))
+
+
+@kernel
+def transfer(
+    queue: Queue,
+    scratch: Scratch,
+    rows: Rows,
+    weights: Floats,
+    base: Floats,
+    scale: Floats,
+    labels: Ints,
+    moves: Ints,
+    counts: Ints,
+    size: int,
+    shares: int,
+    tables: Floats,
+) -> None:
+    """Move rows from their old cluster's line to their new one's; a label of -1 is no cluster.
+
+    `moves` is (2, n or more): rows and their old labels, `counts[p]` of them from `p * size` on. These lists are
+    divided among the `tables` (pieces, k, padded + EXTRAS), and each table's clusters among `shares` threads.
+    """
+    pieces, k, width = tables.shape
+    batch, padded = aligned(pointer(scratch), np.float64), rows.padded
+    index, olds, news = stack(np.int32, BATCH), stack(np.int32, BATCH), stack(np.int32, BATCH)
+    part = claim(queue, -1)
+    while part >= 0:
+        piece, mine = divmod(part, shares)
+        table, low, high = pointer(tables) + piece * k * width, k * mine // shares, k * (mine + 1) // shares
+        for run in range(counts.size * piece // pieces, counts.size * (piece + 1) // pieces):
+            moved, left, at = pointer(moves) + run * size, pointer(counts)[run], 0
+            while at < left:
+                count = 0
+                while at < left and count < BATCH:
+                    old, new = moved[moves.shape[1] + at], pointer(labels)[moved[at]]
+                    if (low <= old < high or low <= new < high) and (not weights.size or pointer(weights)[moved[at]]):
+                        index[count], olds[count], news[count] = moved[at], old, new
+                        count += 1
+                    at += 1
+                foresee(rows, moved + at, min(BATCH, left - at))
+                read(rows, index, count, batch)
+                for r in range(count):
+                    row, sums = batch + r * padded, spread(0.0, 8)
+                    for f in range(0, padded, 8):
+                        offset = load(row + f, 8) - load(pointer(base) + f, 8)
+                        store(row + f, offset)
+                        offset *= load(pointer(scale) + f, 8)
+                        sums = fma(offset, offset, sums)
+                    weight, squares = pointer(weights)[index[r]] if weights.size else 1.0, total(sums)
+                    if low <= olds[r] < high:
+                        _post(table + olds[r] * width, row, padded, weight, squares, -1.0)
+                    if low <= news[r] < high:
+                        _post(table + news[r] * width, row, padded, weight, squares, 1.0)
+        part = claim(queue, part)
+
+
+@kernel
+def close(table: Floats) -> int:
+    """End a sweep: return how many rows came to a new cluster, or -1 minus that if the sums are worn."""
+    k, width = table.shape
+    arrivals, worn = 0, False
+    for j in range(k):
+        line = pointer(table) + j * width
+        extras = line + (width - EXTRAS)
+        arrivals += int(extras[ARRIVALS])
+        extras[ARRIVALS] = 0.0
+        for f in range(width if extras[COUNT] == 0 else 0):
+            line[f] = 0.0
+        worn |= extras[WEIGHT_PASSED] > _WORN * extras[WEIGHT] or extras[SQUARES_PASSED] > _WORN * extras[SQUARES]
+    return -1 - arrivals if worn else arrivals

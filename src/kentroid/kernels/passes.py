@@ -1,0 +1,81 @@
+"""Plain passes over dense rows, in float64. Each part of `size` rows writes its own line of the result."""
+
+import numpy as np
+
+from kentroid.core.types import Floats, Ints
+from kentroid.kernels.jit import kernel
+from kentroid.kernels.primitives import aligned, pointer
+from kentroid.kernels.rows import BATCH, Rows, exact, read_run
+from kentroid.kernels.simd import fma, least, load, most, spread, store
+from kentroid.kernels.team import Queue, Scratch, claim
+
+
+@kernel
+def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Floats, out: Floats) -> None:
+    """Each column's lowest and highest value, a first value, and the sums of offsets from it and of their squares.
+
+    `out` is (parts, 5, padded). Rows of no weight are passed over. A NaN shows in the sums.
+    """
+    batch, padded = aligned(pointer(scratch), np.float64), rows.padded
+    part = claim(queue, -1)
+    while part >= 0:
+        end, found, fresh = min(rows.n, (part + 1) * size), pointer(out) + part * 5 * padded, True
+        for start in range(part * size, end, BATCH):
+            count, empty = min(BATCH, end - start), fresh
+            read_run(rows, start, count, batch)
+            for f in range(0, padded, 8):
+                low, high, first = spread(np.inf, 8), spread(-np.inf, 8), spread(0.0, 8)
+                offsets = squares = first
+                fresh, at = empty, found + f
+                if not fresh:
+                    low, high, first = load(at, 8), load(at + padded, 8), load(at + 2 * padded, 8)
+                    offsets, squares = load(at + 3 * padded, 8), load(at + 4 * padded, 8)
+                for r in range(count):
+                    weight = pointer(weights)[start + r] if weights.size else 1.0
+                    if weight > 0:
+                        value = load(batch + r * padded + f, 8)
+                        if fresh:
+                            first, fresh = value, False
+                        low, high = least(value, low), most(value, high)
+                        pull = (value - first) * weight
+                        offsets, squares = offsets + pull, fma(pull, value - first, squares)
+                store(at, low)
+                store(at + padded, high)
+                store(at + 2 * padded, first)
+                store(at + 3 * padded, offsets)
+                store(at + 4 * padded, squares)
+        part = claim(queue, part)
+
+
+@kernel
+def measure(
+    queue: Queue,
+    scratch: Scratch,
+    rows: Rows,
+    size: int,
+    weights: Floats,
+    scale: Floats,
+    centers: Floats,
+    labels: Ints,
+    totals: Floats,
+    each: Floats,
+) -> None:
+    """Each part's weighted sum of squared distances from rows to their centres; and each row's, if `each` has room."""
+    batch, d = aligned(pointer(scratch), np.float64), rows.d
+    part = claim(queue, -1)
+    while part >= 0:
+        end, result = min(rows.n, (part + 1) * size), 0.0
+        for start in range(part * size, end, BATCH):
+            count, subtotal = min(BATCH, end - start), 0.0
+            read_run(rows, start, count, batch)
+            for r in range(count):
+                center = pointer(centers) + pointer(labels)[start + r] * d
+                squared = exact(batch + r * rows.padded, center, pointer(scale), d)
+                weight = pointer(weights)[start + r] if weights.size else 1.0
+                if weight > 0:
+                    subtotal += weight * squared
+                if each.size:
+                    pointer(each)[start + r] = squared
+            result += subtotal
+        pointer(totals)[part] = result
+        part = claim(queue, part)

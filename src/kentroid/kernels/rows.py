@@ -1,0 +1,143 @@
+"""Reading dense rows where they lie, and the direct float64 distance that defines every label."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numpy.typing import NDArray
+
+from kentroid.kernels.jit import FEATURES, LANES, inlined, routine
+from kentroid.kernels.primitives import I32, I64, LINE, Emitter, Pointer, llvm_type, pointer, prefetch, primitive, stack
+from kentroid.kernels.simd import VectorType, converted, lane_numbers, load, spread, store, total, where
+
+# The type is a run-time value, so that one compilation serves them all, in any layout.
+KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "f2", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
+
+
+class Rows(NamedTuple):
+    """Where a matrix lies. Whoever holds this keeps the matrix alive."""
+
+    address: int
+    n: int
+    d: int
+    padded: int  # d, rounded up to whole vectors of 8
+    row_step: int  # bytes
+    column_step: int
+    kind: int  # index in KINDS
+    packed: int  # rows before this one can be read 8 columns at a time without leaving the matrix
+    factors: NDArray[np.float64]  # (n,) to multiply each row by, or empty
+
+
+NO_VALUES = np.empty(0)
+BATCH = 16  # rows read at a time
+
+
+def rows_of(X: NDArray[Any], factors: NDArray[np.float64] = NO_VALUES) -> Rows:
+    (n, d), (row_step, column_step) = X.shape, X.strides
+    padded, packed = (d + 7) & -8, 0
+    if (column_step == X.itemsize or d == 1) and row_step > 0:
+        packed, column_step = n + (d - padded) * X.itemsize // row_step, X.itemsize
+    address = X.__array_interface__["data"][0]
+    return Rows(address, n, d, padded, row_step, column_step, KINDS.index(X.dtype), packed, factors)
+
+
+def _from_half(b: Any, bits: Any) -> Any:
+    width = bits.type.count
+    singles = ir.VectorType(ir.FloatType(), width)
+    if FEATURES & {"f16c", "neon"}:
+        return b.fpext(b.bitcast(bits, ir.VectorType(ir.HalfType(), width)), singles)
+    words = ir.VectorType(I32, width)
+    moved = b.and_(b.shl(b.sext(bits, words), words([13] * width)), words([0x8FFFE000] * width))
+    special = b.icmp_unsigned(">=", b.and_(moved, words([0x0FFFE000] * width)), words([0x0F800000] * width))
+    finite = b.fmul(b.bitcast(moved, singles), singles([2.0**112] * width))
+    return b.select(special, b.bitcast(b.or_(moved, words([0x7F800000] * width)), singles), finite)
+
+
+@primitive
+def fetch(address: Any, kind: Any, count: Any) -> Emitter:
+    """`count` adjacent numbers of the given kind, as float64."""
+    result = VectorType(types.float64, count.literal_value)
+
+    def emit(b: Any, at: Any, which: Any, _: Any) -> Any:
+        def read_as(dtype: np.dtype[Any]) -> Any:
+            half = dtype == np.float16
+            element = types.int16 if half else from_dtype(dtype)
+            raw = b.load(b.inttoptr(at, ir.VectorType(llvm_type(element), result.width).as_pointer()), align=1)
+            return converted(b, _from_half(b, raw) if half else raw, types.float32 if half else element, types.float64)
+
+        # A chain of tests, commonest first, which the CPU predicts better than a jump table.
+        done, found = b.append_basic_block(), []
+        for code, dtype in enumerate(KINDS[:-1]):
+            here, other = b.append_basic_block(), b.append_basic_block()
+            b.cbranch(b.icmp_signed("<=", which, I64(code)), here, other)
+            b.position_at_end(here)
+            found.append((read_as(dtype), b.block))
+            b.branch(done)
+            b.position_at_end(other)
+        found.append((read_as(KINDS[-1]), b.block))
+        b.branch(done)
+        b.position_at_end(done)
+        value = b.phi(llvm_type(result))
+        for option in found:
+            value.add_incoming(*option)
+        return value
+
+    return result, emit
+
+
+@routine
+def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
+    """Copy the rows `index[:count]` to `out` as float64, `rows.padded` apart, with zeros after each."""
+    address, _, d, padded, row_step, column_step, kind, packed, factors = rows
+    last = padded - 8
+    real = lane_numbers(8) < d - last
+    for r in range(count):
+        at, row = address + index[r] * row_step, out + r * padded
+        if index[r] < packed:
+            for f in range(0, last, 8):
+                store(row + f, fetch(at + f * column_step, kind, 8))
+            store(row + last, where(real, fetch(at + last * column_step, kind, 8), 0.0))
+        else:
+            store(row + last, spread(0.0, 8))
+            for f in range(d):
+                row[f] = fetch(at + f * column_step, kind, 1)[0]
+    for r in range(count if factors.size else 0):
+        row, factor = out + r * padded, pointer(factors)[index[r]]
+        for f in range(0, padded, 8):
+            store(row + f, load(row + f, 8) * factor)
+
+
+@inlined
+def read_run(rows: Rows, start: int, count: int, out: Pointer) -> None:
+    """`read` the rows from `start` on, at most `BATCH` of them."""
+    index = stack(np.int32, BATCH)
+    for r in range(0, BATCH, LANES):
+        store(index + r, lane_numbers() + (start + r))
+    read(rows, index, count, out)
+
+
+@inlined
+def foresee(rows: Rows, index: Pointer, count: int) -> None:
+    """Start loading the rows `index[:count]`, or the start of long ones."""
+    length = min(rows.d * rows.column_step, 8 * LINE)
+    for r in range(count if rows.packed > 0 and length > 16 else 0):
+        at = rows.address + index[r] * rows.row_step
+        for line in range(at & -LINE, at + length, LINE):
+            prefetch(line)
+
+
+@inlined
+def exact(row: Pointer, center: Pointer, scale: Pointer, d: int) -> float:
+    """The squared distance, `(((row - center) * scale) ** 2).sum()`, added in the order that NumPy adds a short row."""
+    result, whole = 0.0, d & -8
+    if whole:
+        sums = spread(0.0, 8)
+        for f in range(0, whole, 8):
+            apart = (load(row + f, 8) - load(center + f, 8)) * load(scale + f, 8)
+            sums += apart * apart
+        result = total(sums)
+    for f in range(whole, d):
+        gap = (row[f] - center[f]) * scale[f]
+        result += gap * gap
+    return result

@@ -1,0 +1,46 @@
+"""The per-row work of greedy k-means++."""
+
+import numpy as np
+
+from kentroid.core.types import Floats, Ints, Singles
+from kentroid.kernels.jit import LANES, kernel
+from kentroid.kernels.primitives import pointer, stack
+from kentroid.kernels.simd import fma, load, most, store
+
+MOST_CANDIDATES = 256
+
+
+@kernel
+def choose(squares: Singles, weights: Singles, closest: Singles, mass: Floats, chosen: Ints) -> int:
+    """Take candidates one by one, each time the one that lowers the error most; return how many were taken.
+
+    `squares` is (rows, candidates in whole vectors). `closest` holds each row's square to its nearest centre so far,
+    and `mass` that times its weight. It stops early once the error has halved, as the candidates are then stale.
+    """
+    n, width = squares.shape
+    matrix, near, weight = pointer(squares), pointer(closest), pointer(weights)
+    gains, error = stack(np.float32, MOST_CANDIDATES), 0.0
+    for c in range(width):
+        gains[c] = 0
+    for i in range(n):
+        error += pointer(mass)[i]
+        for c in range(0, width, LANES):
+            store(gains + c, fma(most(near[i] - load(matrix + i * width + c), 0), weight[i], load(gains + c)))
+    left = error
+    for taken in range(chosen.size):
+        best = 0
+        for c in range(width):
+            if gains[c] > gains[best]:
+                best = c
+        if taken and not (gains[best] > 1e-6 * error and 2 * left > error):
+            return taken
+        pointer(chosen)[taken], left = best, left - gains[best]
+        for i in range(n):
+            old, new = near[i], matrix[i * width + best]
+            if new < old:
+                near[i], pointer(mass)[i] = new, new * weight[i]
+                for c in range(0, width if taken + 1 < chosen.size else 0, LANES):
+                    square = load(matrix + i * width + c)
+                    store(gains + c, fma(most(new - square, 0) - most(old - square, 0), weight[i], load(gains + c)))
+        gains[best] = -np.inf
+    return chosen.size

@@ -1,0 +1,1 @@
+"""Sources know where rows live. Centres travel to their blocks, and tallies come back."""
