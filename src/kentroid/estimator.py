@@ -57,6 +57,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         With "cosine", centres have length 1 and a distance is 1 minus the cosine.
     empty : {"relocate", "keep"}, default="relocate"
         Whether an empty cluster's centre moves to the farthest row, or stays where it is.
+    trim : float, default=0.0
+        The share of the farthest rows that may not pull on any centre.
+    size_min, size_max : int, default=None
+        Hard limits on the clusters' sizes in `labels_`. `predict` still gives each row its nearest centre.
     history : bool, default=False
         Record every step in `history_`.
     callback : callable, default=None
@@ -72,6 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     n_iter_ : int
     n_clusters_ : int
     converged_ : bool
+    outliers_ : boolean ndarray of shape (n,), the rows that `trim` set aside; None without `trim`
     history_ : sequence of steps, each with `centers`, `inertia`, `moved` and `kind`; None without `history`
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,), when the input's columns have text names
@@ -93,6 +98,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         standardize: bool = False,
         metric: str = "euclidean",
         empty: str = "relocate",
+        trim: float = 0.0,
+        size_min: int | None = None,
+        size_max: int | None = None,
         history: bool = False,
         callback: Callable[[Step], object] | None = None,
         n_jobs: int | None = None,
@@ -110,6 +118,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.standardize = standardize
         self.metric = metric
         self.empty = empty
+        self.trim = trim
+        self.size_min = size_min
+        self.size_max = size_max
         self.history = history
         self.callback = callback
         self.n_jobs = n_jobs
@@ -139,7 +150,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._note_columns(X)
         self._adopt(result.model, getattr(rows, "dtype", None))
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
-        self.converged_, self.history_ = result.converged, result.history
+        self.converged_, self.history_, self.outliers_ = result.converged, result.history, result.outliers
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
