@@ -38,6 +38,15 @@ def _one_of(words: tuple[str, ...]) -> str:
     return ", ".join(map(repr, words[:-1])) + f" or {words[-1]!r}"
 
 
+def _check_limit(name: str, limit: Any, least: int) -> None:
+    if limit is not None:
+        each = np.array(limit, object)
+        holds = each.ndim <= 1 and all(is_whole(size, least) for size in each.flat)
+        require(
+            holds, name, limit, f"a whole number of rows from {least} up, a list with one for each cluster, or None"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     """The parameters of `KMeans`, under the same names."""
@@ -52,13 +61,17 @@ class Options:
     standardize: bool = False
     metric: str = "euclidean"
     empty: str = "relocate"
+    trim: float = 0.0
+    size_min: Any = None
+    size_max: Any = None
     history: bool = False
     callback: Callable[[Step], object] | None = None
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
         k, init = self.n_clusters, self.init
-        require(is_whole(k, 1) and int(k) <= MOST_CLUSTERS, "n_clusters", k, "a whole number from 1 to 1,048,576")
+        counted = is_whole(k, 1) and int(k) <= MOST_CLUSTERS
+        require(counted or self.automatic, "n_clusters", k, "a whole number from 1 to 1,048,576, or 'auto'")
         given = callable(init) or (np.iterable(init) and not isinstance(init, str)) or hasattr(init, "__array__")
         require(given or _is_word(init, *_INITS), "init", init, "an array of centres, a callable, " + _one_of(_INITS))
         for name, words in _CHOICES.items():
@@ -77,11 +90,36 @@ class Options:
         require(seeds, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
         jobs = self.n_jobs
         require(jobs is None or (is_whole(jobs) and jobs != 0), "n_jobs", jobs, "a number of threads, -1 or None")
+        share = isinstance(self.trim, float | Real) and not isinstance(self.trim, bool) and 0 <= self.trim <= 0.5
+        require(share, "trim", self.trim, "a share of the rows from 0 to 0.5, such as 0.02 for 2%")
+        _check_limit("size_min", self.size_min, 0)
+        _check_limit("size_max", self.size_max, 1)
+        self._check_together()
+
+    def _check_together(self) -> None:
         if self.standardize and self.metric == "cosine":
             raise InputError(
                 "standardize=True does not go with metric='cosine': z-scores would change each row's direction. "
                 "Leave one out, or scale the columns yourself first."
             )
+        if self.automatic and self.given_centers:
+            raise InputError("Centres given as init settle the number of clusters. Set n_clusters to it, not 'auto'.")
+        for name in ("size_min", "size_max"):
+            limit = getattr(self, name)
+            if limit is not None and np.ndim(limit) and len(limit) != self.n_clusters:
+                raise InputError(
+                    f"{name} has {len(limit)} limits, one for each cluster, but n_clusters is {self.n_clusters!r}. "
+                    f"Ask for {len(limit)} clusters, or give one limit for all."
+                )
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the number of clusters is still to be chosen."""
+        return _is_word(self.n_clusters, "auto")
+
+    @property
+    def limited(self) -> bool:
+        return self.size_min is not None or self.size_max is not None
 
     @property
     def given_centers(self) -> bool:
