@@ -8,9 +8,11 @@ from typing import Protocol
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from kentroid.core.steps import Step
 from kentroid.views import palette
 from kentroid.views.curve import finite
 from kentroid.views.figures import axes, headline, label_axes
+from kentroid.views.wording import figure
 
 
 class Choice(Protocol):
@@ -52,4 +54,20 @@ def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
     ax.patch.set_visible(False)
     ax.legend(handles=marks, fontsize=8.5)
     headline(ax, f"Why k = {choice.k}", choice.reason)
+    return ax
+
+
+def draw_convergence(steps: Sequence[Step], converged: bool, ax: Axes | None = None) -> Axes:
+    """The inertia at each step, with the search's jumps marked: only they can raise it."""
+    ax = axes(ax, (7.0, 4.2))
+    inertia = [step.inertia for step in steps]
+    ax.plot(range(len(steps)), inertia, "o-", color=palette.colour(0), markersize=4 if len(steps) <= 60 else 0)
+    if jumps := [at for at, step in enumerate(steps) if step.kind == "jump"]:
+        label = "the search moved some centres"
+        ax.plot(jumps, [inertia[at] for at in jumps], "D", color=palette.colour(1), markersize=5, label=label)
+        ax.legend(fontsize=8.5)
+    label_axes(ax, "Step", "Inertia")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    title = f"{'Converged' if converged else 'Stopped before converging'} at step {len(steps) - 1}"
+    headline(ax, title, f"Inertia went from {figure(inertia[0])} to {figure(inertia[-1])}.")
     return ax

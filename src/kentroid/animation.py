@@ -1,0 +1,33 @@
+"""`kentroid.animate`: a fitted model's run, step by step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from kentroid import fitted
+from kentroid.files import PathLike
+from kentroid.views.animation import Animation
+from kentroid.views.film import Film
+from kentroid.views.plane import Columns
+
+if TYPE_CHECKING:
+    from kentroid.estimator import KMeans
+
+MOST_POINTS = 2_000
+
+
+def animate(
+    model: KMeans, X: Any, path: PathLike | None = None, *, columns: Columns = None, seconds: float = 0.5
+) -> Animation:
+    """Show how `model`, fitted to `X` with `history=True`, found its clusters.
+
+    `path` is a `.gif`, an `.html` player, or a folder for numbered PNG frames. The value returned shows as the player
+    in a notebook, and has `save(path)`. Each frame lasts `seconds`. More than two columns are projected, unless
+    `columns` picks one or two; of more than 2,000 rows a random sample is drawn.
+    """
+    steps = fitted.history_of(model)
+    cloud, _ = fitted.rows_of(model, X, MOST_POINTS)
+    animation = Animation([Film.of(fitted.run_of(model.model_, steps, model.converged_, cloud), columns)], seconds)
+    if path is not None:
+        animation.save(path)
+    return animation

@@ -1,0 +1,81 @@
+"""A fitted model and its rows, put as the views want them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.steps import Step
+from kentroid.engine import Model
+from kentroid.errors import InputError
+from kentroid.views.axis import Floats
+from kentroid.views.film import Run
+from kentroid.views.plane import Cloud
+
+if TYPE_CHECKING:
+    from kentroid.estimator import KMeans
+
+
+def model_of(estimator: KMeans) -> Model:
+    if not hasattr(estimator, "model_"):
+        raise InputError(
+            "This needs a fitted kentroid.KMeans: call fit(X) first. "
+            "A result of kentroid.cluster() has its own plot() and animate()."
+        )
+    return estimator.model_
+
+
+def history_of(estimator: KMeans) -> Sequence[Step]:
+    model_of(estimator)
+    history: Sequence[Step] | None = getattr(estimator, "history_", None)
+    if not history:
+        raise InputError("The model has not recorded its steps. Fit it with KMeans(..., history=True).")
+    return history
+
+
+def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[Cloud, NDArray[np.intp]]:
+    """Up to `most` rows of `X` in the model's columns, and their positions in `X`."""
+    from kentroid.views.sampling import sample_rows
+
+    names = getattr(estimator, "feature_names_in_", None)
+    cloud, rows = sample_rows(X, most, None if names is None else [str(name) for name in names])
+    width = model_of(estimator).centers.shape[1]
+    if len(cloud.names) != width:
+        raise InputError(
+            f"X has {len(cloud.names)} columns of numbers, but the model has {width}. Give it the same ones."
+        )
+    return cloud, rows
+
+
+def as_measured(model: Model, cloud: Cloud) -> Cloud:
+    """The cloud as the model measures it. Under the cosine metric only a row's direction counts."""
+    points = _measure(model, cloud.values)
+    if model.metric != "cosine":
+        return replace(cloud, points=points)
+    return replace(cloud, values=points, points=points, remark=f"{cloud.remark} Rows are scaled to length 1.".strip())
+
+
+def labels_at(model: Model, centers: Floats, values: Floats) -> NDArray[np.int32]:
+    return Model(centers, scale=model.scale, metric=model.metric).predict(values)
+
+
+def run_of(model: Model, steps: Sequence[Step], converged: bool, cloud: Cloud) -> Run:
+    return Run(
+        as_measured(model, cloud),
+        steps,
+        converged,
+        assign=lambda centers: labels_at(model, centers, cloud.values),
+        measure=lambda centers: _measure(model, centers),
+    )
+
+
+def _measure(model: Model, values: Floats) -> Floats:
+    points = np.asarray(values if model.scale is None else values * model.scale, dtype=np.float64)
+    if model.metric == "cosine":
+        lengths = np.hypot.reduce(points, axis=1, keepdims=True, initial=0.0)
+        points = points / np.where(lengths == 0, 1.0, lengths)
+    return points

@@ -1,0 +1,124 @@
+"""The built-in examples of `kentroid animate`: two that show how k-means works, and five that show how it fails."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid import datasets, engine, fitted
+from kentroid.core.options import Options
+from kentroid.errors import FitWarning, InputError
+from kentroid.views.animation import Animation
+from kentroid.views.axis import Floats
+from kentroid.views.film import Film
+from kentroid.views.plane import Cloud, Columns
+
+# Centres anywhere in the data's range, then assign and move until no point switches. An empty cluster keeps its centre.
+TEXTBOOK: dict[str, Any] = {"init": "uniform", "effort": "plain", "n_init": 1, "empty": "keep", "tol": 0.0}
+DATA_SEED = 1957  # the points stay the same, so the user's seed changes only the first centres
+
+
+@dataclass(frozen=True)
+class Take:
+    """One run to film."""
+
+    X: Floats
+    title: str = ""
+    options: dict[str, Any] = field(default_factory=dict)  # where it departs from the textbook
+    names: tuple[str, str] = ("x", "y")
+
+
+@dataclass(frozen=True)
+class Example:
+    k: int
+    takes: Callable[[], list[Take]]
+    lesson: str = ""  # true of this k, and of the starts that the takes fix
+
+
+def _bad_start() -> list[Take]:
+    X = datasets.boxes([(40, (0, 0), (22, 22)), (40, (8, 45), (30, 67)), (50, (70, 15), (100, 50))], DATA_SEED)
+    return [
+        Take(X, "A bad start", {"init": np.array([[40.0, 44], [66, 62], [96, 4]]), "standardize": False}),
+        Take(X, "A good start", {"init": np.array([[40.0, 44], [66, 62], [56, 4]]), "standardize": False}),
+    ]
+
+
+def _unscaled() -> list[Take]:
+    X = datasets.boxes([(60, (20_000, 22), (90_000, 32)), (60, (20_000, 56), (90_000, 66))], DATA_SEED)
+    start, names = {"init": np.array([[50_000.0, 34], [60_000, 52]])}, ("Income", "Age")
+    return [Take(X, "Raw units", start | {"standardize": False}, names), Take(X, "Z-scores", start, names)]
+
+
+def _outlier() -> list[Take]:
+    X = datasets.boxes([(20, (0, 0), (14, 20)), (20, (26, 0), (40, 20)), (1, (140, 70), (145, 75))], DATA_SEED)
+    start = {"init": np.array([[10.0, 26], [70, 22]]), "standardize": False}
+    return [Take(X, "With one far point", start), Take(X[:-1], "Without it", start)]
+
+
+def _no_structure() -> list[Take]:
+    X = datasets.uniform(150, DATA_SEED)
+    return [
+        Take(X, "One start", {"init": np.array([[10.0, 30], [30, 55], [12, 85]])}),
+        Take(X, "Another start", {"init": np.array([[90.0, 20], [70, 50], [85, 75]])}),
+    ]
+
+
+EXAMPLES = {
+    "uniform": Example(5, lambda: [Take(datasets.uniform(seed=DATA_SEED))]),
+    "boxes": Example(3, lambda: [Take(datasets.three_boxes(DATA_SEED))]),
+    "bad-start": Example(
+        3,
+        _bad_start,
+        "The same points from two starts. Both converge, but the bad one splits a group and merges two others, and "
+        "its inertia stays higher. Kentroid's default search moves centres out of such traps.",
+    ),
+    "unscaled": Example(
+        2,
+        _unscaled,
+        "Incomes differ by thousands and ages by tens, so in raw units age counts for nothing and the two age groups "
+        "are missed. Z-scores give each column an equal say.",
+    ),
+    "outlier": Example(
+        2,
+        _outlier,
+        "One far point drags a centre away and ends up with it alone, so two real groups must share the other. "
+        "Remove such points, or let the trim option set them aside.",
+    ),
+    "rings": Example(
+        2,
+        lambda: [Take(datasets.rings(DATA_SEED))],
+        "The border between two centres is always straight, so k-means cuts both rings in half. Shapes like these "
+        "need other columns, such as the radius, or another method.",
+    ),
+    "no-structure": Example(
+        3,
+        _no_structure,
+        "These points are spread evenly, yet k-means returns tidy clusters, and other ones from another start. "
+        "Getting clusters is no evidence that the data has any.",
+    ),
+}
+
+
+def animate_example(name: str, *, seed: int, seconds: float, columns: Columns = None, **chosen: Any) -> Animation:
+    """Run an example by the textbook, but for the engine options in `chosen`."""
+    if name not in EXAMPLES:
+        raise InputError(f"There is no example named {name!r}. Choose among {', '.join(EXAMPLES)}.")
+    example = EXAMPLES[name]
+    usual = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
+    changes = {option: value for option, value in chosen.items() if value != usual.get(option)}
+    films = []
+    for take in example.takes():
+        options = usual | take.options | changes
+        if (seed or "n_clusters" in changes) and not isinstance(options["init"], str):
+            raise InputError(f"The {name} lesson places its own {example.k} centres. Leave out -k and --seed.")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FitWarning)  # the captions tell of empty clusters and early stops
+            fit = engine.fit(take.X, Options(**options))
+        assert fit.history is not None
+        run = fitted.run_of(fit.model, fit.history, fit.converged, Cloud(take.names, take.X, take.X, len(take.X)))
+        films.append(Film.of(run, columns, take.title))
+    return Animation(films, seconds, "" if changes else example.lesson)

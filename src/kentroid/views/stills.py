@@ -1,0 +1,146 @@
+"""The frames of an animation as images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from PIL import Image
+
+from kentroid.views import palette
+from kentroid.views.figures import label_axes, literal
+from kentroid.views.film import Film, Frame
+from kentroid.views.scatter import colours, dots, stars, xy
+from kentroid.views.wording import figure as number
+
+# In pixels. Every frame has one layout, so that nothing but the algorithm moves.
+DPI = 100
+PANEL = 640
+EDGE = 20
+LINE = 17  # of small print
+
+
+@dataclass(frozen=True)
+class _Panel:
+    film: Film
+    ax: Axes
+    left: int
+    top: int  # where the heading starts
+
+
+def stills(films: Sequence[Film], lesson: str = "") -> Iterator[Image.Image]:
+    """Each frame, with the films side by side. The axes are drawn once, and the rest over them."""
+    with style.context("default"):
+        canvas = FigureCanvasAgg(Figure(dpi=DPI))
+        panels = _lay_out(canvas.figure, films, lesson)
+        canvas.draw()  # type: ignore[no-untyped-call]
+        blank = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]
+        for index in range(max(len(film.frames) for film in films)):
+            canvas.restore_region(blank)  # type: ignore[no-untyped-call]
+            for panel in panels:
+                frame = panel.film.frame(index)
+                for artist in sorted([*_picture(panel, frame), *_words(panel, frame)], key=Artist.get_zorder):
+                    canvas.figure.draw_artist(artist)
+                    artist.remove()
+            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
+
+
+def gif_palette() -> Image.Image:
+    """One palette for all frames, so that no colour flickers: each ink, in tints down to white."""
+    inks = np.array([to_rgb(ink) for ink in (*palette.COLOURS, palette.INK, palette.GREY, palette.RULE)])
+    tints = [1 - strength * (1 - inks) for strength in np.linspace(0.1, 1, 15)]
+    shades = [(1 - strength) * inks + strength * np.array(to_rgb(palette.INK)) for strength in (0.25, 0.5, 0.75)]
+    table = np.vstack([[1, 1, 1], *tints, *shades])
+    table = table[(table.min(axis=1) < 0.965) | (table.min(axis=1) == 1)]  # Pillow would take a near white for white
+    image = Image.new("P", (1, 1))
+    image.putpalette((255 * table).round().astype(np.uint8).tobytes())
+    return image
+
+
+def _lay_out(figure: Figure, films: Sequence[Film], lesson: str) -> list[_Panel]:
+    gutter = 44 + 8 * max((len(label) for film in films for _, label in film.chart.y.ticks), default=-3)
+    aspect = max(film.chart.aspect for film in films)
+    width = min(PANEL - gutter - 2 * EDGE, int(520 / aspect))
+    notes = [wrap(film.note, 88) for film in films]
+    moral = wrap(lesson, 88 * len(films) - 10)
+    top = 14 + 26 * any(film.title for film in films)
+    box_top = top + 58
+    notes_top = box_top + int(width * aspect) + 54
+    moral_top = notes_top + LINE * max(map(len, notes)) + 4
+    height = moral_top + (LINE + 3) * len(moral) + 8
+    figure.set_size_inches(PANEL * len(films) / DPI, height / DPI)
+
+    panels = []
+    for place, (film, note) in enumerate(zip(films, notes, strict=True)):
+        left, tall = place * PANEL + EDGE, width * film.chart.aspect
+        box = np.array([left + gutter - 8, height - box_top - tall, width, tall]) / np.tile(figure.bbox.size, 2)
+        panels.append(_Panel(film, _axes(figure.add_axes(tuple(box)), film), left, top))
+        _text(figure, left, 14, film.title, fontsize=11, color=palette.colour(0), fontweight="bold")
+        _text(figure, left, notes_top, "\n".join(note), fontsize=8.5, color=palette.MUTED)
+    _text(figure, EDGE, moral_top, "\n".join(moral), fontsize=10, color=palette.INK)
+    return panels
+
+
+def _axes(ax: Axes, film: Film) -> Axes:
+    for axis, side in ((film.chart.x, ax.xaxis), (film.chart.y, ax.yaxis)):
+        side.set_ticks([at for at, _ in axis.ticks], [label for _, label in axis.ticks])
+        side.label.set_fontsize(9 if len(axis.title) < 44 else 7.5)
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    ax.tick_params(labelsize=8.5, labelcolor=palette.MUTED, color=palette.RULE)
+    ax.spines[:].set_color(palette.RULE)
+    label_axes(ax, film.chart.x.title, film.chart.y.title)
+    return ax
+
+
+def _text(figure: Figure, x: float, below_top: float, text: str, **look: Any) -> Artist:
+    width, height = figure.bbox.size
+    return figure.text(x / width, 1 - below_top / height, text, va="top", **literal(text), **look)
+
+
+def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
+    figure = panel.ax.get_figure(root=True)
+    assert figure is not None
+    yield _text(figure, panel.left, panel.top, frame.heading, fontsize=14, fontweight="bold", color=palette.INK)
+    yield _text(figure, panel.left, panel.top + 28, frame.caption, fontsize=10.5, color=palette.INK)
+    if frame.labels is not None:
+        inertia = f"inertia {number(panel.film.scenes[frame.labels].inertia)}"
+        yield _text(figure, panel.ax.bbox.x1, panel.top + 4, inertia, ha="right", fontsize=10, color=palette.MUTED)
+
+
+def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
+    ax, spots, scenes = panel.ax, panel.film.spots, panel.film.scenes
+    yield from dots(ax, spots, None if frame.labels is None else scenes[frame.labels].labels)
+    if frame.centers is None:
+        return
+    centers = scenes[frame.centers].centers
+    yield from stars(ax, centers)
+    if frame.labels is None:
+        return
+    scene, each = scenes[frame.labels], colours(np.arange(len(centers), dtype=np.int32))
+    spokes = list(np.stack([spots, centers[scene.labels]], axis=1))
+    faint = palette.spoke_opacity(len(spots))
+    yield ax.add_collection(LineCollection(spokes, colors=each[scene.labels], lw=0.7, alpha=faint, zorder=1), False)
+    if scene.regions:
+        drawn = [len(polygon) > 0 for polygon in scene.regions]
+        polygons = [polygon for polygon in scene.regions if len(polygon)]
+        yield ax.add_collection(PolyCollection(polygons, fc=each[drawn], lw=0, alpha=0.1, zorder=0), False)
+    if frame.kind == "assign" and len(scene.switched):
+        ring = (1.5 * palette.dot_radius(len(spots)) + 4.5) ** 2
+        yield ax.scatter(
+            *xy(spots[scene.switched]), s=ring, facecolors="none", edgecolors=palette.INK, lw=1.1, zorder=3
+        )
+    if frame.kind in ("move", "jump"):
+        trails = list(np.stack([scene.centers, centers], axis=1))
+        dashes = "--" if frame.kind == "jump" else "-"
+        yield ax.add_collection(LineCollection(trails, colors=palette.INK, lw=1.5, linestyles=dashes, zorder=3), False)
+        yield ax.scatter(*xy(scene.centers), s=26, facecolors="white", edgecolors=palette.INK, zorder=3.5)
