@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageColor, ImageSequence
+
+from kentroid import FitWarning, InputError, KMeans, datasets
+from kentroid.animation import animate
+from kentroid.lessons import animate_example
+from kentroid.views import film as filming
+from kentroid.views import palette
+
+X = datasets.three_boxes()
+B = np.array([[0.0, 0], [1, 1], [10, 10], [11, 11]])
+
+
+def textbook(X, k=3, **options):
+    return KMeans(k, **{"init": "uniform", "tol": 0, "history": True, "random_state": 0} | options).fit(X)
+
+
+def film_of(model, X, **options):
+    return animate(model, X, **options).films[0]
+
+
+def short():
+    return animate(textbook(B, 2, init=B[:2]), B)
+
+
+def test_frames_follow_the_engines_run():
+    model = textbook(X, standardize=True)
+    film = film_of(model, X)
+    moves = len(model.history_) - 1
+    assert [frame.kind for frame in film.frames] == ["points", "start", "assign", *["move", "assign"] * moves, "end"]
+    assert [len(scene.switched) for scene in film.scenes[1:]] == [step.moved for step in model.history_[1:]]
+    assert film.frames[4].caption == f"{model.history_[1].moved} points switched."
+    assert np.array_equal(film.scenes[-1].labels, model.labels_)
+    assert "no point switched" in film.frames[-1].caption
+
+
+def test_a_move_takes_each_centre_to_the_mean_of_the_points_shown_in_its_colour():
+    film = film_of(textbook(X, standardize=True), X)
+    for frame in film.frames[3:-1:2]:
+        labels = film.scenes[frame.labels].labels
+        means = [film.spots[labels == cluster].mean(axis=0) for cluster in range(3)]
+        assert film.scenes[frame.centers].centers == pytest.approx(np.array(means))
+
+
+def test_a_centre_with_no_points_stays_visible():
+    film = film_of(textbook(B, init=np.array([[0, 0], [11, 11], [90, -50]]), empty="keep"), B)
+    assert all(((scene.centers > 0) & (scene.centers < 1)).all() for scene in film.scenes)
+    assert "1 centre has no points" in film.frames[2].caption
+
+
+def test_the_last_frame_tells_of_an_early_stop():
+    with pytest.warns(FitWarning):
+        film = film_of(textbook(X, max_iter=1), X)
+    assert "max_iter" in film.frames[-1].caption
+
+
+def test_regions_are_drawn_only_where_they_are_true():
+    wide = np.column_stack([X, X[::-1]])
+    assert len(film_of(textbook(X), X).scenes[0].regions) == 3
+    assert not film_of(textbook(wide), wide).scenes[0].regions
+    assert not film_of(textbook(wide), wide, columns=[0, 1]).scenes[0].regions
+
+
+def test_a_long_run_on_many_rows_is_cut_short_and_says_so(monkeypatch):
+    monkeypatch.setattr(filming, "FIRST_STEPS", 3)
+    monkeypatch.setattr(filming, "LAST_STEPS", 2)
+    many = datasets.uniform(5000)
+    model = textbook(many, 7)
+    film = film_of(model, many)
+    assert [scene.number for scene in film.scenes] == [1, 2, 3, len(model.history_) - 1, len(model.history_)]
+    assert f"Skipping {len(model.history_) - 5} rounds" in film.frames[7].caption
+    assert "sample of 2,000 of the 5,000 rows" in film.note
+
+
+def test_a_gif_has_every_frame_at_half_a_second_and_starts_grey(tmp_path):
+    animation = short()
+    animation.save(tmp_path / "run.GIF")
+    with Image.open(tmp_path / "run.GIF") as gif:
+        frames = [(frame.info["duration"], frame.convert("RGB")) for frame in ImageSequence.Iterator(gif)]
+    assert [pause for pause, _ in frames] == [500] * (len(animation) - 1) + [2500]
+    first, second = ({colour for _, colour in image.getcolors()} for _, image in frames[:2])
+    assert ImageColor.getrgb(palette.colour(1)) in second - first
+    assert frames[0][1].getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_frames_replace_an_earlier_runs_and_nothing_else(tmp_path):
+    animation = short()
+    animation.save(tmp_path)
+    (tmp_path / "frame-001.png").rename(tmp_path / "frame-050.png")
+    (tmp_path / "frame-051.png").write_text("mine")
+    animation.save(tmp_path)
+    numbers = [*range(1, len(animation) + 1), 51]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [f"frame-{number:03}.png" for number in numbers]
+
+
+def test_mistakes_name_their_remedy(tmp_path):
+    with pytest.raises(InputError, match=r"\.gif"):
+        short().save(tmp_path / "run.mp4")
+    with pytest.raises(InputError, match="seconds"):
+        animate(textbook(X), X, seconds=0)
+    with pytest.raises(InputError, match="history=True"):
+        animate(KMeans(3).fit(X), X)
+    assert not list(tmp_path.iterdir())
+
+
+def endings(name):
+    return [film.scenes[-1] for film in animate_example(name, seed=0, seconds=0.5).films]
+
+
+def splits(labels, at):
+    return len(set(labels[:at])) == len(set(labels[at:])) == 1 and labels[0] != labels[-1]
+
+
+def test_the_bad_start_merges_two_groups():
+    bad, good = endings("bad-start")
+    assert splits(good.labels[:80], 40)
+    assert len(set(bad.labels[:80])) == 1
+    assert bad.inertia > 2 * good.inertia
+
+
+def test_only_z_scores_find_the_age_groups():
+    assert [splits(scene.labels, 60) for scene in endings("unscaled")] == [False, True]
+
+
+def test_the_outlier_takes_a_centre_for_itself():
+    spoiled, clean = endings("outlier")
+    assert splits(spoiled.labels, 40)
+    assert splits(clean.labels, 20)
+
+
+def test_both_rings_are_cut():
+    (scene,) = endings("rings")
+    assert set(scene.labels[:60]) == set(scene.labels[60:]) == {0, 1}
+
+
+def test_even_points_are_cut_differently_from_another_start():
+    one, other = endings("no-structure")
+    assert len(set(zip(one.labels, other.labels, strict=True))) > 5

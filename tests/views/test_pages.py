@@ -1,0 +1,100 @@
+"""The report, the player and the notebook views, in real Chromium."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from kentroid import KMeans
+from kentroid.animation import animate
+from kentroid.lessons import animate_example
+
+HOSTILE = [
+    "</script><script>alert(1)</script>",
+    "<img src=x onerror=alert(2)>",
+    "$\\frac{ {{ 7*7 }} \"'&amp;",
+    "食料の支出",
+    "Средний доход",
+]
+PICTURE = "document.querySelector('canvas').toDataURL()"
+
+
+def blobs(k, names, rows=240):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 100, (k, len(names)))[np.arange(rows) % k] + rng.normal(size=(rows, len(names)))
+    return pl.DataFrame(X, schema=names, orient="row")
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture(scope="module")
+def animation():
+    return animate_example("boxes", seed=0, seconds=0.5)
+
+
+@pytest.mark.parametrize("names", [HOSTILE[:2], HOSTILE[2:4]])
+def test_users_text_stays_text_in_the_player(visit, names):
+    table = blobs(3, names)
+    page = visit(animate(KMeans(3, history=True, random_state=0).fit(table), table).html(), width=340)
+    assert page.locator(".stage .title").all_text_contents() == names[::-1]
+    assert page.locator("img").count() == 0
+    assert fits(page)
+
+
+def test_buttons_slider_and_keys_step_through_the_frames(visit, animation):
+    page, (film,) = visit(animation.html(), reduced_motion="reduce"), animation.films
+    pictures, last = {}, len(animation) - 1
+    for act, index in [
+        (lambda: page.keyboard.press("ArrowLeft"), 0),
+        (lambda: page.click("#forward"), 1),
+        (lambda: page.keyboard.press("Space"), 2),
+        (lambda: page.keyboard.press("ArrowRight"), 3),
+        (lambda: page.click("#back"), 2),
+        (lambda: page.fill("#slider", "4"), 4),
+        (lambda: page.keyboard.press("ArrowLeft"), 3),
+        (lambda: page.keyboard.press("End"), last),
+        (lambda: page.keyboard.press("ArrowRight"), last),
+        (lambda: page.keyboard.press("Home"), 0),
+    ]:
+        act()
+        assert page.input_value("#slider") == str(index)
+        assert page.inner_text(".caption") == film.frames[index].caption
+        assert pictures.setdefault(index, page.evaluate(PICTURE)) == page.evaluate(PICTURE)
+    assert len(set(pictures.values())) == len(pictures)
+
+
+def test_play_glides_at_half_a_second_a_frame_and_stops_at_the_end(visit, animation):
+    page = visit(animation.html())
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.keyboard.press("Space")
+    page.clock.run_for(1100)
+    assert page.inner_text(".heading") == "Round 1: move"
+    on_the_way = page.evaluate(PICTURE)
+    page.clock.run_for(200)
+    assert page.evaluate(PICTURE) != on_the_way
+    page.click("#play")
+    page.clock.run_for(2000)
+    assert page.input_value("#slider") == "3"
+    page.fill("#slider", str(len(animation) - 3))
+    page.click("#play")
+    page.clock.run_for(2000)
+    assert (page.input_value("#slider"), page.inner_text("#play")) == (str(len(animation) - 1), "Play")
+    assert len(page.get_attribute(".past", "points").split()) == len(animation.films[0].scenes)
+
+
+def test_a_lesson_shows_both_runs_on_a_phone(visit):
+    page = visit(animate_example("bad-start", seed=0, seconds=0.5).html(), width=340)
+    page.keyboard.press("End")
+    assert all(heading.startswith("Converged") for heading in page.locator(".heading").all_text_contents())
+    assert len(set(page.locator(".inertia").all_text_contents())) == 2
+    assert fits(page)
+
+
+def test_two_players_in_a_notebook_keep_apart(visit, animation):
+    page = visit('<!doctype html><meta charset="utf-8">' + animation._repr_html_() * 2, width=600)
+    first, second = page.frames[1:]
+    first.click("#forward")
+    assert (first.input_value("#slider"), second.input_value("#slider")) == ("1", "0")
+    page.wait_for_function("frames[0].document.documentElement.scrollHeight <= frames[0].innerHeight")
