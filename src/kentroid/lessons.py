@@ -54,8 +54,8 @@ def _unscaled() -> list[Take]:
 
 
 def _outlier() -> list[Take]:
-    X = datasets.boxes([(20, (0, 0), (14, 20)), (20, (26, 0), (40, 20)), (1, (140, 70), (145, 75))], DATA_SEED)
-    start = {"init": np.array([[10.0, 26], [70, 22]]), "standardize": False}
+    X = datasets.boxes([(15, (0, 0), (12, 20)), (15, (26, 0), (38, 20)), (1, (140, 70), (145, 75))], DATA_SEED)
+    start = {"init": np.array([[16.0, 26], [60, 20]]), "standardize": False}
     return [Take(X, "With one far point", start), Take(X[:-1], "Without it", start)]
 
 
@@ -85,8 +85,8 @@ EXAMPLES = {
     "outlier": Example(
         2,
         _outlier,
-        "One far point drags a centre away and ends up with it alone, so two real groups must share the other. "
-        "Remove such points, or let the trim option set them aside.",
+        "One far point drags a centre away and ends up alone under its star, so two real groups must share the "
+        "other. Remove such points, or let the trim option set them aside.",
     ),
     "rings": Example(
         2,
@@ -110,8 +110,8 @@ def animate_example(name: str, *, seed: int, seconds: float, columns: Columns = 
     example = EXAMPLES[name]
     usual = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
     changes = {option: value for option, value in chosen.items() if value != usual.get(option)}
-    films = []
-    for take in example.takes():
+    takes, runs = example.takes(), []
+    for take in takes:
         options = usual | take.options | changes
         if (seed or "n_clusters" in changes) and not isinstance(options["init"], str):
             raise InputError(f"The {name} lesson places its own {example.k} centres. Leave out -k and --seed.")
@@ -119,6 +119,10 @@ def animate_example(name: str, *, seed: int, seconds: float, columns: Columns = 
             warnings.simplefilter("ignore", FitWarning)  # the captions tell of empty clusters and early stops
             fit = engine.fit(take.X, Options(**options))
         assert fit.history is not None
-        run = fitted.run_of(fit.model, fit.history, fit.converged, Cloud(take.names, take.X, take.X, len(take.X)))
-        films.append(Film.of(run, columns, take.title))
+        cloud = Cloud(take.names, take.X, take.X, len(take.X))
+        runs.append(fitted.run_of(fit.model, fit.history, fit.converged, cloud))
+    everything = np.vstack([take.X for take in takes])
+    films = [
+        Film.of(run, columns, take.title, [run.measure(everything)]) for take, run in zip(takes, runs, strict=True)
+    ]
     return Animation(films, seconds, "" if changes else example.lesson)

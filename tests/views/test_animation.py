@@ -125,8 +125,8 @@ def test_only_z_scores_find_the_age_groups():
 
 def test_the_outlier_takes_a_centre_for_itself():
     spoiled, clean = endings("outlier")
-    assert splits(spoiled.labels, 40)
-    assert splits(clean.labels, 20)
+    assert splits(spoiled.labels, 30)
+    assert splits(clean.labels, 15)
 
 
 def test_both_rings_are_cut():

@@ -11,6 +11,7 @@ from matplotlib.path import Path
 from kentroid import InputError
 from kentroid.views import palette
 from kentroid.views.axis import logarithmic_marks, measured_marks, padded, round_marks
+from kentroid.views.curve import Curve
 from kentroid.views.plane import Chart, Cloud, Plane
 from kentroid.views.regions import regions
 from kentroid.views.wording import percent, shorten
@@ -48,6 +49,14 @@ def test_ticks_are_true_and_differ(start, width, power):
     assert len(marks) >= 2
     for at, label in marks:
         assert abs(read(label) - at) <= (high - low) / 1000
+
+
+@quick
+@given(st.integers(1, 3), st.integers(0, 400))
+def test_an_axis_of_counts_has_whole_ticks(first, more):
+    ticks = Curve.of({first: 2.0, first + more: 1.0}, "Round", "Inertia").x.ticks
+    assert len(ticks) >= min(2, more + 1)
+    assert all(label.isdigit() for _, label in ticks)
 
 
 def test_ticks_on_z_scores_are_in_original_units():

@@ -1,4 +1,3 @@
-
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -78,6 +77,15 @@ def test_one_column_lies_along_a_line():
     ax = plot.clusters(model, X[:, :1])
     assert np.array_equal(stars(ax), np.column_stack([model.cluster_centers_, [0, 0]]))
     assert "Height means nothing" in words(ax)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 20), (-1, 1), (0, 2e7), (1.7e9, 1.7e9 + 2), (0, 2e15), (1e-9, 2e-9)])
+def test_tick_labels_are_true_without_a_multiplier(low, high):
+    ax = plot.points([[low, low], [high, high]])
+    ax.figure.draw_without_rendering()
+    assert not ax.yaxis.get_offset_text().get_text()
+    labels = [label.get_text().replace(",", "").replace("M", "e6") for label in ax.get_yticklabels()]
+    assert np.array(labels, float) == pytest.approx(ax.get_yticks(), rel=0, abs=(high - low) / 1000)
 
 
 def test_a_sample_says_that_it_is_one():

@@ -22,8 +22,7 @@ class Curve:
         if not figures:
             return None
         first, last = min(figures), max(figures)
-        whole = round_marks(first - 0.5, last + 0.5, most=10)
-        x = Axis(across, *padded([first, last]), tuple((at, f"{at:.0f}") for at, _ in whole if at == round(at)))
+        x = Axis(across, *padded([first, last]), round_marks(first, max(last, first + 10), most=10))
         low, high = padded([*figures.values(), *[0.0] * from_zero], 0.1)
         low = 0.0 if from_zero else low
         y = Axis(up, low, high, round_marks(low, high, most=5))

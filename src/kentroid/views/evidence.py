@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from kentroid.core.steps import Step
 from kentroid.views import palette
 from kentroid.views.curve import finite
-from kentroid.views.figures import axes, headline, label_axes
+from kentroid.views.figures import WholeLabels, axes, headline, label_axes
 from kentroid.views.wording import figure
 
 
@@ -48,6 +48,7 @@ def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
     marks += behind.plot(list(inertia), list(inertia.values()), "--", color=palette.GREY, label="inertia")
     behind.set_ylabel("Inertia", color=palette.MUTED)
     behind.set_ylim(bottom=0)
+    behind.yaxis.set_major_formatter(WholeLabels())
     behind.tick_params(colors=palette.MUTED)
     behind.spines[["top", "left", "bottom"]].set_visible(False)
     ax.set_zorder(behind.get_zorder() + 1)

@@ -1,13 +1,16 @@
 """What all the Matplotlib views share: their Axes, and text that stays as it was written."""
 
 from functools import cache
+from itertools import pairwise
 from textwrap import fill
 from typing import Any
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
+from matplotlib.ticker import Formatter, ScalarFormatter
 
+from kentroid.views.axis import tick_label
 from kentroid.views.palette import MUTED
 
 
@@ -27,9 +30,28 @@ def literal(text: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
+class WholeLabels(Formatter):
+    """Tick labels that need no multiplier in the corner, where a picture's small print stands."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:.6g}"
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        if len(values) < 2:
+            return [self(value) for value in values]
+        largest = max(abs(values[0]), abs(values[-1]))
+        step = min(abs(after - before) for before, after in pairwise(values))
+        if f"{step:.1e}".startswith("2.5"):  # one digit more than a step of 2 needs
+            step /= 5
+        return [tick_label(value if abs(value) > step / 1000 else 0, step * 1.001, largest) for value in values]
+
+
 def label_axes(ax: Axes, across: str, up: str) -> None:
     ax.set_xlabel(across, **literal(across))
     ax.set_ylabel(up, **literal(up))
+    for side in (ax.xaxis, ax.yaxis):
+        if isinstance(side.get_major_formatter(), ScalarFormatter):
+            side.set_major_formatter(WholeLabels())
 
 
 def headline(ax: Axes, title: str, note: str = "") -> None:

@@ -64,13 +64,14 @@ class Film:
     title: str = ""
 
     @classmethod
-    def of(cls, run: Run, columns: Columns = None, title: str = "") -> Film:
+    def of(cls, run: Run, columns: Columns = None, title: str = "", room: Sequence[Floats] = ()) -> Film:
+        """`room` is measured rows that the chart must also hold, so that films side by side can share their axes."""
         k = len(run.steps[0].centers)
         if k > MOST_CLUSTERS:
             raise InputError(f"An animation shows up to {MOST_CLUSTERS} clusters, not {k:,}. Plot the result instead.")
         shown = [at for at in range(len(run.steps)) if at < FIRST_STEPS or at >= len(run.steps) - LAST_STEPS]
         plane = Plane.of(run.cloud, columns)
-        chart = Chart.of(run.cloud, plane, np.vstack([run.measure(run.steps[at].centers) for at in shown]))
+        chart = Chart.of(run.cloud, plane, np.vstack([*room, *(run.measure(run.steps[at].centers) for at in shown)]))
         scenes = list(_scenes(run, shown, chart))
         notes = [plane.note, run.cloud.note]
         if len(set(plane.columns)) < len(run.cloud.names) and k > 1:

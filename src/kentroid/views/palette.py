@@ -44,6 +44,11 @@ def dot_radius(count: int) -> float:
     return float(min(4.5, max(1.4, 17 / max(count, 1) ** 0.28)))
 
 
+def ring_gap(count: int) -> float:
+    """How far outside its dot the ring of a point that switched lies, in pixels; closer in a crowd."""
+    return 0.45 + 0.55 * dot_radius(count)
+
+
 def spoke_opacity(count: int) -> float:
     """How strong the line from a point to its centre is, fainter in a crowd."""
     return float(min(0.4, 4.5 / max(count, 1) ** 0.5))

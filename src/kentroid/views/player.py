@@ -52,6 +52,7 @@ def _film(film: Film, curve: Curve | None) -> dict[str, object]:
     return {
         "spots": _brief(film.spots),
         "radius": palette.dot_radius(len(film.spots)),
+        "gap": palette.ring_gap(len(film.spots)),
         "faint": palette.spoke_opacity(len(film.spots)),
         "scenes": scenes,
         "frames": [asdict(frame) for frame in film.frames],

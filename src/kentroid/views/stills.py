@@ -134,11 +134,12 @@ def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
         drawn = [len(polygon) > 0 for polygon in scene.regions]
         polygons = [polygon for polygon in scene.regions if len(polygon)]
         yield ax.add_collection(PolyCollection(polygons, fc=each[drawn], lw=0, alpha=0.1, zorder=0), False)
+        yield ax.add_collection(PolyCollection(polygons, fc="none", ec="white", lw=1.2, zorder=0.5), False)
     if frame.kind == "assign" and len(scene.switched):
-        ring = (1.5 * palette.dot_radius(len(spots)) + 4.5) ** 2
-        yield ax.scatter(
-            *xy(spots[scene.switched]), s=ring, facecolors="none", edgecolors=palette.INK, lw=1.1, zorder=3
-        )
+        gap = palette.ring_gap(len(spots))
+        size = (1.5 * (palette.dot_radius(len(spots)) + gap)) ** 2
+        # Under the dots, or a crowd of rings would hide their colours.
+        yield ax.scatter(*xy(spots[scene.switched]), s=size, fc="none", ec=palette.INK, lw=0.4 * gap, zorder=1.5)
     if frame.kind in ("move", "jump"):
         trails = list(np.stack([scene.centers, centers], axis=1))
         dashes = "--" if frame.kind == "jump" else "-"

@@ -43,8 +43,9 @@ function easel(canvas) {
     label(text, spot, offset) {
       const [x, y] = pixel(spot);
       Object.assign(pen, { globalAlpha: 1, font: "bold 12px system-ui, sans-serif", fillStyle: data.ink, strokeStyle: "#fff", lineWidth: 3 });
-      pen.strokeText(text, x + offset, y - offset);
-      pen.fillText(text, x + offset, y - offset);
+      const corner = [Math.min(x + offset, width - pen.measureText(text).width - 1), Math.max(y - offset, 11)];
+      pen.strokeText(text, ...corner);
+      pen.fillText(text, ...corner);
     },
   };
 }
@@ -58,7 +59,9 @@ function centresBetween(film, from, to, done) {
 
 function drawRegions(art, film, frame, strength) {
   if (frame.labels === null) return;
-  film.scenes[frame.centers].regions.forEach((polygon, c) => art.line(polygon, { fill: data.colours[c], opacity: 0.11 * strength }));
+  const { regions } = film.scenes[frame.labels];
+  regions.forEach((polygon, c) => art.line(polygon, { fill: data.colours[c], opacity: 0.11 * strength }));
+  for (const polygon of regions) art.line([...polygon, ...polygon.slice(0, 1)], { stroke: "#fff", thickness: 1.5, opacity: strength });
 }
 
 function drawPoints(art, film, frame, centres) {
@@ -69,9 +72,9 @@ function drawPoints(art, film, frame, centres) {
   }
   const { labels, switched } = film.scenes[frame.labels];
   labels.forEach((c, row) => art.line([film.spots[row], centres[c]], { stroke: data.colours[c], opacity: film.faint }));
+  const ring = { stroke: data.ink, thickness: film.gap / 2 };
+  if (frame.kind === "assign") for (const row of switched) art.mark(shapes[0], film.spots[row], radius + film.gap * art.zoom, ring);
   labels.forEach((c, row) => art.mark(shapes[c], film.spots[row], radius, { fill: data.colours[c], opacity: 0.85 }));
-  if (frame.kind !== "assign") return;
-  for (const row of switched) art.mark(shapes[0], film.spots[row], radius + 3, { stroke: data.ink, thickness: 1.4 });
 }
 
 function drawCentres(art, film, passed, centres) {
