@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,3 +48,15 @@ def write_text(path: PathLike, text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with whole(path) as draft:
         draft.write_bytes(text.encode(errors="replace"))
+
+
+def refuse_inputs(outputs: Iterable[PathLike], inputs: Sequence[PathLike]) -> None:
+    """Raise if writing one of `outputs` would replace one of `inputs`, under whatever name."""
+    for output in filter(os.path.isfile, outputs):
+        if any(os.path.isfile(path) and os.path.samefile(path, output) for path in inputs):
+            raise InputError(f"{output} is an input, and inputs are never written over. Choose another place.")
+
+
+def refuse_earlier(outputs: Iterable[PathLike], force: bool) -> None:
+    if not force and (earlier := next(filter(os.path.isfile, outputs), None)):
+        raise InputError(f"{earlier} already exists. Add --force to replace it, or choose another place with -o.")

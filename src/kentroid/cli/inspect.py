@@ -1,0 +1,44 @@
+"""`kentroid inspect`: how a table is read, and what a fit would do with each column."""
+
+from pathlib import Path
+
+from kentroid.cli import flags
+from kentroid.cli.terminal import bullets, grid, print_json, progress
+
+
+def inspect(
+    files: flags.Files,
+    as_json: flags.Json = False,
+    columns: flags.Columns = None,
+    exclude: flags.Exclude = None,
+    scale: flags.Scale = "auto",
+    weights: flags.Weights = None,
+    missing: flags.Missing = None,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    dates: flags.Dates = None,
+    keep_totals: flags.KeepTotals = False,
+) -> None:
+    """Show how a table is read, and what fit would do with each column."""
+    from kentroid.tables.plan import make_plan
+    from kentroid.tables.reading import Reading
+    from kentroid.tables.table import Table
+    from kentroid.tables.words import counted, figure, shortened
+
+    wishes = flags.wishes(columns, exclude, scale, weights, missing)
+    table = Table(list(map(Path, files)), Reading(sheet, header, separator, decimal, encoding, dates, keep_totals))
+    with progress() as report:
+        fields = make_plan(table, wishes, table.reported("Reading", None, report)).to_json()
+    if as_json:
+        print_json(fields)
+        return
+    rows = [["column", "kind", "missing", "mean", "used"]]
+    for column in fields["columns"]:
+        mean = "" if column["mean"] is None else figure(column["mean"])
+        used = "yes" if column["used"] else f"no: {column['reason']}"
+        rows.append([shortened(column["name"], 40), column["kind"], f"{column['missing']:,}", mean, used])
+    title = f"{shortened(table.name)}: {counted(fields['rows'], 'row')}, {counted(len(rows) - 1, 'column')}"
+    print("\n".join([title, "", *grid(rows, (0, 1, 4)), *bullets("Decisions about the data", fields["notes"])]))

@@ -1,0 +1,73 @@
+"""The entry point: the list of commands, and how each kind of failure ends."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from kentroid import __version__
+from kentroid.cli.animate import animate
+from kentroid.cli.fit import demo, fit
+from kentroid.cli.inspect import inspect
+from kentroid.cli.predict import predict
+from kentroid.cli.terminal import say
+from kentroid.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, fit, predict, inspect, animate):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"kentroid {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _kentroid(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Find the segments in a table, with k-means. Start with: kentroid demo"""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that drafts and scratch files are removed
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    warnings.showwarning = _show_warning
+    try:
+        try:
+            app(prog_name="kentroid")
+        finally:
+            sys.stdout.flush()
+    except InputError as error:
+        _fail(str(error), 2)
+    except MemoryError:
+        _fail("There is not enough memory. With --memory SIZE, the rows stay on disk.", 1)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 2)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Tables as people have them: reading, preparing the columns, and writing the result."""

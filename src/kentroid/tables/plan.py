@@ -1,0 +1,247 @@
+"""Deciding what to do with each column of a table, and saying so."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.tables import numeric
+from kentroid.tables.features import Feature
+from kentroid.tables.piece import Piece
+from kentroid.tables.roles import MAX_CATEGORIES, USED, Role, roles
+from kentroid.tables.survey import Column, Survey, survey
+from kentroid.tables.table import Table
+from kentroid.tables.words import counted, figure, joined, listed, quoted
+
+SCALES = ("auto", "zscore", "minmax", "none")
+Names = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about the columns."""
+
+    columns: Names = ()
+    exclude: Names = ()
+    scale: str = "auto"
+    weights: str | int | None = None
+    missing: Sequence[float] | None = None  # numbers that stand for a gap; None to recognise the evident ones
+
+    def __post_init__(self) -> None:
+        if self.scale not in SCALES:
+            raise InputError(f"--scale must be auto, zscore, minmax or none, not {self.scale!r}.")
+
+
+@dataclass
+class Plan:
+    """What is done with a table."""
+
+    survey: Survey
+    weights: str | None
+    roles: dict[str, Role]
+    values: dict[str, numeric.Values] = field(default_factory=dict)  # of each column of numbers
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    features: list[Feature] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def missing(self, name: str) -> int:
+        column = self.survey.columns[name]
+        present = self.values[name].count if name in self.values else column.count + column.others * (not column.width)
+        return self.survey.rows - present
+
+    def to_json(self) -> dict[str, Any]:
+        used = {feature.name for feature in self.features}
+        columns = [
+            {
+                "name": name,
+                "kind": "number" if column.kind == "vector" else column.kind,
+                "used": name in used,
+                "reason": self.roles[name].reason,
+                "missing": self.missing(name),
+                "mean": _finite(self.values[name].mean) if name in self.values else None,
+            }
+            for name, column in self.survey.columns.items()
+        ]
+        return {"rows": self.survey.rows, "columns": columns, "notes": list(self.notes)}
+
+    def require_features(self, source: str) -> None:
+        if not self.features:
+            reasons = "; ".join(f"{listed(names, 4)}: {reason}" for reason, names in _by_reason(self.roles).items())
+            raise InputError(f"{source} has no column of numbers to cluster on ({reasons}). Name some with --columns.")
+
+
+def make_plan(table: Table, wishes: Wishes, pieces: Iterable[Piece]) -> Plan:
+    """Study the table's `pieces`, and decide."""
+    chosen, excluded = table.find(wishes.columns, "--columns"), table.find(wishes.exclude, "--exclude")
+    weights = None if wishes.weights is None else table.find([wishes.weights], "--weights")[0]
+    found = survey(pieces, weights, vector_statistics=wishes.scale in ("zscore", "minmax"))
+    if table.laid_out:
+        kept = {
+            n: c for n, c in found.columns.items() if table.headings[n].strip() or c.count + c.others or n in chosen
+        }
+        found = replace(found, columns=kept)
+    plan = Plan(found, weights, roles(found), notes=table.notes())
+    for column in found.columns.values():
+        if column.kind == "number":
+            _read_numbers(plan, column, wishes)
+        elif column.kind == "date":
+            _read_dates(plan, column, table.reading.dates, column.name in chosen)
+    for name in _choose(plan, chosen, excluded):
+        plan.features.append(_feature(plan, found.columns[name], wishes.scale))
+    plan.notes += _notes(plan, wishes)
+    return plan
+
+
+def _read_numbers(plan: Plan, column: Column, wishes: Wishes) -> None:
+    codes = wishes.missing
+    if codes is None:
+        codes = numeric.evident_codes(column) if wishes.scale == "auto" else ()
+    plan.codes[column.name] = tuple(codes)
+    values = plan.values[column.name] = numeric.without_codes(column, plan.survey, codes)
+    if plan.roles[column.name] is USED and values.distinct < 2:
+        plan.roles[column.name] = Role("the same in every row")
+    if column.others:
+        cell, row = next(iter(column.other_values.items()))
+        plan.notes.append(
+            f"In {quoted(column.name)}, {counted(column.others, 'cell')} with no readable number counted as missing, "
+            f"the first being {quoted(cell)} in data row {row:,}. Correct the file, or --exclude the column."
+        )
+
+
+def _read_dates(plan: Plan, column: Column, order: str | None, used: bool) -> None:
+    if order:
+        column.orders = [order]
+    elif len(column.orders) > 1:
+        doubt = f"The dates in {quoted(column.name)} could have the day or the month first"
+        if used:
+            raise InputError(f"{doubt}. Say which, with --dates dmy or --dates mdy.")
+        plan.notes.append(f"{doubt}; they were read day first. --dates mdy reverses this.")
+
+
+def _choose(plan: Plan, chosen: list[str], excluded: list[str]) -> list[str]:
+    """The columns to cluster on. Every other one is given its reason."""
+    left_out = dict.fromkeys(excluded, "excluded") | ({plan.weights: "the weights"} if plan.weights else {})
+    names = [name for name in chosen or plan.roles if name not in left_out and (chosen or plan.roles[name] is USED)]
+    if not names and len(plan.roles) == 1 and not left_out:  # a lone list of numbers is meant, whatever it looks like
+        names = [name for name, values in plan.values.items() if values.count]
+    for name, role in plan.roles.items():
+        if name in names:
+            plan.roles[name] = Role("named in --columns", describes=True) if chosen else USED
+        elif name in left_out or role is USED:
+            plan.roles[name] = replace(role, reason=left_out.get(name, "not named in --columns"))
+    return names
+
+
+def _feature(plan: Plan, column: Column, scale: str) -> Feature:
+    name, sample = column.name, plan.survey.sample
+    if plan.missing(name) == plan.survey.rows:
+        raise InputError(f"Column {quoted(name)} has no values. Leave it out of --columns.")
+    if column.kind == "text":
+        return _text_feature(name, sample)
+    if column.kind == "vector":
+        return _vector_feature(column, sample, scale)
+    if column.kind == "date":
+        values = numeric.sampled(column.days(sample), plan.survey.sample_weights)
+        return numeric.fit_number(Feature(name, "date", dates=column.orders[0]), values, None, scale)
+    values = plan.values[name]
+    exact = column.weighted if values.count == column.count else None
+    return numeric.fit_number(Feature(name, missing=plan.codes[name]), values, exact, scale)
+
+
+def _text_feature(name: str, sample: Piece) -> Feature:
+    text = sample.text(name).drop_nulls()
+    categories = text.filter(text.str.to_lowercase().is_first_distinct()).sort()
+    if not 0 < len(categories) <= MAX_CATEGORIES:
+        raise InputError(
+            f"Column {quoted(name)} has {len(categories):,} different texts, and at most {MAX_CATEGORIES} can be "
+            "clustered on. Leave it out of --columns, or group its values."
+        )
+    feature = Feature(name, "text", len(categories), tuple(categories))
+    return replace(feature, fill=tuple(np.nanmean(feature.read(sample), axis=0).tolist()))
+
+
+def _vector_feature(column: Column, sample: Piece, scale: str) -> Feature:
+    feature = Feature(column.name, "vector", column.width)
+    if column.others or column.bounds is None:
+        vectors = sample.vectors(column.name, column.width) if not column.others else np.zeros((1, 1))
+        present = np.maximum((~np.isnan(vectors)).sum(axis=0), 1)
+        return replace(feature, fill=tuple((np.nansum(vectors, axis=0, dtype=np.float64) / present).tolist()))
+    mean, span = column.weighted.mean, column.bounds[1] - column.bounds[0]
+    center, spread = (column.bounds[0], span) if scale == "minmax" else (mean, column.weighted.deviation)
+    spread = np.where((span > 0) & (spread > 0), spread, 1.0)
+    return replace(feature, fill=tuple(mean.tolist()), center=tuple(center.tolist()), spread=tuple(spread.tolist()))
+
+
+def _notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
+    columns = plan.survey.columns
+    used = {feature.name: feature for feature in plan.features}
+    if signed := [name for name in plan.values if columns[name].signs]:
+        signs = sorted(frozenset[str]().union(*(columns[name].signs for name in signed)))
+        yield f"Read {listed(signed, 4)} as plain numbers, without {listed(signs)}."
+    for name in signed:
+        if len(columns[name].signs) > 1:
+            yield f"{quoted(name)} mixes {listed(sorted(columns[name].signs))}, with no conversion. --exclude drops it."
+    for reason, names in _by_reason({n: role for n, role in plan.roles.items() if n not in used}).items():
+        if reason not in ("excluded", "the weights", "not named in --columns"):
+            remedy = "" if reason == "empty" else " --columns names the columns to use."
+            yield f"Set aside {listed(names)}: {reason}.{remedy}"
+    yield from _code_notes(plan, wishes)
+    if gaps := {name: plan.missing(name) for name in used if plan.missing(name)}:
+        worst = [f"{gaps[name]:,} in {quoted(name)}" for name in sorted(gaps, key=lambda name: -gaps[name])[:4]]
+        where = joined(worst + [f"others in {counted(len(gaps) - 4, 'more column')}"] * (len(gaps) > 4))
+        yield f"Filled {counted(sum(gaps.values()), 'gap')} with the column's mean: {where}. --exclude drops a column."
+    yield from _scale_notes(plan, wishes.scale)
+
+
+def _code_notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
+    coded = defaultdict(list)
+    for name in plan.values if wishes.missing is None else ():
+        for code in numeric.evident_codes(plan.survey.columns[name]):
+            coded[code].append(name)
+    for code, names in coded.items():
+        if wishes.scale == "auto":
+            yield f"Took {code:g} to mean 'missing' in {listed(names, 4)}. --missing none keeps it as a number."
+        else:
+            yield (
+                f"{code:g} seems to mean 'missing' in {listed(names, 4)}, but --scale {wishes.scale} takes numbers as "
+                f"they are. --missing={code:g} makes it a gap."
+            )
+
+
+def _scale_notes(plan: Plan, scale: str) -> Iterable[str]:
+    numbers = [feature for feature in plan.features if feature.kind == "number"]
+    if scale == "auto" and any(feature.kind in ("number", "date") for feature in plan.features):
+        yield "Scaled the columns to z-scores, so that each counts alike. --scale none keeps their own units."
+    if logged := [feature.name for feature in numbers if feature.log_shift is not None]:
+        yield f"Took logarithms of {listed(logged)}, where a few values dwarf the rest. --scale zscore does not."
+    if scale == "auto" and (flags := [f.name for f in numbers if numeric.is_flag(f, plan.values[f.name])]):
+        yield f"Scaled {listed(flags)} from 0 to 1, as z-scores inflate rare values. --scale zscore does not."
+    for feature in numbers:
+        values = plan.values[feature.name]
+        low, high = feature.fences or (-np.inf, np.inf)
+        if wild := [*values.highs[values.highs > high], *values.lows[values.lows < low]]:
+            usual = " to ".join(figure(value) for value in feature.usual[::2])
+            yield (
+                f"{quoted(feature.name)} has {counted(len(wild), 'value')}, such as {figure(wild[0])}, far beyond its "
+                f"usual {usual}. Such a row is labelled, and flagged as an outlier, but pulls on no centre. "
+                "--scale zscore lets it pull."
+            )
+    for feature in plan.features:
+        if feature.kind == "text":
+            yield f"Clustered on {quoted(feature.name)} as {feature.width} columns of 0 and 1, one for each value."
+        elif feature.kind == "vector" and scale == "auto":
+            yield f"Used the vectors of {feature.width:,} numbers as they are. --scale zscore standardises them."
+
+
+def _by_reason(roles: dict[str, Role]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name, role in roles.items():
+        groups[role.reason].append(name)
+    return groups
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and np.isfinite(value) else None

@@ -1,0 +1,204 @@
+"""One pass over a table: what each column holds, exactly, and a random sample of its rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kentroid.errors import InputError
+from kentroid.tables.dates import date_orders, read_dates
+from kentroid.tables.piece import Piece, as_text, join
+from kentroid.tables.typed import is_vector
+from kentroid.tables.words import quoted
+
+Kind = Literal["number", "text", "date", "vector"]
+END_VALUES = 24  # distinct values remembered at each end of a column
+_SAMPLE_CELLS = 1_000_000
+
+
+class Moments:
+    """A running mean and population deviation, of numbers or of each part of a vector."""
+
+    def __init__(self) -> None:
+        self.weight: Any = 0.0
+        self.mean: Any = 0.0
+        self._squares: Any = 0.0
+
+    def add(self, values: NDArray[Any], weights: NDArray[np.float64] | None = None) -> "Moments":
+        """Take in rows that have no gaps."""
+        weight = len(values) if weights is None else weights.sum()
+        if weight:
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean = values.mean(axis=0, dtype=np.float64) if weights is None else weights @ values / weight
+                squares = np.square(values - mean)
+                step, share = mean - self.mean, weight / (self.weight + weight)
+                self._squares += squares.sum(axis=0) if weights is None else weights @ squares
+                self._squares += step * self.weight * step * share
+                self.mean += step * share
+                self.weight += weight
+        return self
+
+    @property
+    def deviation(self) -> Any:
+        return np.sqrt(self._squares / (self.weight or 1))
+
+
+@dataclass
+class End:
+    """The lowest distinct values of a column, with how often each occurs."""
+
+    values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def add(self, values: NDArray[np.float64]) -> None:
+        if len(self.values) == END_VALUES:
+            values = values[values <= self.values[-1]]
+        new, counts = np.unique(values, return_counts=True)
+        new, places = np.unique(np.append(self.values, new[:END_VALUES]), return_inverse=True)
+        totals = np.bincount(places, np.append(self.counts, counts[:END_VALUES]))
+        self.values, self.counts = new[:END_VALUES], totals[:END_VALUES].astype(np.int64)
+
+
+@dataclass
+class Column:
+    """What one column holds, over the whole table."""
+
+    name: str
+    kind: Kind = "number"
+    count: int = 0  # cells that hold a number, or a vector
+    others: int = 0  # cells that hold anything else
+    other_values: dict[str, int] = field(default_factory=dict)  # the first few of those, and a row where each is
+    signs: frozenset[str] = frozenset()
+    moments: Moments = field(default_factory=Moments)
+    weighted: Moments = field(default_factory=Moments)  # the same object, unless rows have weights
+    lows: End = field(default_factory=End)
+    highs: End = field(default_factory=End)  # of the negated values
+    whole: bool = True
+    steps_of_one: int = 0  # numbers that are one more than the number before
+    width: int = 0  # of its vectors
+    bounds: NDArray[np.float64] | None = None  # (2, width), the least and the greatest in each part of its vectors
+    orders: list[str] = field(default_factory=list)  # of day and month, that fit its dates
+
+    def add(self, piece: Piece, weights: NDArray[np.float64] | None, vector_statistics: bool) -> None:
+        cells = piece.cells[self.name]
+        if is_vector(cells.dtype):
+            self._add_vectors(piece, weights, vector_statistics)
+        elif self.name in piece.numbers:
+            numbers = piece.numbers[self.name]
+            self.signs |= numbers.signs
+            self._add_others(piece, numbers.strays)
+            self._add_numbers(numbers.values, weights)
+        else:
+            self._add_others(piece, np.flatnonzero(cells.is_not_null().to_numpy()))
+
+    def _add_others(self, piece: Piece, rows: NDArray[np.intp]) -> None:
+        self.others += len(rows)
+        if len(rows) and len(self.other_values) < 5:
+            for row, cell in zip(rows, as_text(piece.cells[self.name].gather(rows[:200])), strict=False):
+                self.other_values.setdefault(cell.strip().casefold(), piece.start + int(row) + 1)
+
+    def _add_numbers(self, values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> None:
+        present = ~np.isnan(values)
+        values = values if present.all() else values[present]
+        self.count += len(values)
+        self.moments.add(values)
+        self.weighted = self.moments if weights is None else self.weighted.add(values, weights[present])
+        self.lows.add(values)
+        self.highs.add(-values)
+        self.whole = self.whole and bool((values == np.rint(values)).all())
+        if self.whole:
+            self.steps_of_one += int((values[1:] == values[:-1] + 1).sum())
+
+    def _add_vectors(self, piece: Piece, weights: NDArray[np.float64] | None, statistics: bool) -> None:
+        cells = piece.cells[self.name]
+        lengths = cells.list.len() if cells.dtype == pl.List else cells.arr.len()
+        lengths = lengths.filter(lengths > 0)
+        self.width = self.width or (lengths[0] if len(lengths) else 0)
+        self.count += len(lengths)
+        if (lengths != self.width).any():
+            self.others += int((lengths != self.width).sum())
+        elif statistics and self.width:
+            vectors = piece.vectors(self.name, self.width)
+            present = ~np.isnan(vectors).any(axis=1)
+            self.weighted.add(vectors[present], None if weights is None else weights[present])
+            seen = vectors[present] if self.bounds is None else np.vstack([vectors[present], self.bounds])
+            self.bounds = np.array([seen.min(axis=0), seen.max(axis=0)], np.float64) if len(seen) else None
+
+    def settle(self, sample: Piece) -> None:
+        """Decide the column's kind. Numbers may have a few strays among them, or a few words for 'no answer'."""
+        if self.width:
+            self.kind = "vector"
+        elif not (10 * self.others <= self.count or (self.others < self.count and len(self.other_values) <= 3)):
+            self.orders = date_orders(sample.cells[self.name].head(20_000))
+            self.kind = "date" if self.orders else "text"
+
+    def days(self, piece: Piece) -> NDArray[np.float64]:
+        return read_dates(piece.cells[self.name], self.orders[0])
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    columns: dict[str, Column]
+    sample: Piece  # all the rows of a small table
+    sample_weights: NDArray[np.float64] | None
+
+
+def survey(pieces: Iterable[Piece], weights: str | None = None, vector_statistics: bool = False) -> Survey:
+    """Study every piece. The means and ranges of vectors cost time, and so are left out unless asked for."""
+    columns: dict[str, Column] = {}
+    sampler = _Sampler()
+    rows = 0
+    for piece in pieces:
+        columns = columns or {name: Column(name) for name in piece.cells.columns}
+        row_weights = read_weights(piece, weights)
+        for column in columns.values():
+            column.add(piece, row_weights, vector_statistics)
+        sampler.add(piece, sum(max(1, column.width) for column in columns.values()))
+        rows += len(piece)
+    sample = sampler.sample()
+    for column in columns.values():
+        column.settle(sample)
+    return Survey(rows, columns, sample, read_weights(sample, weights))
+
+
+def read_weights(piece: Piece, name: str | None) -> NDArray[np.float64] | None:
+    if name is None:
+        return None
+    weights = piece.values(name)
+    if len(wrong := np.flatnonzero(~(weights >= 0))):
+        cell = piece.cells[name][int(wrong[0])]
+        raise InputError(
+            f"Row {piece.start + wrong[0] + 1:,} has the weight {quoted('' if cell is None else cell)} in column "
+            f"{quoted(name)}. Every weight must be a number, zero or more."
+        )
+    return weights
+
+
+class _Sampler:
+    """Gives each row a random ticket and keeps the lowest, so that every row is as likely to be kept."""
+
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(0)
+        self._pieces: list[Piece] = []
+        self._tickets = np.empty(0)
+        self._limit = 1.0
+        self._size = 0
+
+    def add(self, piece: Piece, width: int) -> None:
+        self._size = int(np.clip(_SAMPLE_CELLS // width, 500, 50_000))
+        tickets = self._random.random(len(piece))
+        self._tickets = np.append(self._tickets, tickets[tickets < self._limit])
+        self._pieces.append(piece.take(np.flatnonzero(tickets < self._limit)))
+        if len(self._tickets) > 1.5 * self._size or len(self._pieces) > 50:
+            self._pieces = [self.sample()]
+
+    def sample(self) -> Piece:
+        if len(self._tickets) > self._size:
+            self._limit = np.partition(self._tickets, self._size)[self._size]
+        keep = self._tickets < self._limit
+        self._tickets = self._tickets[keep]
+        return join(self._pieces).take(np.flatnonzero(keep))

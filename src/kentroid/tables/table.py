@@ -1,0 +1,283 @@
+"""A table: one or more files, or data in memory, read in pieces as often as needed."""
+
+import difflib
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kentroid.errors import InputError
+from kentroid.files import PathLike
+from kentroid.tables.cells import Marks, read_numbers
+from kentroid.tables.delimited import open_delimited
+from kentroid.tables.footer import Footer
+from kentroid.tables.objects import Key, open_objects
+from kentroid.tables.piece import Piece
+from kentroid.tables.reading import Part, Reading, Rows, find_names
+from kentroid.tables.typed import open_array_file, open_json_lines, open_parquet
+from kentroid.tables.words import counted, listed, quoted
+
+_KEPT_CELLS = 2_500_000  # a table up to this size is parsed once and kept
+
+Report = Callable[[str, int, int | None], object]  # told the stage of the work, the rows done, and of how many
+
+
+def silently(stage: str, done: int, total: int | None) -> None:
+    """Report to nobody."""
+
+
+class _Page:
+    """One part of a table, with what has been learnt by reading it."""
+
+    def __init__(self, part: Part, reading: Reading, path: Path | None = None, stamp: object = None) -> None:
+        self.part, self.path, self.stamp = part, path, stamp
+        self.marks = Marks(part.name, part.style.separator, reading.decimal)
+        self.keep_totals = reading.keep_totals
+        self.sources: dict[str, str | None] = {}  # in a later file, its own name for each of the table's columns
+        self.empty_rows = 0
+        self.footer: list[str] | None = None  # each row that follows the data; None until the end has been seen
+
+    def pieces(self) -> Iterator[Piece]:
+        self.empty_rows = 0
+        footer = Footer() if self.part.laid_out and not self.keep_totals else None
+        for rows, last in self._rows():
+            rows, after_gap = self._without_empty(rows)
+            piece = Piece(0, rows.cells, read_numbers(rows.cells, self.marks), rows.verbatim)
+            if footer and self.footer is None:
+                footer.add(piece.cells, piece.numbers)
+                if last:
+                    tail = piece.cells.tail(footer.length(piece.cells, piece.numbers, after_gap))
+                    self.footer = [next(str(cell) for cell in row if cell is not None) for row in tail.rows()]
+            if last and self.footer:
+                piece = piece.take(np.arange(len(piece) - len(self.footer)))
+            if len(piece):
+                yield piece
+
+    def _rows(self) -> Iterator[tuple[Rows, bool]]:
+        """The part's rows under the table's names, and whether they are the last."""
+        try:
+            self.check_unchanged()
+            pieces = self.part.read()
+            for rows, last in _with_end(pieces) if self.part.laid_out else zip(pieces, repeat(False)):
+                self.check_unchanged()
+                yield Rows(self._aligned(rows.cells) if self.sources else rows.cells, rows.verbatim), last
+        except OSError as error:
+            self.check_unchanged()
+            raise _unreadable(self.part.name, error) from None
+        except InputError:
+            self.check_unchanged()
+            raise
+
+    def _aligned(self, cells: pl.DataFrame) -> pl.DataFrame:
+        if extra := [c.name for c in cells if c.name not in self.sources.values() and (c.cast(pl.String) != "").any()]:
+            raise InputError(f"{self.part.name} has values in {listed(extra)}, which the first file lacks.")
+        return cells.select(**{name: pl.col(own) if own else pl.lit(None) for name, own in self.sources.items()})
+
+    def check_unchanged(self) -> None:
+        if self.path and _stamp(self.path) != self.stamp:
+            raise InputError(f"{self.part.name} changed while it was being read. Run again once it is complete.")
+
+    def _without_empty(self, rows: Rows) -> tuple[Rows, NDArray[np.bool_]]:
+        """The rows that hold anything, and which of them follow an empty one."""
+        empty = np.full(rows.cells.height, self.part.laid_out)
+        for column in rows.cells:
+            if not empty.any():
+                return rows, empty
+            cells = column.filter(empty)
+            empty[empty] = (cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()).fill_null(
+                True
+            )
+        self.empty_rows += int(empty.sum())
+        return rows.where(pl.Series(~empty)), np.append(False, empty[:-1])[~empty]
+
+    def notes(self) -> list[str]:
+        name, notes = self.part.name, list(self.part.notes)
+        if self.empty_rows:
+            notes.append(f"Skipped {counted(self.empty_rows, 'empty row')} in {name}.")
+        if self.footer:
+            notes.append(
+                f"Skipped {counted(len(self.footer), 'row')} of totals or footnotes at the end of {name}, starting "
+                f"with {quoted(self.footer[0])}. --keep-totals reads such rows as data."
+            )
+        if commas := [column for column, mark in self.marks.known.items() if mark == ","]:
+            notes.append(f"Read decimal commas in {name}, in {listed(commas, 4)}. --decimal . reverses this.")
+        for column, cell in self.marks.grouped.items():
+            if self.marks.known[column] not in cell:
+                other = "," if self.marks.known[column] == "." else "."
+                notes.append(f"Read {cell} in {quoted(column)} as thousands. --decimal {other} reverses this.")
+                break
+        return notes
+
+
+class Table:
+    """Rows and named columns, from wherever they are."""
+
+    def __init__(self, data: Any, reading: Reading | None = None, key: Key | None = None, name: str = "") -> None:
+        self.reading = reading or Reading()
+        self.take: Callable[[NDArray[np.intp]], Any] | None = None  # the user's own objects for some rows
+        self.paths = _paths(data) if key is None else []
+        if self.paths:
+            self._pages = [self._open(path) for path in self.paths]
+        else:
+            held = open_objects(data, key)
+            self._pages, self.take = [_Page(held.part, self.reading)], held.take
+        first = self._pages[0].part
+        self.headings, self.style, self.laid_out = first.headings, first.style, first.laid_out
+        self.name = name or first.name + (f" and {counted(len(self.paths) - 1, 'more file')}" if self.paths[1:] else "")
+        for page in self._pages[1:]:
+            page.sources = _align(page.part, first)
+        self._kept: list[Piece] | None = None
+
+    @property
+    def has_header(self) -> bool:
+        return any(self.headings.values())
+
+    @property
+    def decimal(self) -> str:
+        return self._pages[0].marks.usual
+
+    def notes(self) -> list[str]:
+        """How the table was read. Complete once all its pieces have been."""
+        notes = [note for page in self._pages for note in page.notes()]
+        return notes if len(notes) <= 20 else [*notes[:20], f"And {len(notes) - 20:,} more notes on reading."]
+
+    def find(self, wanted: Sequence[str | int], option: str) -> list[str]:
+        """The columns that an option names. A whole number that is no column's name is a position, from 0."""
+        names = list(self.headings)
+        asked = [
+            names[w] if isinstance(w, int) and str(w) not in names and 0 <= w < len(names) else str(w) for w in wanted
+        ]
+        # One word of the command line may be a list, unless the commas are part of a name.
+        whole = find_names(asked, names)
+        found = find_names((part for w in asked for part in ([w] if whole[w] else w.split(","))), names)
+        for name, match in found.items():
+            if match is None:
+                close = difflib.get_close_matches(name, names, n=1)
+                hint = f"Did you mean {quoted(close[0])}?" if close else f"Its columns are {listed(names, 30)}."
+                raise InputError(f"{option} names {quoted(name)}, but {self.name} has no such column. {hint}")
+        return list(dict.fromkeys(match for match in found.values() if match))
+
+    def pieces(self) -> Iterator[Piece]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept: list[Piece] | None = []
+        start = size = 0
+        for page in self._pages:
+            for piece in page.pieces():
+                piece = Piece(start, piece.cells, piece.numbers, piece.verbatim)
+                start += len(piece)
+                size += max(len(piece) * piece.cells.width, int(piece.cells.estimated_size()) // 16)
+                kept = [*kept, piece] if kept is not None and size <= _KEPT_CELLS else None
+                yield piece
+        if not start:
+            raise InputError(f"There is nothing to cluster: {self.name} has no data rows.")
+        self._kept = kept
+
+    def reported(self, stage: str, total: int | None, report: Report) -> Iterator[Piece]:
+        report(stage, 0, total)
+        for piece in self.pieces():
+            yield piece
+            report(stage, piece.start + len(piece), total)
+
+    def _open(self, path: Path) -> _Page:
+        name = "standard input" if str(path) == "-" else path.name
+        try:
+            if str(path) == "-":
+                path = self._spool(sys.stdin.buffer)
+            elif not path.is_file():  # a pipe can be read only once
+                with path.open("rb") as pipe:
+                    path = self._spool(pipe)
+            path = path.absolute()
+            stamp = _stamp(path)
+            return _Page(_opener(path)(path, name, self.reading), self.reading, path, stamp)
+        except OSError as error:
+            raise _unreadable(str(path), error) from None
+
+    def _spool(self, stream: BinaryIO) -> Path:
+        folder = tempfile.mkdtemp(prefix="kentroid-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with Path(folder, "input").open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        return Path(folder, "input")
+
+
+def _paths(data: Any) -> list[Path]:
+    if isinstance(data, str | os.PathLike):
+        return [Path(data).expanduser()]
+    paths: Sequence[PathLike] = data if isinstance(data, list | tuple) else []
+    if paths and all(isinstance(path, os.PathLike) or (isinstance(path, str) and _is_path(path)) for path in paths):
+        return [Path(path).expanduser() for path in paths]
+    return []
+
+
+def _is_path(text: str) -> bool:
+    return Path(text).suffix[1:2].isalpha() or os.path.exists(text)
+
+
+def _opener(path: Path) -> Callable[[Path, str, Reading], Part]:
+    """The reader for a file, by its first bytes, since names often mislead and a pipe has none."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from kentroid.tables.workbook import open_workbook
+
+        return open_workbook
+    if start.startswith(b"\x93NUMPY") or path.suffix.lower() == ".npy":
+        return open_array_file
+    if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        return open_parquet
+    if start.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
+        raise InputError(f"{path.name} is compressed. Unpack it first, or pipe it in: gzip -dc FILE | kentroid fit -")
+    if start.lstrip().startswith(b'{"') or path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+        return open_json_lines
+    return open_delimited
+
+
+def _align(part: Part, first: Part) -> dict[str, str | None]:
+    """A later file's name for each column of the first. Only columns with no heading may be absent."""
+    found = find_names(first.headings, part.headings)
+    lacking = [name for name, match in found.items() if match is None and first.headings[name]]
+    extra = [name for name, heading in part.headings.items() if heading and name not in found.values()]
+    if lacking or extra or (None in found.values() and not any(first.headings.values())):
+        differences = [f"lacks {listed(lacking)}"] * bool(lacking) + [f"also has {listed(extra)}"] * bool(extra)
+        raise InputError(
+            f"{part.name} must have the same columns as {first.name}, "
+            f"but it {' and '.join(differences) or 'has fewer'}."
+        )
+    return found
+
+
+def _with_end(pieces: Iterator[Rows]) -> Iterator[tuple[Rows, bool]]:
+    """Each piece, and whether it is the last. A very short one joins the one before, so that a footer stays whole."""
+    held = next(pieces, None)
+    for rows in pieces:
+        assert held is not None
+        if rows.cells.height < 20 <= held.cells.height and rows.verbatim is None:
+            held = Rows(pl.concat([held.cells, rows.cells]))
+        else:
+            yield held, False
+            held = rows
+    if held is not None:
+        yield held, True
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _unreadable(name: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {name}: {error.strerror or error}.")
