@@ -103,7 +103,9 @@ EXAMPLES = {
 }
 
 
-def animate_example(name: str, *, seed: int, seconds: float, columns: Columns = None, **chosen: Any) -> Animation:
+def animate_example(
+    name: str, seed: int = 0, seconds: float = 0.5, columns: Columns = None, **chosen: Any
+) -> Animation:
     """Run an example by the textbook, but for the engine options in `chosen`."""
     if name not in EXAMPLES:
         raise InputError(f"There is no example named {name!r}. Choose among {', '.join(EXAMPLES)}.")

@@ -105,7 +105,7 @@ def test_mistakes_name_their_remedy(tmp_path):
 
 
 def endings(name):
-    return [film.scenes[-1] for film in animate_example(name, seed=0, seconds=0.5).films]
+    return [film.scenes[-1] for film in animate_example(name).films]
 
 
 def splits(labels, at):

@@ -30,7 +30,7 @@ def fits(page):
 
 @pytest.fixture(scope="module")
 def animation():
-    return animate_example("boxes", seed=0, seconds=0.5)
+    return animate_example("boxes")
 
 
 @pytest.mark.parametrize("names", [HOSTILE[:2], HOSTILE[2:4]])
@@ -85,7 +85,7 @@ def test_play_glides_at_half_a_second_a_frame_and_stops_at_the_end(visit, animat
 
 
 def test_a_lesson_shows_both_runs_on_a_phone(visit):
-    page = visit(animate_example("bad-start", seed=0, seconds=0.5).html(), width=340)
+    page = visit(animate_example("bad-start").html(), width=340)
     page.keyboard.press("End")
     assert all(heading.startswith("Converged") for heading in page.locator(".heading").all_text_contents())
     assert len(set(page.locator(".inertia").all_text_contents())) == 2

@@ -1,0 +1,98 @@
+"""`kentroid animate`: the algorithm step by step."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from kentroid.cli import flags
+from kentroid.cli.terminal import compile_notice, say
+from kentroid.errors import FitWarning, InputError
+from kentroid.files import refuse_inputs
+
+if TYPE_CHECKING:
+    from kentroid.analysis import Result
+
+_EXAMPLES = "uniform (the default), boxes, bad-start, unscaled, outlier, rings or no-structure."
+
+
+def animate(
+    source: Annotated[str | None, Argument(metavar="[FILE]", help="A table, or the name of an example.")] = None,
+    k: Annotated[int | None, Option("-k", metavar="N", min=1, help="How many clusters; examples have theirs.")] = None,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="OUT", help="A .gif, an .html player, or a folder for PNG frames.")
+    ] = "kmeans.gif",
+    example: Annotated[str | None, Option(metavar="NAME", help=_EXAMPLES)] = None,
+    seconds: Annotated[float, Option(metavar="X", help="How long each frame lasts.")] = 0.5,
+    axes: Annotated[str | None, Option(metavar="X,Y", help="Two columns to draw, in place of a projection.")] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives other first centres.")] = 0,
+    init: Annotated[str, Option(metavar="HOW", help="First centres: uniform, random (rows) or k-means++.")] = "uniform",
+    effort: Annotated[str, Option(metavar="HOW", help="plain is the textbook; standard adds the search.")] = "plain",
+    max_iter: Annotated[int, Option("--max-iter", "--max_iter", metavar="N", help="The most moves.")] = 300,
+    force: Annotated[bool, Option("--force", help="Replace a file that is not an earlier animation.")] = False,
+    columns: flags.Columns = None,
+    exclude: flags.Exclude = None,
+    scale: flags.Scale = "auto",
+    missing: flags.Missing = None,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    dates: flags.Dates = None,
+    keep_totals: flags.KeepTotals = False,
+) -> None:
+    """Show k-means step by step: place centres, assign, move, repeat."""
+    from kentroid import lessons
+
+    if source is not None and example is not None:
+        raise InputError("Give a file or --example, not both.")
+    if source in lessons.EXAMPLES and not Path(source).is_file():
+        source, example = None, source
+    _check_output(output, source, seconds, force)
+    options: dict[str, Any] = {"init": init, "effort": effort, "max_iter": max_iter}
+    options |= {} if k is None else {"n_clusters": k}
+    drawn = None if axes is None else [name.strip() for name in axes.split(",")]
+    preparing = columns, exclude, scale, None, missing
+    reading = sheet, header, separator, decimal, encoding, dates, keep_totals
+    # The captions tell of empty clusters and early stops.
+    with compile_notice(), warnings.catch_warnings(action="ignore", category=FitWarning):
+        if source is not None:
+            result = _fit(source, preparing, reading, lessons.TEXTBOOK | options | {"random_state": seed})
+            animation = result.animate(columns=drawn, seconds=seconds)
+        elif any((columns, exclude, scale != "auto", missing, *reading)):
+            raise InputError("Options such as --columns and --scale are for a file. Name one, or leave them out.")
+        else:
+            animation = lessons.animate_example(example or "uniform", seed, seconds, drawn, **options)
+    animation.save(output)
+    say(f"Wrote {output}: {len(animation)} frames.")
+
+
+def _check_output(output: str, source: str | None, seconds: float, force: bool) -> None:
+    from kentroid.views.animation import check_seconds, files_at, is_signed
+
+    check_seconds(seconds)
+    refuse_inputs([output], [Path(source)] if source else [])
+    foreign = [file for file in files_at(output) if not is_signed(file)]
+    if foreign and not force:
+        raise InputError(f"{foreign[0]} exists and is not a Kentroid animation. Choose another -o, or add --force.")
+
+
+def _fit(source: str, preparing: tuple[Any, ...], reading: tuple[Any, ...], options: dict[str, Any]) -> "Result":
+    from kentroid.analysis import Result
+    from kentroid.analysis.training import train
+    from kentroid.cli.terminal import bullets
+    from kentroid.core.options import Options
+    from kentroid.tables.reading import Reading
+    from kentroid.tables.table import Table
+
+    table = Table([Path(source)], Reading(*reading))
+    if "n_clusters" not in options:
+        raise InputError(
+            f"Say how many clusters to look for, as in -k 3. `kentroid fit {source}` can suggest a number."
+        )
+    result = Result(train(table, flags.wishes(*preparing), Options(**options, history=True)), None, False)
+    for line in bullets("Decisions about the data", result.notes)[1:]:
+        say(line)
+    return result
