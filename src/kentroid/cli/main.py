@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from kentroid import __version__
+from kentroid.cli.animate import animate
 from kentroid.cli.fit import demo, fit
 from kentroid.cli.inspect import inspect
 from kentroid.cli.predict import predict
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, inspect):
+for command in (demo, fit, predict, inspect, animate):
     app.command()(command)
 
 
