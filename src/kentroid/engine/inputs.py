@@ -9,15 +9,17 @@ from kentroid.errors import InputError
 from kentroid.kernels.rows import KINDS
 
 MOST_ROWS = 2**31 - 65  # in one block
+MOST_SPARSE_COLUMNS = 1 << 27
 
 
 def as_matrix(X: Any) -> Matrix:
-    """`X` as a 2-D array that the kernels can read. Whether its numbers are finite is seen as they are read."""
+    """`X` as a 2-D array or CSR matrix that the kernels can read. Whether it is finite is seen as it is read."""
+    sparse = not isinstance(X, np.ndarray) and hasattr(type(X), "tocsr")
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         row, column = np.argwhere(X.mask)[0]
         raise InputError(f"The input is masked at row {row}, column {column}. Fill that cell or drop the row.")
     try:
-        X = np.asarray(X)
+        X = X if sparse else np.asarray(X)
     except ValueError as error:
         raise InputError(f"Every row of the input must hold equally many numbers ({error}).") from error
     if X.ndim != 2:
@@ -26,16 +28,33 @@ def as_matrix(X: Any) -> Matrix:
     for count, what in zip(X.shape, ("sample(s)", "feature(s)"), strict=True):
         if not count:
             raise InputError(f"Found array with 0 {what} (shape={X.shape}) while a minimum of 1 is required.")
-    if len(X) > MOST_ROWS:
-        raise InputError(f"The input has {len(X):,} rows, and one array may have {MOST_ROWS:,}. Pass a Dask array.")
+    if X.shape[0] > MOST_ROWS:
+        raise InputError(f"The input has {X.shape[0]:,} rows, and one array may have {MOST_ROWS:,}. Pass a Dask array.")
+    if X.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as separate columns.")
+    if sparse:
+        return _as_csr(X)
     return X if X.dtype in KINDS else _as_numbers(X)
+
+
+def _as_csr(X: Any) -> Matrix:
+    if X.shape[1] > MOST_SPARSE_COLUMNS:
+        raise InputError(
+            f"The sparse matrix has {X.shape[1]:,} columns, and may have {MOST_SPARSE_COLUMNS:,}, since centres are "
+            "dense. Drop the empty columns, or hash into fewer."
+        )
+    X = X.tocsr()
+    starts = X.indptr
+    if len(starts) != X.shape[0] + 1 or np.diff(starts, prepend=0, append=min(len(X.data), len(X.indices))).min() < 0:
+        raise InputError("The sparse matrix's indptr does not fit its values. Build the matrix again.")
+    if X.dtype in KINDS and X.data.flags.c_contiguous:
+        return X
+    return X.copy().astype(X.dtype if X.dtype in KINDS else np.uint8 if X.dtype == bool else np.float64, copy=False)
 
 
 def _as_numbers(X: Matrix) -> Matrix:
     if X.dtype.kind == "b":
         return X.view(np.uint8)
-    if X.dtype.kind == "c":
-        raise InputError("Complex data not supported. Pass the real and imaginary parts as separate columns.")
     if X.dtype.newbyteorder("=") in KINDS:
         return X.astype(X.dtype.newbyteorder("="))
     if X.dtype.kind in "mMV":

@@ -1,0 +1,223 @@
+"""Sparse rows against every centre, as products with a proven error; close calls are worked out directly.
+
+The centres lie in a table of one line a column, so a stored value meets them all in a few adjacent cache lines.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Singles
+from kentroid.kernels.frame import EPSILON, HUGE, TINY, Record
+from kentroid.kernels.jit import inlined, kernel, routine
+from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, stack
+from kentroid.kernels.simd import (
+    bits_of,
+    convert,
+    fma,
+    gather,
+    lane_numbers,
+    least,
+    load,
+    most,
+    root,
+    smallest,
+    spread,
+    store,
+    total,
+    where,
+)
+from kentroid.kernels.sparse_rows import DRIFT, FILLED, HIGH, LENGTH, LOW, SparseRows, add_exactly, carve, direct, read
+from kentroid.kernels.team import Queue, Scratch, claim
+
+GROUP = 16  # centres to a cache line of float32
+_DOUBLE = 2.0**-53
+
+
+class Plan(NamedTuple):
+    """The centres, ready to meet sparse rows."""
+
+    table: NDArray[Any]  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
+    notes: Floats  # (5, k padded): see `sparse_rows`. LENGTH and DRIFT are times `unit`
+    scale: Floats
+    unit: float
+    scaled: bool  # whether any of `scale` is not 1
+    epsilon: float  # the relative error of one rounding in the table's type
+
+
+@kernel
+def lay_out(queue: Queue, scratch: Scratch, centers: Floats, plan: Plan) -> None:
+    """Bring `plan` up to these centres, a group to a part. A centre's drift is from what the table held."""
+    (k, d), step = centers.shape, plan.notes.shape[1]
+    part = claim(queue, -1)
+    while part >= 0:
+        first = part * GROUP
+        places = convert(least(lane_numbers(GROUP) + first, k - 1), np.int64) * d
+        high = low = filled = drift = spread(0.0, GROUP)
+        for f in range(d):
+            values = gather(pointer(centers) + f, places) * pointer(plan.scale)[f]
+            high, low = add_exactly(high, low, values * values)
+            filled += where(values != 0, spread(1.0, GROUP), 0.0)
+            if plan.table.size:
+                line, values = pointer(plan.table) + (f * step + first), values * plan.unit
+                shift = values - convert(load(line, GROUP), np.float64)
+                drift = fma(shift, shift, drift)
+                store(line, convert(values, plan.table))
+        notes = pointer(plan.notes) + first
+        before, length = load(notes + LENGTH * step, GROUP), root(high + low) * plan.unit + TINY
+        store(notes + HIGH * step, high)
+        store(notes + LOW * step, low)
+        store(notes + FILLED * step, filled)
+        store(notes + LENGTH * step, length)
+        store(notes + DRIFT * step, least(fma(root(drift), 1 + EPSILON, before * (2 * EPSILON)), np.inf))
+        part = claim(queue, part)
+
+
+@inlined
+def _multiply(
+    seen: Pointer, columns: Pointer, count: int, table: Pointer, step: int, out: Pointer, groups: int
+) -> None:
+    zero = convert(spread(0.0, GROUP), table)
+    sums = stack(zero, 4)
+    for g in range(groups):
+        sums[g] = zero
+    for p in range(count):
+        line = table + columns[p] * step
+        for g in range(groups):
+            sums[g] = fma(load(line + g * GROUP, GROUP), seen[p], sums[g])
+    for g in range(groups):
+        store(out + g * GROUP, convert(sums[g], np.float64))
+
+
+@routine
+def _estimate(values: Pointer, columns: Pointer, count: int, k: int, plan: Plan, squares: Pointer) -> None:
+    """Write the row's squared distances, times `unit` squared, and after them how far off each may be."""
+    step, table, notes = plan.notes.shape[1], pointer(plan.table), pointer(plan.notes)
+    errors = squares + step
+    scaled, seen = errors + step, aligned(errors + step + count + 8, table)
+    for p in range(count if plan.scaled else 0):
+        scaled[p] = values[p] * pointer(plan.scale)[columns[p]]
+    sums = spread(0.0, 8)
+    for p in range(0, count, 8):
+        value = where(lane_numbers(8) < count - p, load((scaled if plan.scaled else values) + p, 8) * plan.unit, 0.0)
+        sums = fma(value, value, sums)
+        store(seen + p, convert(value, table))
+    own = total(sums)
+    whole = step & -4 * GROUP
+    for j in range(0, whole, 4 * GROUP):
+        _multiply(seen, columns, count, table + j, step, squares + j, 4)
+    if step & 2 * GROUP:
+        _multiply(seen, columns, count, table + whole, step, squares + whole, 2)
+    if step & GROUP:
+        _multiply(seen, columns, count, table + (step - GROUP), step, squares + (step - GROUP), 1)
+    length, rounding = math.sqrt(own) + TINY, math.expm1((count + 4) * plan.epsilon)
+    for j in range(0, step, 8):
+        other, real = load(notes + LENGTH * step + j, 8), lane_numbers(8) < k - j
+        both = fma((load(notes + HIGH * step + j, 8) + load(notes + LOW * step + j, 8)) * plan.unit, plan.unit, own)
+        error = fma(other, 2 * rounding * length, both * ((5 * count + 300) * _DOUBLE))
+        store(squares + j, where(real, fma(load(squares + j, 8), -2.0, both), np.inf))
+        store(errors + j, where(real, where((other + 1) * (length + 1) < 1e37, error, np.inf), 0.0))
+
+
+@kernel
+def assign(
+    queue: Queue,
+    scratch: Scratch,
+    rows: SparseRows,
+    centers: Floats,
+    plan: Plan,
+    record: Record,
+    gaps: Singles,
+    losses: Floats,
+) -> None:
+    """Label every row. A row's gap is how much farther at least any other centre is, and while it lasts it stays."""
+    k, step, labels = len(centers), plan.notes.shape[1], pointer(record.labels)
+    full, values = carve(scratch, rows)
+    squares = values + rows.longest + 8
+    errors = squares + step
+    part = claim(queue, -1)
+    while part >= 0:
+        begin, moved, visits = part * record.size, 0, 0
+        for i in range(begin, min(rows.n, begin + record.size)):
+            old = labels[i]
+            if gaps.size and old >= 0 and not record.runners.size:
+                pointer(gaps)[i] = pointer(gaps)[i] * (1 - 4 * EPSILON) - pointer(losses)[old]
+                if pointer(gaps)[i] > 0:
+                    continue
+            visits += 1
+            columns, count = read(rows, i, values)
+            _estimate(values, columns, count, k, plan, squares)
+            uppers = spread(np.inf, 8)
+            for j in range(0, step, 8):
+                uppers = least(load(squares + j, 8) + load(errors + j, 8), uppers)
+            upper, rivals, new, others = smallest(uppers), 0, -1, spread(np.inf, 8)
+            listed = aligned(errors + step, np.int32)
+            for j in range(0, k, 8):
+                lowers = most(load(squares + j, 8) - load(errors + j, 8), 0.0)
+                beaten = lowers > upper
+                others = least(where(beaten, lowers, np.inf), others)
+                close = bits_of(~beaten & (lane_numbers(8) < k - j))
+                while close:
+                    listed[rivals], rivals, close = j + lowest_bit(close), rivals + 1, close & close - 1
+            lower, best = smallest(others), np.inf
+            if rivals == 1 and upper < np.inf:
+                new = listed[0]
+            else:
+                second = np.inf
+                for r in range(rivals):
+                    square = direct(full, columns, count, centers, listed[r], plan.scale, plan.notes)
+                    if square < best:
+                        new, best, second = listed[r], square, best
+                    elif square < second:
+                        second = square
+                upper = best * plan.unit * plan.unit * (1 + EPSILON)
+                lower = min(lower, second * plan.unit * plan.unit * (1 - EPSILON))
+            if new < 0:
+                pointer(record.broken)[0] = i
+            if gaps.size:
+                pointer(gaps)[i] = min(math.sqrt(lower), HUGE) - math.sqrt(upper) - TINY
+            if record.runners.size:
+                runner = 1 if new == 0 and k > 1 else 0
+                for j in range(k):
+                    if j != new and squares[j] < squares[runner]:
+                        runner = j
+                pointer(record.runners)[i] = runner
+            labels[i] = new
+            if new != old and record.moves.size:
+                moves = pointer(record.moves) + begin + moved
+                moves[0], moves[record.moves.shape[1]], moved = i, old, moved + 1
+        pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, visits
+        part = claim(queue, part)
+
+
+@kernel
+def distances(
+    queue: Queue,
+    scratch: Scratch,
+    rows: SparseRows,
+    size: int,
+    centers: Floats,
+    plan: Plan,
+    tolerance: float,
+    plain: bool,
+    out: NDArray[Any],
+) -> None:
+    """Fill `out` (n, k) with distances if `plain`, else with their squares times `unit` squared."""
+    k, step = len(centers), plan.notes.shape[1]
+    full, values = carve(scratch, rows)
+    squares = values + rows.longest + 8
+    part = claim(queue, -1)
+    while part >= 0:
+        for i in range(part * size, min(rows.n, (part + 1) * size)):
+            columns, count = read(rows, i, values)
+            _estimate(values, columns, count, k, plan, squares)
+            line, shrink = pointer(out) + i * k, 1 / plan.unit
+            for j in range(k):
+                line[j] = math.sqrt(squares[j]) * shrink if plain else squares[j]
+            for j in range(k):
+                if not squares[step + j] < tolerance * squares[j]:
+                    square = direct(full, columns, count, centers, j, plan.scale, plan.notes)
+                    line[j] = math.sqrt(square) if plain else square * plan.unit * plan.unit
+        part = claim(queue, part)
