@@ -24,7 +24,7 @@ from kentroid.kernels.team import share
 
 
 def _rows_of(X: Matrix) -> SparseRows:
-    starts, columns = np.require(X.indptr, np.int64, "CAW"), np.require(X.indices, np.int32, "CAW")
+    starts, columns = np.require(X.indptr, np.int64, ["C", "W"]), np.require(X.indices, np.int32, ["C", "W"])
     address, (n, d) = X.data.__array_interface__["data"][0], X.shape
     longest = int(np.diff(starts).max(initial=0))
     return SparseRows(address, X.dtype.itemsize, KINDS.index(X.dtype), n, d, longest, starts, columns, NO_VALUES)

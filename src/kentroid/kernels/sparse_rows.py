@@ -80,7 +80,7 @@ def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int,
             left -= own != 0
         square = stored + (high + low) if left else stored
         if not left or square > 1e-18 * d * note[HIGH * step]:
-            return square  # type: ignore[no-any-return]
+            return square
     for p in range(count):
         full[columns[p]] = values[p]
     square = exact(full, center, pointer(scale), d)
