@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/kentroid demo --force
 
 test: $(VENV)/.dev
-	scripts/browser.sh
+	PYTHON=$(BIN)/python scripts/browser.sh
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.dev
@@ -25,13 +25,13 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 pictures: $(VENV)/.dev
-	scripts/browser.sh
+	PYTHON=$(BIN)/python scripts/browser.sh
 	$(BIN)/python scripts/pictures.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet "pip>=25.1"
-	$(BIN)/pip install --quiet --no-compile --editable .
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kentroid import datasets as datasets
+    from kentroid import plot as plot
+    from kentroid.animation import animate as animate
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
     from kentroid.estimator import KMeans as KMeans
@@ -16,7 +18,9 @@ _HOMES = {
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
     "KMeans": "kentroid.estimator",
+    "animate": "kentroid.animation",
     "datasets": "kentroid.datasets",
+    "plot": "kentroid.plot",
 }
 __all__ = list(_HOMES)
 

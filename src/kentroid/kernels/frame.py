@@ -7,13 +7,14 @@ import numpy as np
 
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels.jit import LANES, inlined
-from kentroid.kernels.primitives import Pointer
+from kentroid.kernels.primitives import Pointer, pointer
 from kentroid.kernels.rows import exact
 from kentroid.kernels.simd import Vector, convert, gather, load, pick_lanes, reinterpret, where
 
 EPSILON = 2.0**-24  # the relative error of one rounding to float32
 TINY = 1e-17  # covers squares too small for float32
 HUGE = 1e18  # stands in for a distance whose square is too large for it
+LAST = 0x7F800000  # infinity, tagged
 _PERMUTED = {16: 256, 8: 32, 4: 0}[LANES]  # tables up to this long are quicker to search in registers
 
 
@@ -53,6 +54,25 @@ def lookup(table: Pointer, k: int, index: Vector) -> Vector:
     for start in range(LANES, k, LANES):
         found = where(index < start, found, pick_lanes(load(table + start), index))
     return found
+
+
+@inlined
+def note_moves(record: Record, place: int, moved: Pointer, olds: Pointer, count: int) -> int:
+    """Copy `count` rows and their old labels to the record, from `place` on."""
+    for m in range(count):
+        pointer(record.moves)[place + m] = moved[m]
+    for m in range(count):
+        pointer(record.moves)[record.moves.shape[1] + place + m] = olds[m]
+    return count
+
+
+@inlined
+def tag_mask(count: int) -> int:
+    """The low bits that can number `count` things."""
+    mask = 1
+    while mask < count - 1:
+        mask += mask + 1
+    return mask
 
 
 @inlined

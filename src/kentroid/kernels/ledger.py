@@ -19,16 +19,16 @@ _WORN = 2.0**14  # sums are added afresh once this many times their size has pas
 @inlined
 def entry(weight: float, squares: float, sign: float) -> Vector:
     """What one row adds to a line's extras on coming (`sign` 1) or going (-1)."""
-    lane = lane_numbers(8)
-    amounts = where((lane == WEIGHT) | (lane == WEIGHT_PASSED), spread(weight, 8), weight * squares)
-    amounts = where(lane == COUNT, 1.0, where(lane < ARRIVALS, amounts, max(sign, 0.0)))
-    return where(lane < WEIGHT_PASSED, amounts * sign, amounts)
+    lane, one = lane_numbers(8), spread(1.0, 8)
+    amounts = where((lane == WEIGHT) | (lane == WEIGHT_PASSED), weight, one)
+    amounts = where((lane == SQUARES) | (lane == SQUARES_PASSED), weight * squares, amounts)
+    return amounts if sign > 0 else amounts * where(lane < WEIGHT_PASSED, -1.0, where(lane < ARRIVALS, one, 0.0))
 
 
 @inlined
 def _post(line: Pointer, row: Pointer, padded: int, weight: float, squares: float, sign: float) -> None:
     for f in range(0, padded, 8):
-        store(line + f, load(line + f, 8) + load(row + f, 8) * (sign * weight))
+        store(line + f, fma(load(row + f, 8), sign * weight, load(line + f, 8)))
     store(line + padded, load(line + padded, 8) + entry(weight, squares, sign))
 
 

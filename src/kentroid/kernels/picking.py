@@ -48,7 +48,8 @@ def greatest(values: Floats, out: Ints) -> None:
             heap[at] = i
         elif value[i] > value[heap[0]]:
             at = 0
-            while (child := 2 * at + 1) < size:
+            while 2 * at + 1 < size:
+                child = 2 * at + 1
                 child += child + 1 < size and value[heap[child + 1]] < value[heap[child]]
                 if value[heap[child]] >= value[i]:
                     break

@@ -67,6 +67,11 @@ def pointer(array: Any) -> Emitter:
 
 
 @primitive
+def address_of(start: Any) -> Emitter:
+    return types.int64, lambda b, value: b.ptrtoint(value, I64)
+
+
+@primitive
 def aligned(start: Any, element: Any) -> Emitter:
     """The first cache line at or after a pointer, as a pointer to `element`."""
     result = types.CPointer(element.dtype)

@@ -1,5 +1,6 @@
 """Reading dense rows where they lie, and the direct float64 distance that defines every label."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from kentroid.kernels.jit import FEATURES, LANES, inlined, routine
 from kentroid.kernels.primitives import I32, I64, LINE, Emitter, Pointer, llvm_type, pointer, prefetch, primitive, stack
-from kentroid.kernels.simd import VectorType, converted, lane_numbers, load, spread, store, total, where
+from kentroid.kernels.simd import VectorType, converted, lane_numbers, load, shuffle, spread, store, total, where
 
 # The type is a run-time value, so that one compilation serves them all, in any layout.
-KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "f2", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
+KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "u1", "f2", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
+ACROSS = 3  # how many of them `fetch_across` knows
 
 
 class Rows(NamedTuple):
@@ -54,34 +56,74 @@ def _from_half(b: Any, bits: Any) -> Any:
     return b.select(special, b.bitcast(b.or_(moved, words([0x7F800000] * width)), singles), finite)
 
 
+def _by_kind(b: Any, which: Any, kinds: int, emit: Callable[[Any], list[Any]]) -> list[Any]:
+    """The values of `emit(dtype)` for one of the first `kinds`, chosen at run time.
+
+    It is a chain of tests, commonest first, which the CPU predicts better than a jump table.
+    """
+    done, found = b.append_basic_block(), []
+    for code in range(kinds):
+        here, other = b.append_basic_block(), b.append_basic_block()
+        b.cbranch(b.icmp_signed("<=", which, I64(code)) if code + 1 < kinds else ir.IntType(1)(1), here, other)
+        b.position_at_end(here)
+        found.append((emit(KINDS[code]), b.block))
+        b.branch(done)
+        b.position_at_end(other)
+    b.unreachable()
+    b.position_at_end(done)
+    results = [b.phi(value.type) for value in found[0][0]]
+    for values, block in found:
+        for result, value in zip(results, values, strict=True):
+            result.add_incoming(value, block)
+    return results
+
+
+def _raw(b: Any, address: Any, dtype: np.dtype[Any], count: int) -> Any:
+    element = types.int16 if dtype == np.float16 else from_dtype(dtype)
+    return b.load(b.inttoptr(address, ir.VectorType(llvm_type(element), count).as_pointer()), align=1)
+
+
+def _doubles(b: Any, raw: Any, dtype: np.dtype[Any]) -> Any:
+    if dtype == np.float16:
+        return converted(b, _from_half(b, raw), types.float32, types.float64)
+    return converted(b, raw, from_dtype(dtype), types.float64)
+
+
 @primitive
 def fetch(address: Any, kind: Any, count: Any) -> Emitter:
     """`count` adjacent numbers of the given kind, as float64."""
-    result = VectorType(types.float64, count.literal_value)
+    width = count.literal_value
 
     def emit(b: Any, at: Any, which: Any, _: Any) -> Any:
-        def read_as(dtype: np.dtype[Any]) -> Any:
-            half = dtype == np.float16
-            element = types.int16 if half else from_dtype(dtype)
-            raw = b.load(b.inttoptr(at, ir.VectorType(llvm_type(element), result.width).as_pointer()), align=1)
-            return converted(b, _from_half(b, raw) if half else raw, types.float32 if half else element, types.float64)
+        return _by_kind(b, which, len(KINDS), lambda dtype: [_doubles(b, _raw(b, at, dtype, width), dtype)])[0]
 
-        # A chain of tests, commonest first, which the CPU predicts better than a jump table.
-        done, found = b.append_basic_block(), []
-        for code, dtype in enumerate(KINDS[:-1]):
-            here, other = b.append_basic_block(), b.append_basic_block()
-            b.cbranch(b.icmp_signed("<=", which, I64(code)), here, other)
-            b.position_at_end(here)
-            found.append((read_as(dtype), b.block))
-            b.branch(done)
-            b.position_at_end(other)
-        found.append((read_as(KINDS[-1]), b.block))
-        b.branch(done)
-        b.position_at_end(done)
-        value = b.phi(llvm_type(result))
-        for option in found:
-            value.add_incoming(*option)
-        return value
+    return VectorType(types.float64, width), emit
+
+
+@primitive
+def fetch_across(address: Any, step: Any, index: Any, kind: Any) -> Emitter:
+    """Four adjacent columns of the `LANES` rows at `address + index[r] * step`, each as a float64 vector."""
+    result = types.UniTuple(VectorType(types.float64, LANES), 4)
+
+    def joined(b: Any, pieces: list[Any]) -> Any:
+        if len(pieces) == 1:
+            return pieces[0]
+        left, right = joined(b, pieces[: len(pieces) // 2]), joined(b, pieces[len(pieces) // 2 :])
+        return shuffle(b, left, right, range(2 * left.type.count))
+
+    def mixed(b: Any, x: Any, y: Any, order: tuple[int, ...]) -> Any:
+        return shuffle(b, x, y, (four + at % 4 + at // 4 * LANES for four in range(0, LANES, 4) for at in order))
+
+    def emit(b: Any, start: Any, stride: Any, at: Any, which: Any) -> Any:
+        def columns(dtype: np.dtype[Any]) -> list[Any]:
+            numbers = [b.zext(b.load(b.gep(at, [I32(r)])), I64) for r in range(LANES)]
+            rows = [_raw(b, b.add(start, b.mul(number, stride)), dtype, 4) for number in numbers]
+            w, x, y, z = (joined(b, rows[r::4]) for r in range(4))
+            halves = [(mixed(b, w, x, order), mixed(b, y, z, order)) for order in ((0, 4, 1, 5), (2, 6, 3, 7))]
+            found = [mixed(b, *half, order) for half in halves for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
+            return [_doubles(b, column, dtype) for column in found]
+
+        return b.context.make_tuple(b, result, _by_kind(b, which, ACROSS, columns))
 
     return result, emit
 

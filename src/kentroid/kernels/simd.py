@@ -17,6 +17,8 @@ from kentroid.kernels.primitives import I8, I32, I64, Emitter, call, llvm_type, 
 
 Vector = Any
 
+_PERMUTES = {16: ("avx512f", "llvm.x86.avx512.permvar.si.512"), 8: ("avx2", "llvm.x86.avx2.permd")}
+
 
 class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any, width: int) -> None:
@@ -231,17 +233,21 @@ def two_smallest(firsts: Any, seconds: Any) -> Emitter:
     return types.UniTuple(firsts.dtype, 2), emit
 
 
+def _picked(b: Any, x: Any, index: Any) -> Any:
+    width = x.type.count
+    feature, name = _PERMUTES.get(width, ("", ""))
+    if feature in FEATURES:  # LLVM does not find these in the portable form
+        return b.bitcast(call(b, name, index.type, b.bitcast(x, index.type), index), x.type)
+    index, result = b.and_(index, index.type([width - 1] * width)), x
+    for lane in map(I32, range(width)):
+        result = b.insert_element(result, b.extract_element(x, b.extract_element(index, lane)), lane)
+    return result
+
+
 @primitive
 def pick_lanes(vector: Any, lanes: Any) -> Emitter:
     """`vector[lanes % LANES]`, which is one instruction."""
-
-    def emit(b: Any, x: Any, index: Any) -> Any:
-        index, result = b.and_(index, index.type([LANES - 1] * LANES)), x
-        for lane in map(I32, range(LANES)):
-            result = b.insert_element(result, b.extract_element(x, b.extract_element(index, lane)), lane)
-        return result
-
-    return vector, emit
+    return vector, _picked
 
 
 @primitive
@@ -259,17 +265,29 @@ def gather(table: Any, index: Any) -> Emitter:
 
 
 @primitive
-def append_lanes(out: Any, mask: Any, first: Any) -> Emitter:
-    """Write `first + lane` for each true lane, and return how many. It may overwrite `LANES` int32 in all."""
+def scatter(table: Any, index: Any, values: Any) -> Emitter:
+    """`table[index[r]] = values[r]` for `LANES` indices and values in memory."""
+
+    def emit(b: Any, start: Any, at: Any, given: Any) -> None:
+        for four in range(0, LANES, 4):  # loads first: some CPUs hold a load back until earlier stores have addresses
+            pairs = [[b.load(b.gep(line, [I32(four + r)])) for line in (at, given)] for r in range(4)]
+            for place, value in pairs:
+                b.store(value, b.gep(start, [place]))
+
+    return types.void, emit
+
+
+@primitive
+def append(out: Any, mask: Any, vector: Any) -> Emitter:
+    """Write the int32 lanes that `mask` picks, and return how many. It may overwrite `LANES` in all."""
     width = min(LANES, 8)
 
-    def compress(b: Any, at: Any, chosen: Any, start: Any) -> Any:
-        numbers = b.add(broadcast(b, b.trunc(start, I32), 16), ir.VectorType(I32, 16)(list(range(16))))
-        packed = call(b, "llvm.x86.avx512.mask.compress.v16i32", numbers.type, numbers, numbers, chosen)
+    def compress(b: Any, at: Any, chosen: Any, values: Any) -> Any:
+        packed = call(b, "llvm.x86.avx512.mask.compress.v16i32", values.type, values, values, chosen)
         b.store(packed, b.bitcast(at, packed.type.as_pointer()), align=4)
         return b.ctpop(b.zext(b.bitcast(chosen, ir.IntType(16)), I64))
 
-    def look_up(b: Any, at: Any, chosen: Any, start: Any) -> Any:
+    def look_up(b: Any, at: Any, chosen: Any, values: Any) -> Any:
         lists = [bytes(lane for lane in range(width) if bits >> lane & 1) for bits in range(1 << width)]
         data = bytearray(b"".join(lanes.ljust(width, b"\0") for lanes in lists))
         table = b.context.insert_unique_const(b.module, "lane_lists", ir.ArrayType(I8, len(data))(data))
@@ -278,8 +296,8 @@ def append_lanes(out: Any, mask: Any, first: Any) -> Emitter:
         for skip in range(0, LANES, width):
             bits = b.and_(b.lshr(every, I64(skip)), I64((1 << width) - 1))
             lanes = b.zext(b.load(b.gep(table, [bits]), align=1), ir.VectorType(I32, width))
-            numbers = b.add(lanes, broadcast(b, b.trunc(b.add(start, I64(skip)), I32), width))
-            b.store(numbers, b.bitcast(b.gep(at, [count]), numbers.type.as_pointer()), align=4)
+            packed = _picked(b, shuffle(b, values, values, range(skip, skip + width)), lanes)
+            b.store(packed, b.bitcast(b.gep(at, [count]), packed.type.as_pointer()), align=4)
             count = b.add(count, b.ctpop(bits))
         return count
 
