@@ -13,7 +13,7 @@ from kentroid.views.plane import Columns
 if TYPE_CHECKING:
     from kentroid.estimator import KMeans
 
-MOST_POINTS = 2_000
+MOST_POINTS = 3_000
 
 
 def animate(
@@ -23,7 +23,7 @@ def animate(
 
     `path` is a `.gif`, an `.html` player, or a folder for numbered PNG frames. The value returned shows as the player
     in a notebook, and has `save(path)`. Each frame lasts `seconds`. More than two columns are projected, unless
-    `columns` picks one or two; of more than 2,000 rows a random sample is drawn.
+    `columns` picks one or two; of more than 3,000 rows a random sample is drawn.
     """
     steps = fitted.history_of(model)
     cloud, _ = fitted.rows_of(model, X, MOST_POINTS)

@@ -108,9 +108,10 @@ def animate_example(
 ) -> Animation:
     """Run an example by the textbook, but for the engine options in `chosen`."""
     if name not in EXAMPLES:
-        raise InputError(f"There is no example named {name!r}. Choose among {', '.join(EXAMPLES)}.")
+        raise InputError(f"There is no example named {name!r}. Name a file, or one of {', '.join(EXAMPLES)}.")
     example = EXAMPLES[name]
     usual = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
+    usual["max_iter"] = Options.max_iter
     changes = {option: value for option, value in chosen.items() if value != usual.get(option)}
     takes, runs = example.takes(), []
     for take in takes:

@@ -70,7 +70,7 @@ def test_a_long_run_on_many_rows_is_cut_short_and_says_so(monkeypatch):
     film = film_of(model, many)
     assert [scene.number for scene in film.scenes] == [1, 2, 3, len(model.history_) - 1, len(model.history_)]
     assert f"Skipping {len(model.history_) - 5} rounds" in film.frames[7].caption
-    assert "sample of 2,000 of the 5,000 rows" in film.note
+    assert "sample of 3,000 of the 5,000 rows" in film.note
 
 
 def test_a_gif_has_every_frame_at_half_a_second_and_starts_grey(tmp_path):

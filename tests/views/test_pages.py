@@ -1,31 +1,13 @@
-"""The report, the player and the notebook views, in real Chromium."""
+"""The player, in real Chromium."""
 
-import numpy as np
-import polars as pl
 import pytest
+from views.looking import HOSTILE, blobs, fits
 
 from kentroid import KMeans
 from kentroid.animation import animate
 from kentroid.lessons import animate_example
 
-HOSTILE = [
-    "</script><script>alert(1)</script>",
-    "<img src=x onerror=alert(2)>",
-    "$\\frac{ {{ 7*7 }} \"'&amp;",
-    "食料の支出",
-    "Средний доход",
-]
 PICTURE = "document.querySelector('canvas').toDataURL()"
-
-
-def blobs(k, names, rows=240):
-    rng = np.random.default_rng(0)
-    X = rng.uniform(0, 100, (k, len(names)))[np.arange(rows) % k] + rng.normal(size=(rows, len(names)))
-    return pl.DataFrame(X, schema=names, orient="row")
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from scipy import sparse
+from views.looking import dots, stars, words
 
 from kentroid import InputError, KMeans, datasets, plot
 from kentroid.views import palette
@@ -19,20 +20,8 @@ def model():
     return KMeans(3, init="uniform", standardize=True, history=True, tol=0, random_state=0).fit(X)
 
 
-def dots(ax):
-    return np.asarray(ax.collections[0].get_offsets())
-
-
-def stars(ax):
-    return np.asarray(ax.collections[-1].get_offsets())
-
-
 def drawn_labels(ax):
     return [palette.COLOURS.index(to_hex(colour)) for colour in ax.collections[0].get_facecolors()]
-
-
-def words(ax):
-    return " ".join(" ".join(text.get_text() for text in ax.figure.findobj(matplotlib.text.Text)).split())
 
 
 def test_clusters_are_drawn_in_original_units(model):

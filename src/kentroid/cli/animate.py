@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from kentroid.cli import flags
-from kentroid.cli.terminal import compile_notice, say
+from kentroid.cli.terminal import bullets, compile_notice, say
 from kentroid.errors import FitWarning, InputError
 from kentroid.files import refuse_inputs
 
@@ -48,7 +48,7 @@ def animate(
 
     if source is not None and example is not None:
         raise InputError("Give a file or --example, not both.")
-    if source in lessons.EXAMPLES and not Path(source).is_file():
+    if source and source[0].isalpha() and source.replace("-", "").isalnum() and not Path(source).is_file():
         source, example = None, source
     _check_output(output, source, seconds, force)
     options: dict[str, Any] = {"init": init, "effort": effort, "max_iter": max_iter}
@@ -82,7 +82,6 @@ def _check_output(output: str, source: str | None, seconds: float, force: bool) 
 def _fit(source: str, preparing: tuple[Any, ...], reading: tuple[Any, ...], options: dict[str, Any]) -> "Result":
     from kentroid.analysis import Result
     from kentroid.analysis.training import train
-    from kentroid.cli.terminal import bullets
     from kentroid.core.options import Options
     from kentroid.tables.reading import Reading
     from kentroid.tables.table import Table

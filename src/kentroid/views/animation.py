@@ -17,7 +17,7 @@ from kentroid.core.findings import Findings
 from kentroid.core.steps import Step
 from kentroid.errors import InputError
 from kentroid.files import PathLike, whole, write_text
-from kentroid.views.atlas import ordinary_rows
+from kentroid.views.atlas import SegmentMap
 from kentroid.views.axis import Floats
 from kentroid.views.film import Film, Run
 from kentroid.views.plane import Cloud, Columns
@@ -158,11 +158,11 @@ def animate_findings(
 ) -> Animation:
     """Animate a fit to a table's prepared rows. `assign(centers, points)` gives the engine's labels."""
     assert fit.history is not None
-    ordinary = ordinary_rows(findings)
-    cloud = Cloud.of(findings).only(ordinary)
-    if not ordinary.all():
-        left_out = findings.outlier_count
-        cloud = replace(cloud, total=cloud.total - left_out, remark=f"Not drawn: {counted(left_out, 'outlier')}.")
+    inside = SegmentMap.of(findings, columns).inside
+    cloud = Cloud.of(findings).only(inside)
+    if beyond := int((~inside).sum()):
+        total = len(cloud.points) if cloud.total == len(inside) else cloud.total
+        cloud = replace(cloud, total=total, remark=f"Too far out to draw: {counted(beyond, 'outlier')}.")
     run = Run(cloud, fit.history, fit.converged, lambda centers: assign(centers, cloud.points))
     animation = Animation([Film.of(run, columns)], seconds)
     if path is not None:

@@ -25,7 +25,7 @@ class SegmentMap:
     @classmethod
     def of(cls, findings: Findings, columns: Columns = None) -> SegmentMap:
         sample, cloud = findings.sample, Cloud.of(findings)
-        ordinary = ordinary_rows(findings)
+        ordinary = ~sample.outliers | sample.outliers.all()
         plane = Plane.of(cloud.only(ordinary), columns)
         chart = Chart.of(cloud.only(ordinary), plane, sample.centers)
         spots = chart.place(cloud.points, spread=True)
@@ -33,9 +33,3 @@ class SegmentMap:
         beyond = int((~inside).sum())
         notes = [plane.note, cloud.note, f"Beyond the edge: {counted(beyond, 'outlier')}." if beyond else ""]
         return cls(chart, spots, inside, " ".join(filter(None, notes)))
-
-
-def ordinary_rows(findings: Findings) -> NDArray[np.bool_]:
-    """The rows of the sample that are not outliers, or all if none is left."""
-    outliers = findings.sample.outliers
-    return ~outliers | outliers.all()

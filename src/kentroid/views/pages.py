@@ -1,5 +1,6 @@
 """The templates behind every page. They escape all text, so the user's stays text."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,6 +22,7 @@ def _environment() -> Environment:
         shorten=wording.shorten,
         thousands="{:,}".format,
         figure=wording.figure,
+        around_options=re.compile(r"(?<![^\s(])(--[a-z][a-z-]{1,20}|-k)\b").split,
         along=lambda fraction: f"{100 * fraction:.1f}%",
         down=lambda fraction: f"{100 - 100 * fraction:.1f}%",
     )

@@ -149,7 +149,7 @@ def _principal_plane(cloud: Cloud) -> Plane:
     shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
     across, up = (
         f"Direction {side + 1} ({percent(shares[side])})"
-        + f", led by {shorten(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
+        + f", rising with {shorten(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
         for side in (0, 1)
     )
     note = f"{len(cloud.names):,} columns projected on a plane that holds {percent(shares.sum())} of the variance."
