@@ -48,9 +48,9 @@ def test_an_empty_cluster_can_keep_its_centre():
     assert model.cluster_centers_.tolist() == [[2], [500]]
 
 
-def first_centers(rows, k, seed, **options):
+def first_centers(rows, k, seed, weights=None, **options):
     model = KMeans(k, n_init=1, effort="plain", history=True, callback=lambda _: True, random_state=seed, **options)
-    return model.fit(rows).history_[0].centers
+    return model.fit(rows, sample_weight=weights).history_[0].centers
 
 
 def test_uniform_starts_fill_each_columns_range():
@@ -84,6 +84,22 @@ def test_a_callable_start_is_tried_n_init_times_and_the_best_kept():
     assert model.inertia_ == 1.5
     assert next(starts, None) is None
     assert_array_equal(model.labels_, model.predict([[0], [1], [10], [11], [20], [21]]))
+
+
+def test_n_init_auto_is_ten_random_starts_or_one_good_one():
+    for init, starts in (("random", 10), ("k-means++", 1)):
+        steps = []
+        KMeans(3, init=init, effort="plain", callback=steps.append).fit(X)
+        assert [step.kind for step in steps].count("start") == starts
+
+
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+@pytest.mark.parametrize("n", [100, 20_000])
+def test_starts_follow_the_weights(init, n):
+    rows = np.random.default_rng(0).random((n, 2))
+    weights = np.resize([0, 1e-9, 1], n)
+    chosen = naive.assign(first_centers(rows, 10, 0, weights, init=init), rows)
+    assert (weights[chosen] == 1).all()
 
 
 def test_clusters_are_numbered_by_size_unless_given():
