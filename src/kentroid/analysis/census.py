@@ -43,7 +43,7 @@ class Census:
 
     @property
     def centers(self) -> Floats:
-        """Each cluster's mean in original units, over the values that it has and without its wild rows."""
+        """Each cluster's mean in original units, over the values that it has and without its idle rows."""
         fillers = np.concatenate([feature.filler for feature in self._plan.features])
         return np.where(self._weights > 0, self._sums / np.maximum(self._weights, 1e-300), fillers)
 
@@ -67,7 +67,7 @@ class Census:
         prepared, k = labelled.prepared, len(self.sizes)
         weights = read_weights(labelled.piece, self._plan.weights)
         weights = None if weights is None else weights[prepared.usable]
-        labels = np.where(prepared.wild, k, labelled.labels).astype(np.intp)
+        labels = np.where(labelled.idle, k, labelled.labels).astype(np.intp)
         totals = np.bincount(labels, weights, k + 1)[:k, None]
         start = 0
         for block in prepared.values:

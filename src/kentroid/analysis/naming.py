@@ -22,6 +22,7 @@ class Wording:
         self._contrasts = np.array(contrasts).reshape(len(profiles), k).T
         self._used = np.array([profile.finding.used for profile in profiles], bool)
         self._is_text = np.array([profile.finding.kind == "text" for profile in profiles], bool)
+        self._coverage = np.array([profile.coverage for profile in profiles])
         self._contrasts[:, self._is_text] *= 2.5  # 20 points more of a share weigh like half a deviation
 
     def names(self) -> list[str]:
@@ -69,7 +70,8 @@ class Wording:
     def _strongest(self, cluster: int, among: np.ndarray, least: float = _NOTABLE) -> list[int]:
         contrasts = self._contrasts[cluster]
         strengths = np.where(self._is_text, contrasts, abs(contrasts)) * among
-        return [int(i) for i in np.argsort(-strengths, kind="stable")[:_MOST_WORDS] if strengths[i] >= least]
+        order = np.argsort(-strengths * self._coverage, kind="stable")  # a column of gaps says little of a segment
+        return [int(i) for i in order[strengths[order] >= least][:_MOST_WORDS]]
 
     def _described(self, cluster: int) -> str:
         """A name for a group of vectors, from the columns beside them."""

@@ -22,6 +22,7 @@ class Profile:
     """A column's finding, with what it takes to put it in words."""
 
     finding: ColumnFinding
+    coverage: float  # the share of rows that have a value
     commonest: tuple[tuple[str, float, float], ...] = ()  # text: each segment's value, its share there and overall
     flag: bool = False  # a number that is either 0 or 1
 
@@ -93,6 +94,7 @@ class _Profiler:
         explained = min(1.0, float(weights @ np.square(contrasts) / (weights.sum() or 1)))
         return Profile(
             ColumnFinding(name, "date" if feature.dates else "number", used, explained, typical(everyone), segments),
+            float(present.mean()),
             flag=flag,
         )
 
@@ -106,21 +108,20 @@ class _Profiler:
         ).to_numpy()
         cells = (self._labels.astype(np.int64) * len(values) + codes)[codes >= 0]
         counts = np.bincount(cells, minlength=self._k * len(values)).reshape(self._k, -1) * self._stands_for[:, None]
-        sizes = counts.sum(axis=1)
+        sizes = np.diff(self._edges) * self._stands_for
         shares, overall = counts / np.maximum(sizes, 1e-300)[:, None], counts.sum(axis=0) / (sizes.sum() or 1)
         # Goodman and Kruskal's tau: the share of the variance of the values' 0/1 columns that lies between segments.
         between = sizes @ np.square(shares - overall).sum(axis=1) / (sizes.sum() or 1)
-        explained = min(1.0, float(between / (1 - overall @ overall or 1)))
+        explained = min(1.0, float(between / (overall @ (1 - overall) or 1)))
 
         def typical(row: Floats) -> Typical:
             top = int(row.argmax())
             return Typical(f"{values[top]} ({row[top]:.0%})" if row[top] else "", None, float(row[top] - overall[top]))
 
         finding = ColumnFinding(name, "text", used, explained, typical(overall), tuple(map(typical, shares)))
-        tops = shares.argmax(axis=1)
-        return Profile(
-            finding, tuple((values[t], float(row[t]), float(overall[t])) for row, t in zip(shares, tops, strict=True))
-        )
+        tops = enumerate(shares.argmax(axis=1))
+        commonest = tuple((values[top], float(shares[cluster, top]), float(overall[top])) for cluster, top in tops)
+        return Profile(finding, float((codes >= 0).mean()), commonest)
 
 
 def _is_year(name: str, value: float) -> bool:

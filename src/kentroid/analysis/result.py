@@ -9,10 +9,13 @@ import polars as pl
 
 from kentroid.analysis.census import Census
 from kentroid.analysis.explaining import Explanation
+from kentroid.analysis.points import Room
 from kentroid.analysis.segmenter import Segmenter
-from kentroid.analysis.training import Training, engine_options, train
+from kentroid.analysis.training import Training, train
 from kentroid.core.findings import Findings
+from kentroid.core.options import Options
 from kentroid.core.types import Ints
+from kentroid.errors import InputError
 from kentroid.files import PathLike, refuse_inputs, write_text
 from kentroid.tables.objects import Key, is_pandas
 from kentroid.tables.piece import join
@@ -44,13 +47,25 @@ def cluster(
     `data` is a path or a list of paths, a frame, an array, a list of dicts, or any objects with
     `key=lambda item: (item.x, item.y)`. `columns` and `exclude` name columns to cluster on or to leave out, and
     `weights` one that holds each row's weight. `scale` is "auto", "zscore", "minmax" or "none". `missing` lists the
-    numbers that stand for a gap. `options` are the parameters of `KMeans`, and those that say how to read a file:
-    `sheet`, `header`, `separator`, `decimal`, `encoding`, `dates` and `keep_totals`.
+    numbers that stand for a gap. `options` are the parameters of `KMeans`, `memory`, `scheduler`, and those that
+    say how to read a file: `sheet`, `header`, `separator`, `decimal`, `encoding`, `dates` and `keep_totals`.
     """
-    reading = Reading(**{field.name: options.pop(field.name) for field in fields(Reading) if field.name in options})
+    reading, room = _taken(Reading, options), _taken(Room, options)
+    for name, ours in (("n_clusters", "k="), ("random_state", "seed="), ("standardize", "scale='zscore'")):
+        if name in options:
+            raise InputError(f"cluster() takes {ours} in place of {name}.")
+    if unknown := options.keys() - {field.name for field in fields(Options)}:
+        raise TypeError(f"cluster() got an unexpected keyword argument {min(unknown)!r}")
+    if isinstance(k, str) and not isinstance(init := options.get("init", ""), str) and not callable(init):
+        k = len(init)
     wishes = Wishes(_names(columns), _names(exclude), scale, weights, missing)
-    fitting = engine_options(k, seed, options)
-    return Result(train(Table(data, reading, key), wishes, fitting), key, is_pandas(data))
+    fitting = Options(n_clusters=k, random_state=seed, **options)
+    return Result(train(Table(data, reading, key), wishes, fitting, room), key, is_pandas(data))
+
+
+def _taken(kind: Any, options: dict[str, Any]) -> Any:
+    """A dataclass, made from those `options` that are its fields. They are removed."""
+    return kind(**{field.name: options.pop(field.name) for field in fields(kind) if field.name in options})
 
 
 def _names(names: Any) -> Names:

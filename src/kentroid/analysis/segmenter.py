@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.analysis.labelling import Labelled, flag, nearest
+from kentroid.analysis.labelling import Labelled, label
 from kentroid.analysis.matching import Drift, Match
 from kentroid.analysis.modelfile import Recipe, read_model, to_json
 from kentroid.core.types import Ints
@@ -17,7 +17,7 @@ from kentroid.files import PathLike, write_text
 from kentroid.tables.features import Feature, prepare
 from kentroid.tables.objects import Key
 from kentroid.tables.reading import Reading
-from kentroid.tables.table import Report, Table, silently
+from kentroid.tables.table import Report, Table, reported, silently
 from kentroid.tables.typed import VECTOR
 from kentroid.tables.words import quoted
 
@@ -58,7 +58,7 @@ class Segmenter:
         self, table: Table, n_jobs: int | None = None, report: Report = silently
     ) -> tuple[Drift, Iterator[Labelled]]:
         """The table's pieces, labelled as they are read, and what will have been noticed by their end."""
-        recipe, pieces = self._recipe, table.reported("Labelling", None, report)
+        recipe, pieces = self._recipe, reported(table.pieces(), "Labelling", None, report)
         first = next(pieces)
         match = Match(recipe.features or self._bare_features(), recipe.columns, table, first)
         drift = Drift(match.features, self.k)
@@ -73,8 +73,7 @@ class Segmenter:
                         f"Row {piece.start + np.flatnonzero(prepared.usable)[row] + 1:,} has no number in "
                         f"{quoted(name)}, and a model from KMeans fills no gaps. Fill the cell, or drop the row."
                     )
-                labels, distances = nearest(recipe.model, prepared.points, n_jobs)
-                done = Labelled(piece, prepared, labels, distances, flag(prepared, labels, distances, recipe.reach))
+                done = label(piece, prepared, recipe.model, recipe.reach, n_jobs)
                 drift.add(done)
                 yield done
 

@@ -25,7 +25,14 @@ class Judge:
         self._points, self._labels, self._model = points, labels, model
         self._k = len(model.centers)
         self._options = replace(
-            options, n_clusters=self._k, init="k-means++", random_state=0, history=False, callback=None
+            options,
+            n_clusters=self._k,
+            init="k-means++",
+            random_state=0,
+            size_min=None,
+            size_max=None,
+            history=False,
+            callback=None,
         )
 
     def _objection(self) -> Verdict | None:

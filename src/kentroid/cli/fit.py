@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from kentroid.cli import flags
-from kentroid.cli.terminal import compile_notice, print_json, progress
+from kentroid.cli.terminal import compile_notice, print_json, progress, say
 from kentroid.errors import InputError
 from kentroid.files import refuse_earlier, refuse_inputs, whole
 
 if TYPE_CHECKING:
+    from kentroid.analysis.points import Room
     from kentroid.core.options import Options
+    from kentroid.core.steps import Step
     from kentroid.tables.plan import Wishes
     from kentroid.tables.table import Table
 
@@ -59,10 +61,21 @@ def fit(
     tol: Annotated[float, Option(metavar="X", help="Stop once the centres move less; 0: once no row moves.")] = 1e-4,
     metric: Annotated[str, Option(metavar="NAME", help="euclidean or cosine.")] = "euclidean",
     empty: Annotated[str, Option(metavar="HOW", help="An empty cluster's centre: relocate or keep.")] = "relocate",
+    trim: Annotated[float, Option(metavar="SHARE", help="The share of farthest rows that pull on no centre.")] = 0.0,
+    size_min: Annotated[
+        str | None, Option("--size-min", "--size_min", metavar="N", help="The fewest rows in a segment.")
+    ] = None,
+    size_max: Annotated[
+        str | None, Option("--size-max", "--size_max", metavar="N", help="The most rows in a segment.")
+    ] = None,
     standardize: Annotated[bool, Option("--standardize", help="The same as --scale zscore.")] = False,
+    verbose: Annotated[bool, Option("--verbose", help="Print each step of the fit.")] = False,
     n_jobs: flags.Jobs = None,
+    memory: flags.Memory = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the workers of a Dask scheduler.")] = None,
 ) -> None:
     """Find a table's segments; write clustered.<ext>, model.json and report.html."""
+    from kentroid.analysis.points import Room
     from kentroid.core.options import Options
     from kentroid.tables.reading import Reading
     from kentroid.tables.table import Table
@@ -79,11 +92,15 @@ def fit(
         random_state=seed,
         metric=metric,
         empty=empty,
+        trim=trim,
+        size_min=_sizes(size_min, "--size-min"),
+        size_max=_sizes(size_max, "--size-max"),
+        callback=_say_step if verbose else None,
         n_jobs=n_jobs,
     )
     wishes = flags.wishes(columns, exclude, "zscore" if standardize else scale, weights, missing)
     table = Table(list(map(Path, files)), Reading(sheet, header, separator, decimal, encoding, dates, keep_totals))
-    _run(table, wishes, options, output, force, as_json, no_report)
+    _run(table, wishes, options, Room(memory, scheduler), output, force, as_json, no_report)
 
 
 def demo(
@@ -99,7 +116,7 @@ def demo(
     from kentroid.tables.table import Table
 
     table = Table(datasets.customers(), name="Made-up customers")
-    _run(table, Wishes(), Options(4, random_state=0), output, force, as_json, no_report)
+    _run(table, Wishes(), Options(4, random_state=0), None, output, force, as_json, no_report)
     if not as_json:
         print("Now try a table of your own: kentroid fit FILE")
 
@@ -110,8 +127,29 @@ def _count(text: str, flag: str) -> int | str:
     return int(text) if text.isdecimal() else "auto"
 
 
+def _sizes(text: str | None, flag: str) -> int | list[int] | None:
+    try:
+        sizes = [int(size) for size in (text or "").split(",") if text is not None]
+    except ValueError:
+        raise InputError(
+            f"{flag} must be a number of rows, or one for each segment as in 10,20,30; not {text!r}."
+        ) from None
+    return sizes[0] if len(sizes) == 1 else sizes or None
+
+
+def _say_step(step: "Step") -> None:
+    say(f"{step.kind}: inertia {step.inertia:.7g}, {step.moved:,} moved")
+
+
 def _run(
-    table: "Table", wishes: "Wishes", options: "Options", folder: Path, force: bool, as_json: bool, no_report: bool
+    table: "Table",
+    wishes: "Wishes",
+    options: "Options",
+    room: "Room | None",
+    folder: Path,
+    force: bool,
+    as_json: bool,
+    no_report: bool,
 ) -> None:
     from kentroid.analysis.census import Census
     from kentroid.analysis.explaining import Explanation
@@ -126,7 +164,7 @@ def _run(
     refuse_earlier(paths, force)
     written = paths[:2] if no_report else paths
     with compile_notice(), progress() as report:
-        training = train(table, wishes, options, report)
+        training = train(table, wishes, options, room, report)
         census = Census(training)
         explanation = Explanation(training, census)
         with ExitStack() as stack:

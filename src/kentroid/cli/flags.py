@@ -16,6 +16,7 @@ Files = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "--n_jobs", metavar="N", help="Threads; by default, one for each CPU.")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="Stay within this, such as 2GB, by keeping rows on disk.")]
 
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Cluster on just these columns.")]
 Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]

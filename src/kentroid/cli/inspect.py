@@ -25,13 +25,13 @@ def inspect(
     """Show how a table is read, and what fit would do with each column."""
     from kentroid.tables.plan import make_plan
     from kentroid.tables.reading import Reading
-    from kentroid.tables.table import Table
+    from kentroid.tables.table import Table, reported
     from kentroid.tables.words import counted, figure, shortened
 
     wishes = flags.wishes(columns, exclude, scale, weights, missing)
     table = Table(list(map(Path, files)), Reading(sheet, header, separator, decimal, encoding, dates, keep_totals))
     with progress() as report:
-        fields = make_plan(table, wishes, table.reported("Reading", None, report)).to_json()
+        fields = make_plan(table, wishes, reported(table.pieces(), "Reading", None, report)).to_json()
     if as_json:
         print_json(fields)
         return

@@ -47,6 +47,12 @@ def _segments(findings: Findings) -> list[str]:
     return lines + [f"     and {more:,} smaller ones"] * (more > 0)
 
 
+def _cell(text: str, room: int) -> str:
+    """A typical value in about so much room. A text gives way, and not its share; a number stays whole."""
+    words, bracket, share = text.rpartition(" (")
+    return f"{shortened(words, max(6, room - len(share) - 4))}{bracket}{share}" if bracket else text
+
+
 def _typical_values(findings: Findings) -> list[str]:
     used = [column for column in findings.columns if column.used]
     others = [column for column in findings.columns if not column.used and column.explained >= 0.05]
@@ -58,9 +64,7 @@ def _typical_values(findings: Findings) -> list[str]:
     for column in shown:
         name = shortened(column.name, 28) + " *" * (not column.used)
         values = (column.everyone, *column.segments[:_ACROSS])
-        rows.append(
-            [name, f"{column.explained:.0%}", *(shortened(v.text, 22 if len(segments) < 5 else 13) for v in values)]
-        )
+        rows.append([name, f"{column.explained:.0%}", *(_cell(value.text, 66 // len(values)) for value in values)])
     remarks = ["* not used to make the segments"] * bool(others)
     remarks += [f"{counted(len(used) - _COLUMNS, 'more column')} used"] * (len(used) > _COLUMNS)
     return ["", "Typical values (medians), by segment", *grid(rows), *[f"  ({'; '.join(remarks)})"] * bool(remarks)]

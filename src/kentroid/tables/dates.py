@@ -46,7 +46,8 @@ def read_dates(cells: pl.Series, order: str) -> NDArray[np.float64]:
     read = [day.str.to_date(form, strict=False) for form in (*_FORMATS[order], *_FORMATS["named"])]
     days = pl.when(year_first).then(day.str.to_date(_FORMATS["ymd"][0], strict=False)).otherwise(pl.coalesce(read))
     hour, minute, second = (pl.col(part).cast(pl.Float64).fill_null(0) for part in ("hour", "minute", "second"))
-    hour = pl.when(text.str.contains("(?i)[ap]m$")).then(hour % 12 + 12 * text.str.contains("(?i)pm$")).otherwise(hour)
+    afternoon = pl.lit(text.str.contains("(?i)pm$")).cast(pl.Int8)
+    hour = pl.when(text.str.contains("(?i)[ap]m$")).then(hour % 12 + 12 * afternoon).otherwise(hour)
     parts = text.str.extract_groups(_DATE).struct.unnest()
     return parts.select(days.cast(pl.Int32) + (hour * 3600 + minute * 60 + second) / 86_400).to_series().to_numpy()
 

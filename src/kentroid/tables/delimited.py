@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import IO, AnyStr, TextIO
 
 import numpy as np
 import polars as pl
@@ -57,7 +57,8 @@ def open_delimited(path: Path, name: str, reading: Reading) -> Part:
     start = head[layout.start].line if layout.start < len(head) else len(lines) + 1
     newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
     style = Style(path.suffix.lower() or ".csv", separator, encoding, newline)
-    reader = _Reader(path, name, style, unique_names(headings), start, even=len(set(map(len, body[:-1]))) == 1)
+    even, lone_returns = len(set(map(len, body[:-1]))) == 1, any(line.endswith("\r") for line in lines)
+    reader = _Reader(path, name, style, unique_names(headings), start, even, lone_returns)
     notes = layout.notes
     if not reading.encoding and not encoding.lower().startswith("utf"):
         notes.append(f"{name} was read as {encoding} text. --encoding NAME chooses another.")
@@ -94,7 +95,7 @@ def open_text(path: Path, name: str, encoding: str) -> Iterator[TextIO]:
         ) from None
 
 
-def _lines(file: TextIO, name: str) -> Iterator[str]:
+def _lines(file: IO[AnyStr], name: str) -> Iterator[AnyStr]:
     while line := file.readline(_MAX_LINE):
         if len(line) == _MAX_LINE:
             raise InputError(f"{name} has a line of over {_MAX_LINE:,} characters, the limit. Is it a table?")
@@ -181,21 +182,23 @@ class _Reader:
     headings: dict[str, str]
     start: int  # the first line of data
     even: bool  # whether the first rows all have the same number of cells
+    lone_returns: bool  # whether some of them end as on old Macs
 
     def read(self) -> Iterator[Rows]:
         with open_text(self.path, self.name, self.style.encoding) as file:
-            rest = _lines(file, self.name)
+            raw = self.style.encoding.startswith("utf-8") and not self.lone_returns  # Polars reads such bytes itself
+            rest = map(bytes.decode, _lines(file.buffer, self.name)) if raw else _lines(file, self.name)
             line = 1 + sum(1 for _ in islice(rest, self.start - 1))
-            while text := file.read(limits.PIECE_CHARACTERS):
-                more = "".join(islice(rest, 1))
-                text = (text + more).removeprefix("\ufeff")
-                data = text.encode(errors="replace")
+            size = limits.PIECE_CHARACTERS
+            while data := file.buffer.read(size) if raw else file.read(size).encode(errors="replace"):
+                end = next(_lines(file.buffer, self.name), b"") if raw else next(rest, "").encode(errors="replace")
+                data = (data + end).removeprefix(codecs.BOM_UTF8)
                 cells = self._quickly(data)
                 if cells is None:
-                    cells, length = self._carefully(text, rest, line)
+                    cells, length = self._carefully(data.decode(), rest, line)
                 else:
-                    length = data.count(b"\n")
-                self._check_end(text, cells)
+                    length = data.count(b"\n") if b'"' in data else cells.height
+                self._check_end(data, cells)
                 line += length
                 yield Rows(cells)
 
@@ -235,10 +238,10 @@ class _Reader:
         columns = {name: pl.Series(cells, dtype=pl.String) for name, cells in zip(self.headings, zip(*rows))}  # noqa: B905
         return pl.DataFrame(columns).select(pl.all().replace("", None)), len(lines)
 
-    def _check_end(self, text: str, cells: pl.DataFrame) -> None:
-        if not self.even or text.endswith(("\n", "\r")) or cells.is_empty():
+    def _check_end(self, data: bytes, cells: pl.DataFrame) -> None:
+        if not self.even or data.endswith((b"\n", b"\r")) or cells.is_empty():
             return
-        last = text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
+        last = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :].decode()
         named = sum(bool(heading) for heading in self.headings.values()) or len(self.headings)
         if 0 < last.count(self.style.separator) < named - 1 and '"' not in last and cells.row(-1)[named - 1] is None:
             raise InputError(

@@ -43,6 +43,7 @@ class Plan:
     weights: str | None
     roles: dict[str, Role]
     values: dict[str, numeric.Values] = field(default_factory=dict)  # of each column of numbers
+    days: dict[str, numeric.Values] = field(default_factory=dict)  # of each column of dates that is used
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
     features: list[Feature] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -51,6 +52,24 @@ class Plan:
         column = self.survey.columns[name]
         present = self.values[name].count if name in self.values else column.count + column.others * (not column.width)
         return self.survey.rows - present
+
+    @property
+    def has_wild_values(self) -> bool:
+        return any(self.wild_values(feature) for feature in self.features)
+
+    def wild_values(self, feature: Feature) -> list[float]:
+        """A column's values beyond its fences: the highest first, and then the lowest."""
+        if not feature.fences:
+            return []
+        values, (low, high) = self.values.get(feature.name) or self.days[feature.name], feature.fences
+        return [*values.highs[values.highs > high], *values.lows[values.lows < low]]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of the prepared rows. Whole vectors that are used as they are keep their own, often narrow, type."""
+        first = self.features[0]
+        own = self.survey.columns[first.name].dtype
+        return own if own is not None and len(self.features) == 1 and not first.scaled else np.dtype(np.float64)
 
     def to_json(self) -> dict[str, Any]:
         used = {feature.name for feature in self.features}
@@ -144,7 +163,7 @@ def _feature(plan: Plan, column: Column, scale: str) -> Feature:
     if column.kind == "vector":
         return _vector_feature(column, sample, scale)
     if column.kind == "date":
-        values = numeric.sampled(column.days(sample), plan.survey.sample_weights)
+        values = plan.days[name] = numeric.sampled(column.days(sample), plan.survey.sample_weights)
         return numeric.fit_number(Feature(name, "date", dates=column.orders[0]), values, None, scale)
     values = plan.values[name]
     exact = column.weighted if values.count == column.count else None
@@ -220,9 +239,7 @@ def _scale_notes(plan: Plan, scale: str) -> Iterable[str]:
     if scale == "auto" and (flags := [f.name for f in numbers if numeric.is_flag(f, plan.values[f.name])]):
         yield f"Scaled {listed(flags)} from 0 to 1, as z-scores inflate rare values. --scale zscore does not."
     for feature in numbers:
-        values = plan.values[feature.name]
-        low, high = feature.fences or (-np.inf, np.inf)
-        if wild := [*values.highs[values.highs > high], *values.lows[values.lows < low]]:
+        if wild := plan.wild_values(feature):
             usual = " to ".join(figure(value) for value in feature.usual[::2])
             yield (
                 f"{quoted(feature.name)} has {counted(len(wild), 'value')}, such as {figure(wild[0])}, far beyond its "

@@ -10,8 +10,8 @@ from kentroid.tables.words import folded
 
 MAX_COLUMNS = 20_000
 MAX_CELL = 1_000_000  # characters
-PIECE_CELLS = 2_000_000
-PIECE_CHARACTERS = 12_000_000
+PIECE_CELLS = 1_000_000
+PIECE_CHARACTERS = 6_000_000
 
 
 @dataclass(frozen=True)

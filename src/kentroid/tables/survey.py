@@ -79,6 +79,7 @@ class Column:
     whole: bool = True
     steps_of_one: int = 0  # numbers that are one more than the number before
     width: int = 0  # of its vectors
+    dtype: np.dtype[Any] | None = None  # that holds all its vectors
     bounds: NDArray[np.float64] | None = None  # (2, width), the least and the greatest in each part of its vectors
     orders: list[str] = field(default_factory=list)  # of day and month, that fit its dates
 
@@ -120,9 +121,14 @@ class Column:
         self.count += len(lengths)
         if (lengths != self.width).any():
             self.others += int((lengths != self.width).sum())
-        elif statistics and self.width:
+        elif self.width:
             vectors = piece.vectors(self.name, self.width)
-            present = ~np.isnan(vectors).any(axis=1)
+            gaps = np.isnan(vectors)
+            own = np.float64 if (gaps.any(axis=1) != gaps.all(axis=1)).any() else vectors.dtype  # means fill gaps
+            self.dtype = np.result_type(own, own if self.dtype is None else self.dtype)
+            if not statistics:
+                return
+            present = ~gaps.any(axis=1)
             self.weighted.add(vectors[present], None if weights is None else weights[present])
             seen = vectors[present] if self.bounds is None else np.vstack([vectors[present], self.bounds])
             self.bounds = np.array([seen.min(axis=0), seen.max(axis=0)], np.float64) if len(seen) else None

@@ -6,7 +6,8 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,10 +18,11 @@ from numpy.typing import NDArray
 
 from kentroid.errors import InputError
 from kentroid.files import PathLike
-from kentroid.tables.cells import Marks, read_numbers
+from kentroid.tables.cells import Marks, Numbers, read_numbers
 from kentroid.tables.delimited import open_delimited
 from kentroid.tables.footer import Footer
 from kentroid.tables.objects import Key, open_objects
+from kentroid.tables.passes import Shelf, ahead
 from kentroid.tables.piece import Piece
 from kentroid.tables.reading import Part, Reading, Rows, find_names
 from kentroid.tables.typed import open_array_file, open_json_lines, open_parquet
@@ -43,15 +45,22 @@ class _Page:
         self.marks = Marks(part.name, part.style.separator, reading.decimal)
         self.keep_totals = reading.keep_totals
         self.sources: dict[str, str | None] = {}  # in a later file, its own name for each of the table's columns
+        self.places: dict[int, int | None] = {}  # of each piece's numbers, on the table's shelf
+        self.heights: dict[int, int] = {}
         self.empty_rows = 0
         self.footer: list[str] | None = None  # each row that follows the data; None until the end has been seen
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, shelf: Shelf) -> Iterator[Piece]:
+        """The numbers that text spells are read once, and kept on the `shelf`."""
         self.empty_rows = 0
         footer = Footer() if self.part.laid_out and not self.keep_totals else None
-        for rows, last in self._rows():
+        for i, (rows, last) in enumerate(self._rows()):
             rows, after_gap = self._without_empty(rows)
-            piece = Piece(0, rows.cells, read_numbers(rows.cells, self.marks), rows.verbatim)
+            place = self.places.get(i)
+            numbers = read_numbers(rows.cells, self.marks) if place is None else shelf.get(place)
+            if i not in self.places:
+                self.places[i] = shelf.put(numbers) if self.part.laid_out else None
+            piece = Piece(0, rows.cells, numbers, rows.verbatim)
             if footer and self.footer is None:
                 footer.add(piece.cells, piece.numbers)
                 if last:
@@ -59,8 +68,16 @@ class _Page:
                     self.footer = [next(str(cell) for cell in row if cell is not None) for row in tail.rows()]
             if last and self.footer:
                 piece = piece.take(np.arange(len(piece) - len(self.footer)))
+            self.heights[i] = len(piece)
             if len(piece):
                 yield piece
+
+    def shelved(self, shelf: Shelf) -> Iterator[Piece]:
+        """The pieces of the last pass, without their cells."""
+        for i, place in self.places.items():
+            if place is not None and (height := self.heights[i]):
+                numbers = {name: Numbers(column.values[:height]) for name, column in shelf.get(place).items()}
+                yield Piece(0, pl.DataFrame(height=height), numbers)
 
     def _rows(self) -> Iterator[tuple[Rows, bool]]:
         """The part's rows under the table's names, and whether they are the last."""
@@ -136,6 +153,7 @@ class Table:
         for page in self._pages[1:]:
             page.sources = _align(page.part, first)
         self._kept: list[Piece] | None = None
+        self._shelf = Shelf()
 
     @property
     def has_header(self) -> bool:
@@ -171,23 +189,20 @@ class Table:
             yield from self._kept
             return
         kept: list[Piece] | None = []
-        start = size = 0
-        for page in self._pages:
-            for piece in page.pieces():
-                piece = Piece(start, piece.cells, piece.numbers, piece.verbatim)
-                start += len(piece)
-                size += max(len(piece) * piece.cells.width, int(piece.cells.estimated_size()) // 16)
-                kept = [*kept, piece] if kept is not None and size <= _KEPT_CELLS else None
-                yield piece
-        if not start:
+        pieces, size = _numbered(piece for page in self._pages for piece in page.pieces(self._shelf)), 0
+        for piece in ahead(pieces):
+            size += max(len(piece) * piece.cells.width, int(piece.cells.estimated_size()) // 16)
+            kept = [*kept, piece] if kept is not None and size <= _KEPT_CELLS else None
+            yield piece
+        if not size:
             raise InputError(f"There is nothing to cluster: {self.name} has no data rows.")
         self._kept = kept
 
-    def reported(self, stage: str, total: int | None, report: Report) -> Iterator[Piece]:
-        report(stage, 0, total)
-        for piece in self.pieces():
-            yield piece
-            report(stage, piece.start + len(piece), total)
+    def numbers(self) -> Iterator[Piece]:
+        """After a first pass: the pieces, which may then have no cells, so that text need not be parsed again."""
+        if self._kept is not None or any(None in page.places.values() for page in self._pages):
+            return self.pieces()
+        return ahead(_numbered(piece for page in self._pages for piece in page.shelved(self._shelf)))
 
     def _open(self, path: Path) -> _Page:
         name = "standard input" if str(path) == "-" else path.name
@@ -209,6 +224,20 @@ class Table:
         with Path(folder, "input").open("wb") as file:
             shutil.copyfileobj(stream, file)
         return Path(folder, "input")
+
+
+def reported(pieces: Iterable[Piece], stage: str, total: int | None, report: Report) -> Iterator[Piece]:
+    report(stage, 0, total)
+    for piece in pieces:
+        yield piece
+        report(stage, piece.start + len(piece), total)
+
+
+def _numbered(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    start = 0
+    for piece in pieces:
+        yield replace(piece, start=start)
+        start += len(piece)
 
 
 def _paths(data: Any) -> list[Path]:

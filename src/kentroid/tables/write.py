@@ -17,6 +17,7 @@ from polars.io.plugins import register_io_source
 
 from kentroid.errors import InputError
 from kentroid.tables.cells import is_number, tidy
+from kentroid.tables.passes import ahead
 from kentroid.tables.piece import Piece, as_text
 from kentroid.tables.reading import Style
 from kentroid.tables.table import Table
@@ -56,7 +57,7 @@ def write_table(path: Path, table: Table, labelled: Labelled, columns: Iterable[
         labelled = ((_numbered(piece), added) for piece, added in labelled)
     output = _Output(path, table, kept, added_names(table))
     writers = {".xlsx": output.workbook, ".parquet": output.parquet, **dict.fromkeys(_JSON, output.json_lines)}
-    writers.get(suffix, output.delimited)(labelled)
+    writers.get(suffix, output.delimited)(ahead(labelled))
 
 
 def _numbered(piece: Piece) -> Piece:
