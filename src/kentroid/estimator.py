@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +16,12 @@ from kentroid import engine
 from kentroid.core.options import Options, is_whole, require
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
+from kentroid.engine.frames import dtype_of, is_lazy, values_of
 from kentroid.errors import FitWarning, InputError
 from kentroid.progress import progress_bar
+
+if TYPE_CHECKING:
+    from kentroid.engine.chunks import LazyModel
 
 _OPTIONS = [field.name for field in fields(Options)]
 
@@ -141,14 +146,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X` (n, d). A weight counts its row that many times; `y` is ignored."""
-        options, rows = self._options(), _values(X)
-        if self.verbose:
-            with progress_bar(options) as shown:
-                result = engine.fit(rows, shown, sample_weight, KMeansWarning)
-        else:
-            result = engine.fit(rows, options, sample_weight, KMeansWarning)
+        options = self._options()
+        with progress_bar(options) if self.verbose else nullcontext(options) as shown:
+            if is_lazy(X):
+                from kentroid.engine import lazy
+
+                result = lazy.fit(X, shown, sample_weight, KMeansWarning)
+            else:
+                result = engine.fit(values_of(X), shown, sample_weight, KMeansWarning)
         self._note_columns(X)
-        self._adopt(result.model, getattr(rows, "dtype", None))
+        self._adopt(result.model, dtype_of(X))
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
         self.converged_, self.history_, self.outliers_ = result.converged, result.history, result.outliers
         return self
@@ -159,23 +166,23 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.floating[Any]]:
         """Fit, and return each row's distance to every centre."""
-        return self.fit(X, sample_weight=sample_weight).model_.transform(_values(X), self.n_jobs)
+        return self.fit(X, sample_weight=sample_weight)._model_for(X).transform(values_of(X), self.n_jobs)
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre by a direct float64 calculation; the lowest index on a tie."""
-        return self.model_.predict(self._checked(X), self.n_jobs)
+        return self._model_for(X).predict(values_of(X), self.n_jobs)
 
     def transform(self, X: Any) -> NDArray[np.floating[Any]]:
         """Each row's distance to every centre, (n, k)."""
-        return self.model_.transform(self._checked(X), self.n_jobs)
+        return self._model_for(X).transform(values_of(X), self.n_jobs)
 
     def nearest(self, X: Any, count: int = 1) -> tuple[Ints, Floats]:
         """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""
-        return self.model_.nearest(self._checked(X), count, self.n_jobs)
+        return self._model_for(X).nearest(values_of(X), count, self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X` about the fitted centres."""
-        return -self.model_.inertia(self._checked(X), sample_weight, self.n_jobs)
+        return -self._model_for(X).inertia(values_of(X), sample_weight, self.n_jobs)
 
     @property
     def model_(self) -> engine.Model:
@@ -218,25 +225,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if self._columns and all(isinstance(name, str) for name in self._columns):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
 
-    def _checked(self, X: Any) -> Any:
-        """The values of `X`, if its columns are those of the fit."""
+    def _model_for(self, X: Any) -> "engine.Model | LazyModel":
+        model = self.model_
+        self._check_columns(X)
+        if not is_lazy(X):
+            return model
+        from kentroid.engine.chunks import LazyModel
+
+        return LazyModel(model)
+
+    def _check_columns(self, X: Any) -> None:
         names, known = list(X.columns) if hasattr(X, "columns") else None, vars(self).get("_columns")
         if hasattr(self, "feature_names_in_"):
             known = list(self.feature_names_in_)
         if names != known:
             if names is not None and known is not None and not all(isinstance(name, str) for name in names + known):
                 raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        return _values(X)
-
-
-def _values(X: Any) -> Any:
-    """A frame's numbers as an array, a view where the frame allows it; anything else as it is."""
-    if not hasattr(X, "to_numpy"):
-        return X
-    if hasattr(X, "iloc") and X.ndim == 2:
-        kinds = set(X.dtypes)
-        mixed = len(kinds) > 1 or not all(isinstance(kind, np.dtype) for kind in kinds)
-        if mixed and all(kind.kind in "biuf" for kind in kinds):  # pandas would make Python objects of some of these
-            return X.to_numpy(np.float64, na_value=np.nan)
-    return np.asarray(X)
+            validate_data(self, X._meta if is_lazy(X) else X, reset=False, skip_check_array=True, ensure_2d=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,21 @@ class Store:
         return Joined([X for X, _ in self._pieces()], self._scratch)
 
     @contextmanager
-    def source(self, cosine: bool = False, n_jobs: int | None = None) -> Iterator[Source]:
+    def source(self, cosine: bool = False, n_jobs: int | None = None, scheduler: str | None = None) -> Iterator[Source]:
         """The rows, to be fitted here or by the workers of a Dask `scheduler`. Their labels are read in slices."""
-        yield Disk(self._pieces(), self._scratch, cosine, thread_count(n_jobs))
+        arguments = self._pieces(), self._scratch, cosine, thread_count(n_jobs)
+        if scheduler is None:
+            yield Disk(*arguments)
+            return
+        require_dask()
+        from kentroid.sources.shipped import shipped
+
+        with shipped(scheduler, *arguments) as source:
+            yield source
+
+
+def require_dask() -> None:
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise InputError(
+            "A scheduler needs Dask, which is not installed. Install it with: pip install 'kentroid[dask]'"
+        )

@@ -1,0 +1,226 @@
+"""Dask collections, on a real cluster of two worker processes and with no cluster."""
+
+import gc
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, wait
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kentroid import InputError, KMeans, engine
+from kentroid.core.options import Options
+from kentroid.engine import lazy
+from kentroid.sources.cluster import balance
+from kentroid.sources.store import Store
+
+UNEVEN = ((1500, 0, 3, 2497, 0, 2000), (2, 3))
+
+
+@pytest.fixture(scope="module")
+def client():
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **where) as cluster:
+        client = Client(cluster, set_as_default=False)
+        yield client
+        client.close()
+
+
+@pytest.fixture
+def cluster(client):
+    """The client as Dask's scheduler. A test must leave nothing on the workers."""
+    client.wait_for_workers(2)
+    with dask.config.set(scheduler=client):
+        yield client
+    gc.collect()
+    assert eventually(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()))
+
+
+@pytest.fixture(params=["cluster", "memory", "disk"])
+def anywhere(request, monkeypatch):
+    if request.param == "cluster":
+        request.getfixturevalue("cluster")
+    elif request.param == "disk":
+        monkeypatch.setattr(lazy, "allowed_memory", lambda: 8 * 70_000)
+
+
+@pytest.fixture
+def X(groups):
+    return groups(6000, 5, 4)
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 10
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return holds()
+
+
+def from_given(X, **options):
+    return KMeans(7, init=X[::900], tol=0, **options)
+
+
+def assert_same(found, expected):
+    assert isinstance(found.labels_, da.Array)
+    assert_array_equal(found.labels_.compute(), expected.labels_)
+    assert_allclose(found.cluster_centers_, expected.cluster_centers_, rtol=1e-6, atol=1e-9)
+    assert found.cluster_centers_.dtype == expected.cluster_centers_.dtype
+    assert found.inertia_ == pytest.approx(expected.inertia_, rel=1e-9)
+    assert found.n_iter_ == expected.n_iter_
+
+
+def kill_a_worker(client):
+    """One that holds rows. Its nanny starts another."""
+    counts, ids = client.run(lambda dask_worker: len(dask_worker.data)), client.run(os.getpid)
+    assert min(counts.values()) > 0
+    os.kill(ids[min(ids)], signal.SIGKILL)
+
+
+@pytest.mark.usefixtures("anywhere")
+class TestAnywhere:
+    @pytest.mark.parametrize("options", [{}, {"standardize": True}, {"metric": "cosine"}], ids=str)
+    def test_uneven_and_empty_chunks_give_the_answer_of_one_array(self, X, options):
+        assert_same(from_given(X, **options).fit(da.from_array(X, UNEVEN)), from_given(X, **options).fit(X))
+
+    def test_chunks_of_unknown_length_with_weights_chunked_otherwise(self, X):
+        X, weights = X.astype(np.float32), np.random.default_rng(0).integers(4, size=len(X))
+        kept, rows, lazy_weights = X[:, 0] > X[:, 0].mean(), da.from_array(X, 1000), da.from_array(weights, 1700)
+        rows, lazy_weights = rows[da.from_array(kept, 1000)], lazy_weights[da.from_array(kept, 1700)]
+        found = from_given(X).fit(rows, sample_weight=lazy_weights)
+        assert_same(found, from_given(X).fit(X[kept], sample_weight=weights[kept]))
+        assert found.score(rows, sample_weight=lazy_weights) == pytest.approx(-found.inertia_)
+        assert np.isnan(rows.shape[0]), "the caller's array is left as it was"
+        assert len(rows[found.labels_ == 0].compute()) == (found.predict(X[kept]) == 0).sum()
+
+    def test_a_frame_with_mixed_types_and_an_empty_partition(self, X):
+        table = pd.DataFrame(X, columns=list("abcde")).assign(a=(X[:, 0] * 3).round()).astype({"a": "Int64"})
+        table["row"] = np.arange(len(X))
+        whole = dd.from_pandas(table, npartitions=4).query("row >= 1600")
+        frame, table = whole[list("abcde")], table[1600:]
+        found = from_given(X).fit(frame, sample_weight=whole.row)
+        assert_same(found, from_given(X).fit(table[list("abcde")], sample_weight=table.row))
+        assert list(found.feature_names_in_) == list("abcde")
+        assert_array_equal(whole.assign(cluster=found.labels_).compute().cluster, found.labels_.compute())
+        with pytest.raises(ValueError, match="same order"):
+            found.predict(frame[list("edcba")])
+
+    def test_the_default_fit_finds_every_group_of_sorted_rows(self, groups):
+        X = groups(30_000, 4, 12, apart=30)
+        found = KMeans(12, random_state=0).fit(da.from_array(X, (4000, 4)))
+        assert found.inertia_ < 1.02 * X.size
+        assert_array_equal(found.labels_.compute(), found.predict(X))
+
+    def test_an_empty_cluster_takes_the_farthest_row_of_any_chunk(self, X):
+        init = np.vstack([X[:2], np.full((2, 5), 1e3)])
+        assert_same(KMeans(4, init=init).fit(da.from_array(X, UNEVEN)), KMeans(4, init=init).fit(X))
+
+    def test_errors_count_rows_over_all_chunks(self, X):
+        weights = np.ones(len(X))
+        weights[4100] = -1
+        with pytest.raises(InputError, match=r"-1.0 at row 4100"):
+            KMeans(3).fit(da.from_array(X, UNEVEN), sample_weight=da.from_array(weights, 999))
+        with pytest.raises(InputError, match=r"expected \(6000,\)"):
+            KMeans(3).fit(da.from_array(X, UNEVEN), sample_weight=da.ones(5))
+        X[[4100, 5000], 3] = np.nan
+        X[1700, 2] = np.inf
+        with pytest.raises(InputError, match="infinity at row 1700, column 2"):
+            KMeans(3).fit(da.from_array(X, UNEVEN))
+        with pytest.raises(InputError, match="0 sample"):
+            KMeans(3).fit(da.from_array(X, UNEVEN)[:0])
+
+
+def test_answers_are_lazy_and_equal_those_for_an_array(X):
+    model, read = from_given(X).fit(X), []
+    rows = da.from_array(X, UNEVEN).map_blocks(lambda chunk: read.append(1) or chunk, meta=X[:0])
+    answers = model.predict(rows), model.transform(rows), *model.nearest(rows, 2)
+    assert not read
+    for found, expected in zip(answers, (model.predict(X), model.transform(X), *model.nearest(X, 2)), strict=True):
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(found.compute(), expected)
+    assert model.score(rows) == pytest.approx(model.score(X))
+
+
+def test_bad_input_is_named(X):
+    model = from_given(X).fit(X)
+    with pytest.raises(InputError, match="4 features"):
+        model.predict(da.from_array(X[:, :4]))
+    with pytest.raises(InputError, match="Expected 2D"):
+        model.fit(da.from_array(X[:, 0]))
+    with pytest.raises(InputError, match=r"chunk 0.*'x' at row 0, column 1"):
+        model.fit(dd.from_pandas(pd.DataFrame({"a": range(9), "b": "x"}), npartitions=1))
+    X[1504, 1] = np.nan
+    with pytest.raises(InputError, match=r"chunk 3.*NaN at row 1, column 1"):
+        model.predict(da.from_array(X, UNEVEN)).compute()
+
+
+def test_rows_on_one_worker_are_shared_out_and_the_callers_own_stay(cluster, X):
+    rows = cluster.persist(da.from_array(X, (1000, 5)) + 0, workers=min(cluster.nthreads()))
+    wait(rows)
+    with lazy.source_of(rows, None, False, None) as source:
+        wait(source.futures)
+        assert len({worker for workers in cluster.who_has(source.futures).values() for worker in workers}) == 2
+    assert_array_equal(rows.compute(), X)
+
+
+def test_a_block_that_was_spilled_is_rebuilt(cluster, X):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+
+    found = from_given(X, history=True, callback=lambda step: cluster.run(spill) and None).fit(da.from_array(X, UNEVEN))
+    expected = from_given(X, history=True).fit(X)
+    assert_same(found, expected)
+    assert [step.moved for step in found.history_] == [step.moved for step in expected.history_]
+
+
+def test_an_interrupted_fit_leaves_nothing_behind(cluster, X):
+    def interrupt(step):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        from_given(X, callback=interrupt).fit(da.from_array(X, UNEVEN))
+    assert eventually(lambda: not any(cluster.run(lambda dask_worker: len(dask_worker.data)).values()))
+    assert caught.tb, "even while the traceback holds the fit's frames"
+
+
+def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, X):
+    steps = []
+
+    def watch(step):
+        steps.append(step.moved)
+        if len(steps) == 3:
+            kill_a_worker(cluster)
+
+    found, expected = from_given(X, callback=watch).fit(da.from_array(X, UNEVEN)), from_given(X, history=True).fit(X)
+    assert_same(found, expected)
+    assert len(steps) > 3
+    assert steps == [step.moved for step in expected.history_]
+
+
+def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):
+    store, weights, steps = Store(1 << 18), np.arange(len(X)) % 3.0, []
+    store.append(X, weights)
+
+    def watch(step):
+        steps.append(step)
+        if len(steps) == 3:
+            kill_a_worker(cluster)
+
+    with store.source(scheduler=cluster.scheduler.address) as source:
+        found = engine.fit(source, Options(7, init=X[::900], tol=0, callback=watch))
+    assert len(steps) > 3
+    assert_array_equal(found.labels[:], from_given(X).fit(X, sample_weight=weights).labels_)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "homes", "expected"),
+    [([5, 5, 5, 5], "abba", "abba"), ([5, 5, 5, 5], "aaaa", "aabb"), ([9, 3, 3, 3], [None, "a", "a", "a"], "baaa")],
+)
+def test_pieces_move_only_to_even_out_the_work(sizes, homes, expected):
+    assert "".join(balance(sizes, list(homes), {"a": 1, "b": 1})) == expected
