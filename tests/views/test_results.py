@@ -46,6 +46,21 @@ def test_long_numbers_stay_on_one_line(visit, tmp_path):
     assert set(page.eval_on_selector_all(".differences td:not(.meter)", f"all => all.map({lines})")) == {1}
 
 
+def test_wide_tables_fit_on_paper(visit, tmp_path):
+    table = blobs(6, [f"Expenditure in category {j}" for j in range(14)]) * 1000
+    page = visit(report_of(cluster(table, k=6), tmp_path), width=680)  # A4, less its margins
+    page.emulate_media(media="print")
+    assert fits(page)
+    assert "more columns" in page.inner_text("#examples .paper")
+
+
+def test_the_report_of_very_many_segments_stays_small(tmp_path):
+    html = report_of(cluster(datasets.uniform(2000), k=600, effort="plain"), tmp_path)
+    assert "And 100 smaller segments" in html
+    assert "the 60 largest segments" in html
+    assert len(html) < 1_000_000
+
+
 def test_the_report_carries_a_bounded_part_of_the_table(tmp_path):
     table = blobs(3, ["a", "b"], rows=20_000).with_columns(name=pl.format("person-{}", pl.int_range(pl.len())))
     html = report_of(cluster(table, k=3), tmp_path)

@@ -7,6 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kentroid.views import palette, wording
 
+_OPTION = re.compile(r"(?<![^\s(])((?:--[a-z][a-z-]{1,20}|-k)\b(?: (?:(?:auto|none|zscore|minmax|\d+)\b|[,.]))?)")
+
 
 def render(template: str, **content: object) -> str:
     return _environment().get_template(template).render(content)
@@ -17,12 +19,13 @@ def _environment() -> Environment:
     environment = Environment(loader=PackageLoader("kentroid.views"), autoescape=True, undefined=StrictUndefined)
     environment.globals["palette"] = palette
     environment.filters.update(
+        cell=wording.cell,
         counted=wording.counted,
         percent=wording.percent,
         shorten=wording.shorten,
         thousands="{:,}".format,
         figure=wording.figure,
-        around_options=re.compile(r"(?<![^\s(])(--[a-z][a-z-]{1,20}|-k)\b").split,
+        around_options=_OPTION.split,
         along=lambda fraction: f"{100 * fraction:.1f}%",
         down=lambda fraction: f"{100 - 100 * fraction:.1f}%",
     )

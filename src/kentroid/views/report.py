@@ -1,21 +1,27 @@
 """The report of a clustering, and its short form for notebooks."""
 
-from kentroid.core.findings import ColumnFinding, Findings, Typical
+from collections.abc import Sequence
+from itertools import accumulate
+
+from kentroid.core.findings import ColumnFinding, Findings, Row, Typical
 from kentroid.views.atlas import SegmentMap
 from kentroid.views.curve import Curve
 from kentroid.views.pages import render
+from kentroid.views.wording import cell
 
 # Columns come strongest first, so those past these counts say least about the segments.
 USED_COLUMNS = 30
 OTHER_COLUMNS = 12
 SEGMENTS_ACROSS = 6  # what a printed page holds side by side
+LETTERS_ACROSS = 90  # and of a table of rows
+MOST_CARDS, MOST_COMPARED = 500, 60  # segments, from the largest
 
 
 def render_report(findings: Findings) -> str:
     """One offline HTML page."""
     used = [column for column in findings.columns if column.used]
     others = [column for column in findings.columns if not column.used]
-    segments = findings.segments
+    segments = findings.segments[:MOST_COMPARED]
     tables = -(-len(segments) // SEGMENTS_ACROSS)
     across = -(-len(segments) // tables)
     return render(
@@ -25,6 +31,10 @@ def render_report(findings: Findings) -> str:
         others=others[:OTHER_COLUMNS],
         unshown=len(used[USED_COLUMNS:]) + len(others[OTHER_COLUMNS:]),
         blocks=[segments[first : first + across] for first in range(0, len(segments), across)],
+        cards=findings.segments[:MOST_CARDS],
+        compared=len(segments),
+        examples=[row for segment in segments for row in segment.examples],
+        printable=_printable,
         lean=_lean,
         map=SegmentMap.of(findings),
         scores=Curve.of(findings.why_k.scores, "Number of segments", "Score (higher is better)"),
@@ -37,8 +47,18 @@ def render_summary(findings: Findings) -> str:
     return render("summary.html", findings=findings)
 
 
+def _printable(names: Sequence[str], rows: Sequence[Row]) -> int:
+    """How many of the rows' columns fit across paper, which cannot scroll."""
+    columns = zip(names, *(map(cell, row.cells) for row in rows), strict=True)
+    widths = [2 + min(20, max(map(len, " ".join(texts).split()), default=0)) for texts in columns]
+    return sum(total <= LETTERS_ACROSS for total in accumulate(widths))
+
+
 def _lean(column: ColumnFinding, typical: Typical) -> int:
     """How far a segment departs from everyone in a column: from -2, far below, to 2, far above."""
     some, much = (0.15, 0.35) if column.kind == "text" else (0.35, 0.9)
+    own, usual = typical.value, column.everyone.value
+    if own is not None and usual is not None and (own - usual) * typical.contrast <= 0:
+        return 0  # the mark would contradict the figures beside it
     size = int(abs(typical.contrast) >= some) + int(abs(typical.contrast) >= much)
     return size if typical.contrast > 0 else -size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,15 @@ def draw_findings(findings: Findings, ax: Axes | None = None, columns: Columns =
     centers = replace(cloud, values=sample.center_values, points=sample.centers)
     _clusters(ax, plane, cloud.only(inside), sample.labels[inside], sample.outliers[inside], centers)
     if named:
-        names = [f"{segment.cluster}  {shorten(segment.name, 44)}" for segment in segments]
+        names = [
+            fill(f"{segment.cluster}  {shorten(segment.name, 76)}", 44, subsequent_indent="    ")
+            for segment in segments
+        ]
         _legend(ax, names, {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if own else {})
-    crosses = "Crosses are outliers." if sample.outliers[inside].any() else ""
-    headline(ax, counted(len(segments), "segment"), f"{atlas.note} {crosses}".strip())
+    notes = [atlas.note, "Crosses are outliers." if sample.outliers[inside].any() else ""]
+    if any(map(cloud.is_logarithmic, plane.columns)):
+        notes.append("Stars are means, which lie high on a log scale.")
+    headline(ax, counted(len(segments), "segment"), " ".join(filter(None, notes)))
     return ax
 
 
@@ -85,8 +91,8 @@ def stars(ax: Axes, spots: Floats) -> list[Artist]:
     """A numbered star for each centre. The number tells clusters apart where the colour cannot."""
     k = len(spots)
     size, text = (330, 9.5) if k <= MOST_NAMED else (150 if k <= palette.MOST_NUMBERED else 60, 7.5)
-    fill = colours(np.arange(k, dtype=np.int32))
-    drawn: list[Artist] = [ax.scatter(*xy(spots), s=size, c=fill, marker="*", edgecolors=palette.INK, lw=0.9, zorder=4)]
+    inks = colours(np.arange(k, dtype=np.int32))
+    drawn: list[Artist] = [ax.scatter(*xy(spots), s=size, c=inks, marker="*", edgecolors=palette.INK, lw=0.9, zorder=4)]
     drawn[0].set_path_effects([withStroke(linewidth=3.5, foreground="white")])
     style: dict[str, Any] = {"fontsize": text, "fontweight": "bold", "color": palette.INK, "zorder": 5}
     style["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]

@@ -1,5 +1,6 @@
 """Numbers and names as they appear in pictures and pages."""
 
+import re
 from unicodedata import east_asian_width
 
 
@@ -18,6 +19,13 @@ def percent(share: float) -> str:
 def figure(value: float) -> str:
     """A measured number, to four digits or more."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def cell(text: str) -> str:
+    """A cell of the user's table, without the long tail of a computed number."""
+    if re.fullmatch(r"-?\d{1,12}\.\d{9,20}(e[-+]?\d\d?)?", text):
+        return f"{float(text):.2f}" if 1e4 <= abs(float(text)) < 1e12 else f"{float(text):.6g}"
+    return shorten(text, 80)
 
 
 def shorten(text: str, width: int) -> str:
