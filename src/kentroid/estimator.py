@@ -1,5 +1,6 @@
 """`KMeans`, the scikit-learn estimator. No other module imports scikit-learn."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -184,6 +185,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Minus the inertia of `X` about the fitted centres."""
         return -self._model_for(X).inertia(values_of(X), sample_weight, self.n_jobs)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the centres as plain JSON, for `kentroid.load` and `kentroid predict`."""
+        from kentroid.analysis.modelfile import save_model  # brings in Polars
+
+        save_model(path, self.model_, self._known_columns())
+
     @property
     def model_(self) -> engine.Model:
         """The engine's model. It follows `cluster_centers_`, which people edit, reorder and assign."""
@@ -201,6 +208,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags
 
     def _options(self) -> Options:
@@ -234,10 +242,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         return LazyModel(model)
 
+    def _known_columns(self) -> list[Any] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else vars(self).get("_columns")
+
     def _check_columns(self, X: Any) -> None:
-        names, known = list(X.columns) if hasattr(X, "columns") else None, vars(self).get("_columns")
-        if hasattr(self, "feature_names_in_"):
-            known = list(self.feature_names_in_)
+        names, known = list(X.columns) if hasattr(X, "columns") else None, self._known_columns()
         if names != known:
             if names is not None and known is not None and not all(isinstance(name, str) for name in names + known):
                 raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")

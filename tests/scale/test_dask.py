@@ -11,7 +11,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, wait
+from distributed import Client, LocalCluster, futures_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kentroid import InputError, KMeans, engine
@@ -161,9 +161,9 @@ def test_bad_input_is_named(X):
 
 def test_rows_on_one_worker_are_shared_out_and_the_callers_own_stay(cluster, X):
     rows = cluster.persist(da.from_array(X, (1000, 5)) + 0, workers=min(cluster.nthreads()))
-    wait(rows)
+    assert eventually(lambda: all(future.done() for future in futures_of(rows)))
     with lazy.source_of(rows, None, False, None) as source:
-        wait(source.futures)
+        source.open(standardize=False)
         assert len({worker for workers in cluster.who_has(source.futures).values() for worker in workers}) == 2
     assert_array_equal(rows.compute(), X)
 

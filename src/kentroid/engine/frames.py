@@ -12,10 +12,12 @@ def is_lazy(X: Any) -> bool:
 
 def values_of(X: Any) -> Any:
     """A frame's numbers as an array, a view where the frame allows it; anything else as it is."""
-    if not hasattr(X, "to_numpy"):
+    if is_lazy(X) or not hasattr(X, "to_numpy"):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
         kinds = set(X.dtypes)
+        if kinds and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+            return X.sparse.to_coo()
         mixed = len(kinds) > 1 or not all(isinstance(kind, np.dtype) for kind in kinds)
         if mixed and all(kind.kind in "biuf" for kind in kinds):  # pandas would make Python objects of some of these
             return X.to_numpy(np.float64, na_value=np.nan)

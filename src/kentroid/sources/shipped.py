@@ -7,7 +7,7 @@ from typing import Any
 
 from distributed import Client
 from distributed.client import ClosedClientError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from kentroid.errors import InputError
 from kentroid.sources.cluster import Cluster, workers_of

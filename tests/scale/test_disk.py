@@ -1,0 +1,179 @@
+"""Rows in scratch files."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import pytest
+from conformance import Conformance
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from kentroid import InputError, engine
+from kentroid.core.options import Options
+from kentroid.sources import disk, host, store
+from kentroid.sources.scratch import Scratch
+from kentroid.sources.store import Store
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def stored(X, weights=None, memory=1 << 20):
+    rows = Store(memory)
+    for start in range(0, len(X), 777):
+        rows.append(X[start : start + 777], None if weights is None else weights[start : start + 777])
+    return rows
+
+
+class TestDisk(Conformance):
+    @pytest.fixture(autouse=True, scope="class")
+    @staticmethod
+    def move_even_small_arrays():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(disk, "_SMALL", 64)
+            yield
+
+    def source(self, X, weights, cosine):
+        with stored(X, weights, len(X) // 3 * (X.shape[1] * (X.itemsize + 4) + 64)).source(cosine) as source:
+            return source
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.integers(0, 200), min_size=1).filter(any), st.integers(-50, 900), st.integers(-50, 900))
+def test_any_slice_of_any_pieces_reads_back(sizes, start, stop):
+    X, rows = np.arange(3.0 * sum(sizes)).reshape(-1, 3), Store(memory=1)
+    for piece in np.split(X, np.cumsum(sizes)):
+        rows.append(piece)
+    assert len(rows.rows) == len(X)
+    assert_array_equal(rows.rows[start:stop], X[start:stop])
+
+
+@pytest.mark.parametrize(("d", "k"), [(3, 40), (150, 20)])
+def test_the_default_fit_finds_every_group_of_sorted_rows(groups, d, k):
+    X = groups(30_000, d, k, apart=60, dtype=np.float32)
+    with stored(X).source() as source:
+        found = engine.fit(source, Options(k, random_state=0))
+    assert found.inertia < 1.02 * X.size
+    assert_array_equal(found.labels[:], found.model.predict(X))
+
+
+def test_a_bad_cell_is_named_by_its_row_among_all(groups):
+    X = groups(30_000, 3, 2)
+    X[25_000, 1] = np.nan
+    with pytest.raises(InputError, match="NaN at row 25000, column 1"), stored(X).source() as source:
+        engine.fit(source, Options(2))
+
+
+def test_no_rows_is_an_error():
+    with pytest.raises(InputError, match="no rows"), stored(np.empty((0, 2))).source():
+        pass
+
+
+def test_room_is_used_again_only_once_every_view_is_gone():
+    scratch = Scratch()
+    first = scratch.keep(np.arange(1000))
+    view, address = first[10:], first.ctypes.data
+    del first
+    other = scratch.keep(np.zeros(1000, int))
+    scratch.release(view)
+    assert_array_equal(view, np.arange(10, 1000))
+    del view
+    assert abs(scratch.keep(other).ctypes.data - address) < 64
+
+
+@pytest.mark.parametrize("when", ["storing", "fitting"])
+def test_a_full_disk_is_a_clear_error(groups, monkeypatch, when):
+    X, room, opened = groups(40_000, 4, 3), [0 if when == "storing" else np.inf], tempfile.TemporaryFile
+
+    class Filling:
+        def __init__(self, **arguments):
+            self.file = opened(**arguments)
+
+        def __getattr__(self, name):
+            return getattr(self.file, name)
+
+        def write(self, data):
+            if not room[0]:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return self.file.write(data[:5000])
+
+    def fit():
+        with stored(X).source() as source:
+            room[0] = 0
+            engine.fit(source, Options(3))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", Filling)
+    with pytest.raises(InputError, match=r"No space left on device.*TMPDIR"):
+        fit()
+
+
+FIT = """
+import sys, time, numpy as np
+from kentroid import engine
+from kentroid.core.options import Options
+from kentroid.sources.store import Store
+
+def peak(pieces, callback=None):
+    rows = Store(16 << 20)
+    for _ in range(pieces):
+        rows.append(piece)
+    with rows.source() as source:
+        engine.fit(source, Options(4, init=piece[:4], tol=0.1, history=True, callback=callback))
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+
+piece = np.random.default_rng(0).random((100_000, 2))
+small, large = peak(5), peak(60)
+print(large - small, flush=True)
+peak(5, lambda step: print("fitting", flush=True) or time.sleep(60))
+"""
+
+
+@linux
+def test_the_peak_does_not_grow_and_scratch_files_are_private_and_go_after_ctrl_c(tmp_path):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", FIT], env=os.environ | {"TMPDIR": str(tmp_path)}, **streams) as fit:
+        growth, _ = fit.stdout.readline(), fit.stdout.readline()
+        handles = [f"/proc/{fit.pid}/fd/{number}" for number in os.listdir(f"/proc/{fit.pid}/fd")]
+        modes = {os.stat(handle).st_mode & 0o777 for handle in handles if str(tmp_path) in os.readlink(handle)}
+        fit.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in fit.stderr.read()
+    assert int(growth) < 16_000, "kB; the added rows take 88,000, and their labels alone 22,000"
+    assert modes == {0o600}
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("change", [lambda path: path.write_text("1,2"), lambda path: path.unlink()])
+@pytest.mark.parametrize("error", [None, OSError("cut short")])
+def test_a_file_that_changes_is_named(tmp_path, change, error):
+    path = tmp_path / "rows.csv"
+    path.write_text("1,2\n3,4\n")
+
+    def read():
+        with host.unchanged([path]) as check:
+            check()
+            change(path)
+            if error:
+                raise error
+
+    with pytest.raises(InputError, match=r"rows\.csv changed"):
+        read()
+
+
+@linux
+def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
+    (tmp_path / "none").write_text("max\n")
+    (tmp_path / "some").write_text("5000000\n")
+    assert host.allowed_memory() > 5_000_000
+    monkeypatch.setattr(host, "_group_limits", lambda: [tmp_path / name for name in ("absent", "none", "some")])
+    assert host.allowed_memory() == 5_000_000
+
+
+def test_without_dask_a_scheduler_says_how_to_install_it(monkeypatch):
+    monkeypatch.setattr(store, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"kentroid\[dask\]"), stored(np.ones((5, 2))).source(scheduler="unused"):
+        pass
