@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kentroid import datasets as datasets
     from kentroid import plot as plot
+    from kentroid.analysis import cluster as cluster
+    from kentroid.analysis import load as load
     from kentroid.animation import animate as animate
+    from kentroid.choice import choose_k as choose_k
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
     from kentroid.estimator import KMeans as KMeans
@@ -19,7 +22,10 @@ _HOMES = {
     "InputError": "kentroid.errors",
     "KMeans": "kentroid.estimator",
     "animate": "kentroid.animation",
+    "choose_k": "kentroid.choice",
+    "cluster": "kentroid.analysis",
     "datasets": "kentroid.datasets",
+    "load": "kentroid.analysis",
     "plot": "kentroid.plot",
 }
 __all__ = list(_HOMES)

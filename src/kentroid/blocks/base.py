@@ -38,6 +38,7 @@ class Block(ABC):
 
     rows: Any  # as the kernels take them
     space: Space
+    trades = False  # whether it has `trade`
 
     def __init__(self, X: Matrix, weights: Floats | None, threads: int, first_row: int) -> None:
         self.X, self.threads, self.first_row = X, threads, first_row
@@ -77,6 +78,13 @@ class Block(ABC):
     @abstractmethod
     def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
         """See `ledger.Transfer`."""
+
+    def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
+        """Move single rows to their runners-up until a pass gains no more than `enough`, and return the whole gain.
+
+        Only the arguments change: the `means` and `sizes` of the last sweep's clusters, and its `runners`.
+        """
+        raise NotImplementedError
 
     def open(self, space: Space) -> None:
         self.space = space

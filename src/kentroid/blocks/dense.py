@@ -12,7 +12,7 @@ from kentroid.blocks.narrow import NarrowScreen
 from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
 from kentroid.core.space import Space, Summary
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import distances, ledger, passes
+from kentroid.kernels import distances, ledger, passes, trading
 from kentroid.kernels.frame import Frame
 from kentroid.kernels.jit import Compiled
 from kentroid.kernels.rows import BATCH, NO_VALUES, rows_of
@@ -26,6 +26,7 @@ class DenseBlock(Block):
         self._read_cost = 0.8 + 0.2 * self.d
         self._size = max(part_size(self.n, self._read_cost), 1024)
         self._frame: Frame | None = None
+        self.trades = not cosine
         if cosine:
             self._see_directions()
 
@@ -109,6 +110,18 @@ class DenseBlock(Block):
 
     def row_cost(self, k: int) -> float:
         return NarrowScreen.cost(k, self.d)
+
+    def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
+        todo, labels, whole = np.arange(self.n, dtype=np.int32), self.labels.copy(), 0.0
+        scratch = np.empty(8 * BATCH * self.rows.padded + 64, np.uint8)
+        for _ in range(12):
+            kept, gain = trading.trade(
+                scratch, self.rows, self.weights, self._scale, means, sizes, todo, labels, runners
+            )
+            todo, whole = todo[:kept], whole + gain
+            if gain <= enough:
+                break
+        return whole
 
     def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
         moved = int(counts.sum())

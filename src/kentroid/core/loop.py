@@ -36,6 +36,7 @@ class Rules(NamedTuple):
     max_iter: int = 300
     tol: float = 0.0
     relocate: bool = True
+    stride: float = 1.0  # of the way to its mean that a centre goes; anything under 2 lowers the inertia
 
 
 @dataclass(slots=True, eq=False)
@@ -52,13 +53,15 @@ class State:
 def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
     """Yield the first assignment and each later one, until nothing moves, little moves or `max_iter` is reached."""
     space = source.space
-    squared_scale = space.scale * space.scale
     tally = source.sweep(centers)
     yield State(centers, tally, 0, False, np.inf)
     for iteration in range(1, rules.max_iter + 1):
         means, relocated = move(source, centers, tally, rules.relocate)
-        shifts = np.square(means - centers) @ squared_scale
-        gain = float(shifts @ tally.weights)
+        path = (means - centers) * space.scale
+        shifts = np.vecdot(path, path)
+        gain = float(np.vecdot(shifts, tally.weights))
+        if rules.stride != 1 and iteration > 1 and not (relocated or space.cosine):
+            means += (means - centers) * (rules.stride - 1)
         settled = not relocated and _is_slight(float(shifts.sum()), source, centers, tally, rules.tol)
 
         centers, tally = means, source.sweep(means)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from kentroid.blocks.parts import thread_count
-from kentroid.core.loop import Rules, State, lloyd
+from kentroid.core.loop import State
 from kentroid.core.options import Options
 from kentroid.core.steps import Step
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
+from kentroid.engine.choosing import Choice, choose
+from kentroid.engine.course import Course
 from kentroid.engine.inputs import as_matrix, as_weights
 from kentroid.engine.model import Model
-from kentroid.engine.seeding import first_centers
 from kentroid.engine.watching import Watcher
 from kentroid.errors import FitWarning, InputError
 from kentroid.sources.base import Memory, Source
@@ -29,7 +30,7 @@ class Fit:
     converged: bool
     history: tuple[Step, ...] | None
     outliers: Any = None
-    choice: Any = None
+    choice: Choice | None = None
 
 
 def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = FitWarning) -> Fit:
@@ -39,43 +40,22 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
         X = Memory(X, as_weights(weights, X.shape[0]), options.metric == "cosine", thread_count(options.n_jobs))
     source: Source = X
     source.open(options.standardize)
-    k, whole = int(options.n_clusters), source.whole()
+    rng = options.generator()
+    choice = choose(source, options, rng) if options.automatic else None
+    k, whole = choice.k if choice else int(options.n_clusters), source.whole()
     rows = whole.block.n if whole else source.space.summary.rows
     if k > rows:
         raise InputError(f"n_samples={rows} should be >= n_clusters={k}. Ask for fewer clusters, or give more rows.")
 
-    rng, watcher = options.generator(), Watcher(source, options)
-    rules = Rules(options.max_iter, options.tol, options.empty == "relocate")
-    state = _best_start(source, k, options, rules, rng, watcher)
+    watcher = Watcher(source, options)
+    state = Course(source, k, options, rng, watcher).run(choice.centers if choice else None)
 
-    order, centers, tally = _finish(source, state, renumber=not options.given_centers)
+    order, centers, tally = _finish(source, state, renumber=not (options.given_centers or source.numbered))
     _warn(state, tally, options, watcher.stopped, warning)
     inertia = source.inertia(centers) / (2 if source.cosine else 1)
     model = Model(centers, source.space.scale if options.standardize else None, options.metric)
     history = watcher.history(order, centers, inertia)
-    return Fit(model, source.labels(), inertia, state.iteration, state.converged, history)
-
-
-def _best_start(
-    source: Source, k: int, options: Options, rules: Rules, rng: np.random.Generator, watcher: Watcher
-) -> State:
-    """Run the loop from each start, and leave the source swept by the best."""
-    best: tuple[float, State, list[Step]] | None = None
-    for _ in range(options.starts):
-        for state in lloyd(source, first_centers(source, k, options.init, rng), rules):
-            watcher.show(state.centers, "move" if state.iteration else "start")
-            if watcher.stopped:
-                break
-        inertia = source.inertia(state.centers) if options.starts > 1 else 0.0
-        if best is None or inertia < best[0] * (1 - 1e-12):
-            best = inertia, state, watcher.steps
-        if watcher.stopped:
-            break
-    assert best is not None
-    if best[1] is not state:
-        _, state, watcher.steps = best
-        state.tally = source.sweep(state.centers)
-    return state
+    return Fit(model, source.labels(), inertia, state.iteration, state.converged, history, source.outliers(), choice)
 
 
 def _finish(source: Source, state: State, renumber: bool) -> tuple[Indices, Floats, Tally]:

@@ -18,20 +18,37 @@ class Watcher:
         self.active = bool(options.history or options.callback)
         self.stopped = False  # the callback asked for it
         self.steps: list[Step] = []
+        self.shown: Floats | None = None  # the last step's centres
+        self._lowest = np.inf
 
-    def show(self, centers: Floats, kind: Kind) -> None:
-        """Show the centres of the source's last sweep. A start begins a new history."""
+    def show(self, centers: Floats, kind: Kind) -> bool:
+        """Show the centres of the source's last sweep, and say whether to stop.
+
+        A start begins a new history. A jump is shown only if it is the best so far.
+        """
         if not self.active:
-            return
+            return False
         source = self._source
-        moved = source.changes()
+        inertia = source.inertia(centers) / (2 if source.cosine else 1)
+        if kind == "jump" and inertia >= self._lowest:
+            return False
+        moved, self._lowest = source.changes(), min(inertia, self._lowest)
         if kind == "start":
-            self.steps, moved = [], source.space.summary.rows
-        step = Step(_frozen(centers), source.inertia(centers) / (2 if source.cosine else 1), moved, kind)
+            self.steps, moved, self._lowest = [], source.space.summary.rows, inertia
+        step = Step(_frozen(centers), inertia, moved, kind)
+        self.shown = centers
         if self._keeps:
             self.steps.append(step)
         if self._callback and self._callback(step):
             self.stopped = True
+        return self.stopped
+
+    def resume(self, steps: list[Step], centers: Floats) -> None:
+        """Go back to an earlier history, whose last `centers` the source has swept again."""
+        self.steps = steps
+        if self.active:
+            self._source.changes()
+            self._lowest = self._source.inertia(centers) / (2 if self._source.cosine else 1)
 
     def history(self, order: Indices, centers: Floats, inertia: float) -> tuple[Step, ...] | None:
         """The steps, numbered as the result is, and ending on its very centres."""

@@ -23,6 +23,7 @@ class Source(ABC):
     """Everything here is `each` over the blocks, with the answers put together in block order."""
 
     space: Space
+    numbered = False  # whether the clusters' numbers have a meaning, and so must stay
 
     def __init__(self, dtype: np.dtype[Any], cosine: bool, threads: int) -> None:
         self.dtype, self.cosine, self.threads = dtype, cosine, threads
@@ -34,6 +35,10 @@ class Source(ABC):
     @abstractmethod
     def labels(self) -> Any:
         """Every row's label from the last sweep."""
+
+    def outliers(self) -> Any:
+        """A mask of the rows that the last sweep left out, if it can leave any out."""
+        return None
 
     def open(self, standardize: bool) -> None:
         """Look at the columns, and settle how distances are measured."""
