@@ -17,14 +17,17 @@ from kentroid import engine
 from kentroid.core.options import Options, is_whole, require
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
-from kentroid.engine.frames import dtype_of, is_lazy, values_of
+from kentroid.engine.frames import dtype_of, is_empty, is_lazy, values_of
 from kentroid.errors import FitWarning, InputError
 from kentroid.progress import progress_bar
 
 if TYPE_CHECKING:
     from kentroid.engine.chunks import LazyModel
+    from kentroid.engine.stream import Stream
 
 _OPTIONS = [field.name for field in fields(Options)]
+_OF_CENTERS = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_")
+_OF_ROWS = ("labels_", "inertia_")
 
 
 class KMeansWarning(FitWarning, ConvergenceWarning):  # type: ignore[misc]
@@ -155,11 +158,71 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 result = lazy.fit(X, shown, sample_weight, KMeansWarning)
             else:
                 result = engine.fit(values_of(X), shown, sample_weight, KMeansWarning)
+        self._forget()
         self._note_columns(X)
         self._adopt(result.model, dtype_of(X))
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
         self.converged_, self.history_, self.outliers_ = result.converged, result.history, result.outliers
         return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a piece to the rows seen so far, or to those of an earlier `fit`. It may be short or empty.
+
+        The centres are fitted to a weighted sample of all those rows when they are next asked for. `labels_` and
+        `inertia_` are about the last piece. The first call settles the parameters.
+        """
+        rows, width, stream = values_of(X), vars(self).get("n_features_in_"), vars(self).get("_stream")
+        stream = stream or self._new_stream()
+        if is_empty(rows):
+            return self
+        if width:
+            self._check_columns(X)
+        stream.add(rows, sample_weight, width)
+        self._forget()
+        if not width:
+            self._note_columns(X)
+        self._stream, self.n_features_in_ = stream, stream.last[0].shape[1]
+        return self
+
+    def _new_stream(self) -> "Stream":
+        from kentroid.engine.stream import Stream
+
+        stream = Stream(self._options())
+        if "cluster_centers_" in vars(self):
+            k = len(self.cluster_centers_)
+            stream.resume(
+                self.model_,
+                np.bincount(np.asarray(self.labels_), minlength=k) if "labels_" in vars(self) else np.ones(k),
+            )
+        return stream
+
+    def _forget(self) -> None:
+        for name in (*_OF_CENTERS, *_OF_ROWS, "outliers_", "_stream", "_model"):
+            vars(self).pop(name, None)
+
+    if not TYPE_CHECKING:  # it would hide every misspelt attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if "_stream" in vars(self) and name in _OF_CENTERS + _OF_ROWS:
+                self._catch_up(name)
+            return super().__getattribute__(name)
+
+    def _catch_up(self, name: str) -> None:
+        """Work out an attribute that `partial_fit` left for later."""
+        stream: Stream = self._stream
+        X, weights = stream.last
+        if name in _OF_ROWS:
+            self.labels_ = self.model_.predict(X, self.n_jobs)
+            self.inertia_ = self.model_.inertia(X, weights, self.n_jobs)
+            return
+        if stream.shortfall:
+            raise NotFittedError(f"partial_fit needs {stream.shortfall} more rows to place {self.n_clusters} centres.")
+        result = stream.solve(KMeansWarning)
+        self._adopt(result.model, X.dtype)
+        self.n_iter_, self.converged_, self.history_ = result.n_iter, result.converged, result.history
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "cluster_centers_" in vars(self) or ("_stream" in vars(self) and not self._stream.shortfall)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""
@@ -194,12 +257,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     @property
     def model_(self) -> engine.Model:
         """The engine's model. It follows `cluster_centers_`, which people edit, reorder and assign."""
-        if "cluster_centers_" not in vars(self):
+        if not {"cluster_centers_", "_stream"} & vars(self).keys():
             raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' before using this estimator.")
+        centers = self.cluster_centers_
         model: engine.Model | None = vars(self).get("_model")
         if model is None:
-            return engine.Model(self.cluster_centers_, metric=self.metric)
-        return model.moved_to(self.cluster_centers_)
+            return engine.Model(centers, metric=self.metric)
+        return model.moved_to(centers)
 
     @property
     def _n_features_out(self) -> int:

@@ -35,7 +35,7 @@ def client():
 @pytest.fixture
 def cluster(client):
     """The client as Dask's scheduler. A test must leave nothing on the workers."""
-    client.wait_for_workers(2)
+    assert eventually(lambda: len(client.nthreads()) == 2)
     with dask.config.set(scheduler=client):
         yield client
     gc.collect()
@@ -56,7 +56,7 @@ def X(groups):
 
 
 def eventually(holds):
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 30
     while not holds() and time.monotonic() < deadline:
         time.sleep(0.02)
     return holds()

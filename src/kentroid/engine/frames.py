@@ -29,3 +29,7 @@ def dtype_of(X: Any) -> Any:
     if hasattr(X, "head"):
         X = values_of(X._meta if is_lazy(X) else X.head(0))
     return getattr(X, "dtype", None)
+
+
+def is_empty(X: Any) -> bool:
+    return not X if isinstance(X, list | tuple) else getattr(X, "shape", ())[:1] == (0,)
