@@ -192,13 +192,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             k = len(self.cluster_centers_)
             stream.resume(
                 self.model_,
-                np.bincount(np.asarray(self.labels_), minlength=k) if "labels_" in vars(self) else np.ones(k),
+                np.bincount(np.asarray(self.labels_), minlength=k) * 1.0 if "labels_" in vars(self) else np.ones(k),
             )
         return stream
 
     def _forget(self) -> None:
         for name in (*_OF_CENTERS, *_OF_ROWS, "outliers_", "_stream", "_model"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     if not TYPE_CHECKING:  # it would hide every misspelt attribute
 

@@ -33,6 +33,9 @@ class Joined:
     def __len__(self) -> int:
         return self._starts[-1]
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
     def __getitem__(self, rows: slice) -> NDArray[Any]:
         start, stop, step = rows.indices(len(self))
         assert step == 1
