@@ -189,11 +189,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         stream = Stream(self._options())
         if "cluster_centers_" in vars(self):
-            k = len(self.cluster_centers_)
-            stream.resume(
-                self.model_,
-                np.bincount(np.asarray(self.labels_), minlength=k) * 1.0 if "labels_" in vars(self) else np.ones(k),
-            )
+            labels = np.asarray(vars(self).get("labels_", range(len(self.cluster_centers_))))
+            stream.resume(self.model_, np.bincount(labels, minlength=len(self.cluster_centers_)).astype(float))
         return stream
 
     def _forget(self) -> None:
