@@ -55,6 +55,16 @@ def test_the_last_frame_tells_of_an_early_stop():
     assert "max_iter" in film.frames[-1].caption
 
 
+def test_the_searchs_jumps_are_frames_and_end_on_the_result():
+    even = datasets.uniform(300)
+    model = textbook(even, 12, effort="standard")
+    film = film_of(model, even)
+    jumps = [step.kind for step in model.history_].count("jump")
+    assert [frame.kind for frame in film.frames].count("jump") == jumps > 0
+    assert "the search" in film.frames[-1].caption
+    assert np.array_equal(film.scenes[-1].labels, model.labels_)
+
+
 def test_regions_are_drawn_only_where_they_are_true():
     wide = np.column_stack([X, X[::-1]])
     assert len(film_of(textbook(X), X).scenes[0].regions) == 3

@@ -21,13 +21,14 @@ def report_of(result, tmp_path):
 
 
 def test_the_report_tells_its_story_in_order(visit, tmp_path):
-    result = cluster(datasets.customers(), k=4)
+    result = cluster(datasets.customers())
     page = visit(report_of(result, tmp_path))
     assert page.inner_text("h1") == f"{result.k} segments in 800 rows"
     assert page.locator("header .verdict").count() == 2
     sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
     assert sections == ["segments", "map", "differences", "examples", "why", "outliers", "decisions"]
     assert page.locator(".card").count() == page.locator("#map .star").count() == result.k
+    assert page.locator("#why .chosen").count() == 2
     assert page.locator("#decisions li").all_text_contents() == list(result.notes)
     assert page.pdf().startswith(b"%PDF")
 

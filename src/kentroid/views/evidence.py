@@ -59,7 +59,7 @@ def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
 
 
 def draw_convergence(steps: Sequence[Step], converged: bool, ax: Axes | None = None) -> Axes:
-    """The inertia at each step, with the search's jumps marked: only they can raise it."""
+    """The inertia at each step, with the search's jumps marked."""
     ax = axes(ax, (7.0, 4.2))
     inertia = [step.inertia for step in steps]
     ax.plot(range(len(steps)), inertia, "o-", color=palette.colour(0), markersize=4 if len(steps) <= 60 else 0)

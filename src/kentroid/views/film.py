@@ -113,7 +113,7 @@ def _frames(run: Run, scenes: list[Scene]) -> Iterator[Frame]:
                 caption = "Centres move to their means; an empty one restarts at a far point."
             yield Frame("move", f"Round {before.number}: move", caption, index, index - 1)
         else:
-            caption = "The search tries centres in other places."
+            caption = "The search finds better places for the centres."
             yield Frame("jump", f"Round {before.number}: jump", caption, index, index - 1)
         switched = f"{counted(step.moved, 'point')} switched." if step.moved else "No point switched."
         yield Frame("assign", f"Round {scene.number}: assign", switched + _idle(run, scene), index, index)
@@ -132,6 +132,8 @@ def _ending(run: Run) -> tuple[str, str]:
     rounds, last = counted(len(run.steps), "round"), run.steps[-1]
     if not run.converged:
         return f"Stopped after {rounds}", "Not converged: max_iter or a callback ended the run."
+    if last.kind == "jump":
+        return f"Finished after {rounds}", "It stopped because the search found no better places."
     if last.moved:
-        return f"Converged after {rounds}", "It stopped because the centres moved less than tol."
+        return f"Converged after {rounds}", "It stopped because the centres had all but stopped moving."
     return f"Converged after {rounds}", "It stopped because no point switched, so no centre can move."

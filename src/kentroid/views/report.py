@@ -24,6 +24,9 @@ def render_report(findings: Findings) -> str:
     segments = findings.segments[:MOST_COMPARED]
     tables = -(-len(segments) // SEGMENTS_ACROSS)
     across = -(-len(segments) // tables)
+    why = findings.why_k
+    reach = max(12, 2 * len(findings.segments), *(k + 2 for k in why.runners_up))  # a long tail would crush the choice
+    scores, inertia = ({k: y for k, y in curve.items() if k <= reach} for curve in (why.scores, why.inertia))
     return render(
         "report.html",
         findings=findings,
@@ -37,8 +40,8 @@ def render_report(findings: Findings) -> str:
         printable=_printable,
         lean=_lean,
         map=SegmentMap.of(findings),
-        scores=Curve.of(findings.why_k.scores, "Number of segments", "Score (higher is better)"),
-        inertia=Curve.of(findings.why_k.inertia, "Number of segments", "Spread left within segments", from_zero=True),
+        scores=Curve.of(scores, "Number of segments", "Score (higher is better)"),
+        inertia=Curve.of(inertia, "Number of segments", "Spread left within segments", from_zero=True),
     )
 
 
