@@ -1,5 +1,6 @@
 """What every kind of block does, whatever its rows look like."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
@@ -57,6 +58,10 @@ class Block(ABC):
         """Some rows, dense."""
 
     @abstractmethod
+    def stored(self, row: int) -> NDArray[Any]:
+        """The values that one row holds, as they lie."""
+
+    @abstractmethod
     def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
         """The weighted sum of squares from rows to the centres that `labels` name; each row's goes to `each`."""
 
@@ -85,6 +90,23 @@ class Block(ABC):
         Only the arguments change: the `means` and `sizes` of the last sweep's clusters, and its `runners`.
         """
         raise NotImplementedError
+
+    def see_directions(self) -> None:
+        """From now on, read each row at length 1."""
+        factors = np.empty(self.n)
+        self.measure(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32), factors)
+        np.sqrt(factors, out=factors)
+        for row in np.flatnonzero(~((factors > 1e-140) & (factors < 1e140))).tolist():  # squares may leave float64
+            values = self.stored(row)
+            factors[row] = math.hypot(*values[values != 0])
+            if not math.isfinite(factors[row]):
+                self.refuse(row)
+        directed = factors > 1e-300
+        np.divide(1, factors, out=factors, where=directed)
+        if not directed.all():
+            self.weights = np.where(directed, self.weights if len(self.weights) else 1.0, 0.0)
+            self.blank = np.flatnonzero(~directed)
+        self.rows = self.rows._replace(factors=factors)
 
     def open(self, space: Space) -> None:
         self.space = space

@@ -28,24 +28,10 @@ class DenseBlock(Block):
         self._frame: Frame | None = None
         self.trades = not cosine
         if cosine:
-            self._see_directions()
+            self.see_directions()
 
-    def _see_directions(self) -> None:
-        factors = np.empty(self.n)
-        self.measure(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32), factors)
-        np.sqrt(factors, out=factors)
-        for row in np.flatnonzero(~((factors > 1e-140) & (factors < 1e140))):  # their squares may have left float64
-            values = self.X[row].astype(float)
-            if not np.isfinite(values).all():
-                self.refuse(int(row))
-            size = max(float(abs(values).max()), 1e-300)
-            factors[row] = size * np.linalg.norm(values / size)
-        directed = factors > 1e-300
-        np.divide(1, factors, out=factors, where=directed)
-        if not directed.all():
-            self.weights = np.where(directed, self.weights if len(self.weights) else 1.0, 0.0)
-            self.blank = np.flatnonzero(~directed)
-        self.rows = self.rows._replace(factors=factors)
+    def stored(self, row: int) -> NDArray[Any]:
+        return self.X[row]  # type: ignore[no-any-return]
 
     def _pass(self, work: Compiled, *arguments: Any, cost: float = 0.0, size: int = 0) -> None:
         size = size or self._size

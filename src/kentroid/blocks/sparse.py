@@ -99,22 +99,10 @@ class SparseBlock(Block):
             self.X.sum_duplicates()
             self.rows = _rows_of(self.X)
         if cosine:
-            self._see_directions()
+            self.see_directions()
 
-    def _see_directions(self) -> None:
-        factors, starts = np.empty(self.n), self.rows.starts
-        self.measure(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32), factors)
-        np.sqrt(factors, out=factors)
-        for row in np.flatnonzero(~((factors > 1e-140) & (factors < 1e140)) & (np.diff(starts) > 0)):
-            factors[row] = math.hypot(*self.X.data[starts[row] : starts[row + 1]])
-            if not np.isfinite(factors[row]):
-                self.refuse(int(row))
-        directed = factors > 1e-300
-        np.divide(1, factors, out=factors, where=directed)
-        if not directed.all():
-            self.weights = np.where(directed, self.weights if len(self.weights) else 1.0, 0.0)
-            self.blank = np.flatnonzero(~directed)
-        self.rows = self.rows._replace(factors=factors)
+    def stored(self, row: int) -> NDArray[Any]:
+        return self.X.data[self.rows.starts[row] : self.rows.starts[row + 1]]  # type: ignore[no-any-return]
 
     def _pass(self, work: Compiled, *arguments: Any, k: int = 0, size: int = 0) -> None:
         cost = _row_cost(self.rows, k)
