@@ -26,17 +26,21 @@ UNEVEN = ((1500, 0, 3, 2497, 0, 2000), (2, 3))
 @pytest.fixture(scope="module")
 def client():
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **where) as cluster:
-        client = Client(cluster, set_as_default=False)
+    with LocalCluster(n_workers=2, threads_per_worker=1, **where) as cluster, Client(cluster) as client:
         yield client
-        client.close()
+
+
+@pytest.fixture(autouse=True)
+def no_cluster_unless_asked():
+    with dask.config.set(scheduler="threads"):
+        yield
 
 
 @pytest.fixture
 def cluster(client):
     """The client as Dask's scheduler. A test must leave nothing on the workers."""
     assert eventually(lambda: len(client.nthreads()) == 2)
-    with dask.config.set(scheduler=client):
+    with dask.config.set(scheduler=None):
         yield client
     gc.collect()
     assert eventually(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()))
@@ -201,6 +205,14 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, X):
     assert_same(found, expected)
     assert len(steps) > 3
     assert steps == [step.moved for step in expected.history_]
+
+
+def test_scattered_rows_that_are_lost_give_a_clear_error(cluster, X):
+    parts = [cluster.scatter(X[i::2], workers=[worker]) for i, worker in enumerate(cluster.nthreads())]
+    rows = da.concatenate([da.from_delayed(part, (3000, 5), float) for part in parts])
+    with pytest.raises(InputError, match="cannot recompute"):
+        from_given(X, callback=lambda step: kill_a_worker(cluster) if step.kind == "start" else None).fit(rows)
+    cluster.cancel(parts)
 
 
 def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):

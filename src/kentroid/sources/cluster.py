@@ -73,15 +73,14 @@ class Cluster(Source):
 
     def _insist(self, missing: list[int], order: Order) -> dict[int, Any]:
         for _ in range(_ATTEMPTS):
-            for i in missing:
-                if self.futures[i].status in ("lost", "cancelled"):
-                    self.futures[i] = self.replace(i)
             tasks = []
             try:
                 tasks = [self.client.submit(obey_one, self.futures[i], order, pure=False) for i in missing]
                 return dict(zip(missing, self.client.gather(tasks), strict=True))
             except CancelledError:
-                continue
+                for i in missing:
+                    if self.futures[i].status != "finished":
+                        self.futures[i] = self.replace(i)
             finally:
                 for task in tasks:
                     task.release()
