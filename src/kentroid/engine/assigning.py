@@ -1,0 +1,109 @@
+"""Other ways to assign rows, `trim` and size limits: which source does it, and what is refused."""
+
+import math
+
+import numpy as np
+
+from kentroid.core.options import Options
+from kentroid.core.types import Floats, Indices
+from kentroid.errors import InputError
+from kentroid.sources.base import Source
+from kentroid.sources.limited import Limited
+from kentroid.sources.trimmed import Trimmed
+
+MOST_LIMITED = 4096  # clusters with size limits; the solver keeps a few numbers for each pair of them
+
+
+def check_source(source: Source, options: Options) -> None:
+    """Refuse limits that these rows cannot have. It reads no row."""
+    if not options.limited:
+        return
+    whole = source.whole()
+    if whole is None:
+        raise InputError(
+            "size_min and size_max need all the rows in memory, as a row's cluster then depends on every other row. "
+            "They do not go with streaming or Dask. Load the rows (for the command, raise --memory and leave out "
+            "--scheduler), or leave the limits out."
+        )
+    if options.automatic:
+        possible_counts(whole.block.n, options)
+    else:
+        _limits(whole.block.n, int(options.n_clusters), options)
+
+
+def possible_counts(n: int, options: Options) -> range:
+    """The numbers of clusters into which `n` rows can go, given one `size_min` and `size_max` for all."""
+    low, high = int(options.size_min or 1), int(options.size_max or n)
+    counts = range(-(-n // high), min(n // low, MOST_LIMITED) + 1)
+    if not counts:
+        raise InputError(
+            f"No number of clusters suits {n:,} rows: at most {high:,} rows each takes {counts.start:,} clusters or "
+            f"more, and at least {low:,} rows each allows {counts.stop - 1:,} or fewer. Widen the size limits."
+        )
+    return counts
+
+
+def ruled(source: Source, k: int, options: Options) -> Source:
+    """An opened source, with its rows assigned to `k` clusters as the options ask."""
+    free = source
+    if options.limited:
+        whole = source.whole()
+        assert whole is not None
+        source = Limited(whole, _limits(whole.block.n, k, options))
+    if options.trim:
+        rows = free.space.summary.rows
+        if k > (kept := rows - int(options.trim * rows + 0.5)):
+            raise InputError(
+                f"trim={options.trim} keeps {kept:,} of the {rows:,} rows, too few for {k:,} clusters. "
+                "Lower trim, or ask for fewer clusters."
+            )
+        source = Trimmed(source, float(options.trim), _pivots(free, k, float(options.trim), options.generator()))
+    return source
+
+
+def _limits(n: int, k: int, options: Options) -> Indices:
+    """The lowest and highest sizes, (2, k)."""
+    if k > MOST_LIMITED:
+        raise InputError(
+            f"Size limits take at most {MOST_LIMITED:,} clusters, not {k:,}. Split the rows into a few clusters with "
+            "limits first, and then each of those."
+        )
+    low, high = (
+        [int(size) for size in np.broadcast_to(np.array(default if limit is None else limit, object), k)]
+        for limit, default in ((options.size_min, 0), (options.size_max, n))
+    )
+    if sum(low) > n:
+        raise InputError(
+            f"size_min asks for {_sum_of(low)} rows, but there are only {n:,}. "
+            f"Lower it (with {k:,} clusters, to {n // k:,} each or less), or ask for fewer clusters."
+        )
+    if sum(high) < n:
+        raise InputError(
+            f"size_max leaves room for {_sum_of(high)} rows, but there are {n:,}. "
+            f"Raise it (with {k:,} clusters, to {-(-n // k):,} each or more), or ask for more clusters."
+        )
+    for j in range(k):
+        if low[j] > high[j]:
+            raise InputError(f"Cluster {j} has size_min={low[j]:,}, above its size_max={high[j]:,}. Change one.")
+    return np.array([low, [min(size, n) for size in high]], np.int64)
+
+
+def _sum_of(sizes: list[int]) -> str:
+    if len(set(sizes)) == 1:
+        return f"{len(sizes):,} x {sizes[0]:,} = {sum(sizes):,}"
+    terms = [f"{size:,}" for size in sizes]
+    return f"{' + '.join(terms if len(terms) <= 8 else [*terms[:6], '...', terms[-1]])} = {sum(sizes):,}"
+
+
+def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> Floats:
+    """A few rows for each cluster, none of them noise: of a random draw, those with the most rows close by."""
+    block = source.sample(min(600 + 12 * k, 4000), rng).block
+    weights = block.weights
+    drawn = np.unique(rng.choice(block.n, min(4 * k + 32, 1000), p=weights / weights.sum()))
+    pivots, distances = block.take(drawn), np.empty((block.n, len(drawn)))
+    block.distances(pivots, block.frame(), distances, rough=False)
+    rank = min(max(int(block.n * min(2 * share, 0.7 / k)), 3), block.n - 1)
+    reach = np.partition(distances.T.copy(), rank, axis=1)[:, rank]
+    noise = share * len(drawn)
+    trusted = max(len(drawn) - math.ceil(noise + 4 * math.sqrt(noise)), (len(drawn) + 3) // 4)
+    return pivots[np.argsort(reach, kind="stable")[:trusted]]

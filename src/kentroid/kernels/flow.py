@@ -1,0 +1,229 @@
+"""Bringing cluster sizes within their limits at least cost: successive shortest paths among the clusters.
+
+The nodes are the k clusters and a hub. Each cluster hands the hub a `quota` of rows, within its limits; what it holds
+beyond that is its excess. An edge between two clusters costs what the cheapest row would add by crossing it. The
+prices keep every edge's cost at 0 or more, which is what makes the assignment the cheapest for its sizes.
+
+Only rows near a border make offers to cross it. For all the others an edge has a `ceiling`, the least that any of them
+could ask. A path that needs a ceiling ends the work on that cluster, and the caller must look at more rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Ints, Singles
+from kentroid.kernels.jit import inlined, kernel, routine
+from kentroid.kernels.primitives import Pointer, lowest_bit, pointer
+from kentroid.kernels.simd import bits_of, least, load, most, smallest, spread, store, where
+
+# A row's offers lie together, one for each cluster that it may join, and the first also names the row and counts them.
+# Each offer but that for the row's present cluster is a node in the pairing heap of an edge.
+CLUSTER, FIRST, ROW, LENGTH, CHILD, NEXT, BEFORE = range(7)
+FIELDS = 8
+COST, KEY = range(2)
+LOW, HIGH, SIZE, QUOTA, EXCESS = range(5)  # lines of `Graph.books`
+OPEN, REACHED, PARENT, PRICE = range(4)  # lines of `Graph.paths`
+
+
+class Offers(NamedTuple):
+    links: Ints  # (room, FIELDS)
+    values: Floats  # (room, 2)
+    used: NDArray[np.int64]  # (1,)
+
+
+class Graph(NamedTuple):
+    """`width` is k + 1, padded to whole vectors of 8."""
+
+    edges: Floats  # (k + 1, width)
+    heaps: Ints  # (k, width), the top of each edge's heap, or -1
+    books: NDArray[np.int64]  # (5, width)
+    paths: Floats  # (4, width)
+
+
+@inlined
+def _meld(links: Pointer, values: Pointer, top: int, other: int) -> int:
+    if top < 0 or other < 0:
+        return max(top, other)
+    if values[2 * other + KEY] < values[2 * top + KEY]:
+        top, other = other, top
+    child = links[top * FIELDS + CHILD]
+    links[other * FIELDS + NEXT], links[other * FIELDS + BEFORE], links[top * FIELDS + CHILD] = child, top, other
+    if child >= 0:
+        links[child * FIELDS + BEFORE] = other
+    return top
+
+
+@routine
+def _without(links: Pointer, values: Pointer, top: int, node: int) -> int:
+    """Take a node out of its heap, and return the new top."""
+    if node == top:
+        top = -1
+    else:
+        before, after = links[node * FIELDS + BEFORE], links[node * FIELDS + NEXT]
+        links[before * FIELDS + (CHILD if links[before * FIELDS + CHILD] == node else NEXT)] = after
+        if after >= 0:
+            links[after * FIELDS + BEFORE] = before
+    pairs, child = -1, np.int64(links[node * FIELDS + CHILD])
+    while child >= 0:
+        second = np.int64(links[child * FIELDS + NEXT])
+        rest = links[second * FIELDS + NEXT] if second >= 0 else -1
+        pair = _meld(links, values, child, second)  # type: ignore[arg-type]
+        links[pair * FIELDS + NEXT], pairs, child = pairs, pair, rest  # type: ignore[assignment]
+    merged = -1
+    while pairs >= 0:
+        pair, pairs = pairs, links[pairs * FIELDS + NEXT]
+        merged = _meld(links, values, merged, pair)
+    return _meld(links, values, top, merged)  # type: ignore[no-any-return]
+
+
+@routine
+def _post(links: Pointer, values: Pointer, heaps: Pointer, own: int) -> None:
+    """Add a row's offers to the heaps of the cluster that its offer `own` names."""
+    first = links[own * FIELDS + FIRST]
+    for node in range(first, first + links[first * FIELDS + LENGTH]):
+        if node != own:
+            b = links[node * FIELDS + CLUSTER]
+            values[2 * node + KEY], links[node * FIELDS + CHILD] = values[2 * node + COST] - values[2 * own + COST], -1
+            heaps[b] = _meld(links, values, np.int64(heaps[b]), node)
+
+
+@inlined
+def _ceiling(a: int, b: int, prices: Floats, closeness: Floats, margins: Floats) -> float:
+    return margins[a] / closeness[a, b] + prices[a] - prices[b]  # type: ignore[no-any-return]
+
+
+@routine
+def _shortest(graph: Graph, source: int) -> int:
+    """Find the nearest node that lacks rows, raise the prices on the way so that the path is free, and return it."""
+    width, paths = graph.paths.shape[1], pointer(graph.paths)
+    frontier, reached, prices = paths + OPEN * width, paths + REACHED * width, paths + PRICE * width
+    for v in range(0, width, 8):
+        store(frontier + v, spread(np.inf, 8))
+        store(reached + v, spread(np.inf, 8))
+    node, far = source, 0.0
+    while graph.books[EXCESS, node] >= 0:
+        frontier[node], reached[node], nearest = np.nan, far, spread(np.inf, 8)
+        edges, parents = pointer(graph.edges) + node * width, paths + PARENT * width
+        for v in range(0, width, 8):
+            known = load(frontier + v, 8)
+            through = most(load(edges + v, 8) + load(prices + v, 8) - prices[node], 0.0) + far
+            store(parents + v, where(through < known, float(node), load(parents + v, 8)))
+            known = least(through, known)
+            store(frontier + v, known)
+            nearest = least(known, nearest)
+        far = smallest(nearest)
+        for v in range(0, width, 8):
+            found = bits_of(load(frontier + v, 8) <= far)
+            if found:
+                node = v + lowest_bit(found)
+                break
+    for v in range(0, width, 8):
+        store(prices + v, load(prices + v, 8) + most(far - load(reached + v, 8), 0.0))
+    return node
+
+
+@inlined
+def _set_quota(graph: Graph, k: int, j: int, quota: int) -> None:
+    books = graph.books
+    books[QUOTA, j] = quota
+    graph.edges[j, k] = 0.0 if quota < books[HIGH, j] else np.inf
+    graph.edges[k, j] = 0.0 if quota > books[LOW, j] else np.inf
+
+
+@kernel
+def recount(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64]) -> None:
+    """Bring the sizes up to date with the `listed` rows, whose labels were `olds`."""
+    for at in range(listed.size):
+        old, new = pointer(olds)[at], pointer(labels)[pointer(listed)[at]]
+        if old != new:
+            pointer(sizes)[new] += 1
+            pointer(sizes)[max(old, 0)] -= old >= 0
+
+
+@kernel
+def balance(
+    graph: Graph,
+    offers: Offers,
+    firsts: Ints,
+    prices: Floats,
+    closeness: Floats,
+    margins: Floats,
+    labels: Ints,
+    gaps: Singles,
+) -> int:
+    """Move rows until every size is within its limits or the offers run out; return how many are still in excess.
+
+    Each row must be in its cheapest cluster at these `prices`. The new prices are left in `graph.paths[PRICE]`.
+    """
+    (k, width), books = graph.heaps.shape, graph.books
+    links, values, heaps = pointer(offers.links), pointer(offers.values), pointer(graph.heaps)
+    price, parent = pointer(graph.paths) + PRICE * width, pointer(graph.paths) + PARENT * width
+    price[k], books[EXCESS, k], wanted = 0.0, 0, 0
+    for j in range(k):
+        low, high, size, price[j] = books[LOW, j], books[HIGH, j], books[SIZE, j], prices[j]
+        quota = high if prices[j] > 0 else low if prices[j] < 0 else min(max(size, low), high)
+        _set_quota(graph, k, j, quota)
+        books[EXCESS, j] = size - quota
+        books[EXCESS, k] -= size - quota
+        wanted |= size != quota
+    if not wanted:
+        return 0
+
+    for at in range(k * width):
+        heaps[at] = -1
+    for first in firsts:
+        if first >= 0:
+            _post(links, values, heaps + links[first * FIELDS + CLUSTER] * width, np.int64(first))
+    for a in range(k):
+        for b in range(k):
+            top = heaps[a * width + b]
+            graph.edges[a, b] = min(_ceiling(a, b, prices, closeness, margins), values[2 * top + KEY] if top >= 0 else np.inf)
+
+    left = 0
+    for source in range(k + 1):
+        while books[EXCESS, source] > 0:
+            sink = b = _shortest(graph, source)
+            amount = min(books[EXCESS, source], -books[EXCESS, sink])
+            while b != source:
+                a = int(parent[b])
+                if a == k or b == k:
+                    amount = min(amount, books[QUOTA, b] - books[LOW, b] if a == k else books[HIGH, a] - books[QUOTA, a])
+                else:
+                    top = heaps[a * width + b]
+                    amount = min(amount, int(top >= 0 and values[2 * top + KEY] <= graph.edges[a, b]))
+                b = a
+            if not amount:
+                left += books[EXCESS, source]
+                break
+            books[EXCESS, source] -= amount
+            books[EXCESS, sink] += amount
+            b = sink
+            while b != source:  # from the end, so that no row which arrives can be the next to leave
+                a = int(parent[b])
+                if a == k or b == k:
+                    _set_quota(graph, k, min(a, b), books[QUOTA, min(a, b)] + (-amount if a == k else amount))
+                else:
+                    taken = np.int64(heaps[a * width + b])
+                    first = links[taken * FIELDS + FIRST]
+                    nodes = range(first, first + links[first * FIELDS + LENGTH])
+                    for node in nodes:
+                        c = links[node * FIELDS + CLUSTER]
+                        if c != a:
+                            top = heaps[a * width + c] = _without(links, values, np.int64(heaps[a * width + c]), node)
+                            ceiling = _ceiling(a, c, prices, closeness, margins)
+                            graph.edges[a, c] = min(ceiling, values[2 * top + KEY]) if top >= 0 else ceiling
+                    _post(links, values, heaps + b * width, taken)
+                    for node in nodes:
+                        c = links[node * FIELDS + CLUSTER]
+                        if c != b:
+                            graph.edges[b, c] = min(graph.edges[b, c], values[2 * node + KEY])
+                    labels[links[first * FIELDS + ROW]], gaps[links[first * FIELDS + ROW]] = b, -1.0
+                    books[SIZE, a] -= 1
+                    books[SIZE, b] += 1
+                b = a
+    for j in range(k):  # a price says which limit binds, so rounding must not give it a sign
+        low, high, quota, value = books[LOW, j], books[HIGH, j], books[QUOTA, j], price[j] - price[k]
+        price[j] = min(max(value, 0.0 if quota > low else -np.inf), 0.0 if quota < high else np.inf)
+    return left

@@ -1,0 +1,108 @@
+"""Rows of which the farthest pull on no centre."""
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.blocks import trimming
+from kentroid.blocks.trimming import BINS, INFINITY, Cut
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats, Indices
+from kentroid.sources.base import Memory, Source
+
+T = TypeVar("T")
+
+_WIDEST = (INFINITY // BINS).bit_length()  # bins this wide hold every square
+
+
+class Trimmed(Source):
+    """Each sweep labels every row, and then leaves out the farthest `share` of the weight.
+
+    Samples, strays and the inertia see only the rows that the last sweep kept. Until there has been one, they see
+    those that the `pivots` keep: points among the clusters and not among the noise.
+    """
+
+    def __init__(self, rows: Source, share: float, pivots: Floats) -> None:
+        super().__init__(rows.dtype, rows.cosine, rows.threads)
+        self.rows, self.share, self.space, self.numbered = rows, share, rows.space, rows.numbered
+        self._low, self._shift = 0, _WIDEST
+        self._marks: list[int] = []
+        rows.sweep(pivots)
+        self._cut_at(pivots, share + min(share / 2, 0.05))
+        kept = functools.reduce(operator.add, self.each(operator.methodcaller("describe")))
+        if kept.rows and (kept.high > kept.low).any():  # far rows must not set the scale of what counts as a small step
+            scale, summary = self.space.scale, replace(self.space.summary, low=kept.low, high=kept.high)
+            extent, variance = ((kept.high - kept.low) * scale).max(), (kept.scatter * scale**2).mean() / kept.weight
+            self.space = replace(self.space, extent=float(extent), variance=float(variance), summary=summary)
+
+    def _cut_at(self, centers: Floats, share: float) -> None:
+        amount = share * self.space.summary.weight
+        self._cut = Cut(centers, {0: amount} if self.rows.whole() else self._divide(centers, amount))
+        self._whole: Memory | None = None
+
+    def _divide(self, centers: Floats, amount: float) -> dict[int, float]:
+        """How much of the farthest `amount` of weight lies in each block.
+
+        Histograms of the squares narrow down on the cut, from where it last was, until only one block has rows there.
+        """
+        low, shift = self._low, self._shift
+        while True:
+            firsts, found = zip(*self.rows.each(trimming.spread_of, centers, low, shift), strict=True)
+            weights = np.array(found)
+            above = np.cumsum(weights.sum(axis=0)[::-1])[::-1]
+            at = max(int(np.count_nonzero(above > amount)) - 1, 0)
+            if not 0 < at <= BINS and shift < _WIDEST:
+                low, shift = 0, _WIDEST
+                continue
+            low += (at - 1) << shift
+            if not shift or np.count_nonzero(weights[:, at]) <= 1:
+                break
+            shift = max(shift - BINS.bit_length() + 1, 0)
+        change, centre = abs(low - self._low - (BINS // 2 << self._shift)), max(low, 0)
+        self._shift = min(max((8 * change // BINS).bit_length(), 30), 42)
+        self._low = centre - (BINS // 2 << self._shift)
+        beyond, within = weights[:, at + 1 :].sum(axis=1), weights[:, at]
+        shares = np.clip(amount - beyond.sum() - (np.cumsum(within) - within), 0, within)
+        return dict(zip(firsts, (beyond + shares).tolist(), strict=True))
+
+    def each(self, work: Callable[..., T], *arguments: Any) -> list[T]:
+        return self.rows.each(trimming.on_kept, self._cut, work, *arguments)
+
+    def sweep(self, centers: Floats) -> Tally:
+        swept = self.rows.sweep(centers)
+        self._cut_at(centers, self.share)
+        tallies, inertias, marks = zip(*self.rows.each(trimming.set_aside, self._cut), strict=True)
+        moved = swept.moved or int(list(marks) != self._marks)
+        self._inertia, self._marks = float(sum(inertias)), list(marks)
+        return replace(functools.reduce(operator.add, tallies), moved=moved, distances=swept.distances)  # type: ignore[no-any-return]
+
+    def inertia(self, centers: Floats) -> float:
+        return self._inertia if self._marks and centers is self._cut.centers else super().inertia(centers)
+
+    def rearrange(self, origins: Indices) -> None:
+        self.rows.rearrange(origins)
+
+    def changes(self) -> int:
+        return self.rows.changes()
+
+    def labels(self) -> Any:
+        return self.rows.labels()
+
+    def outliers(self) -> NDArray[np.bool_]:
+        rows, ends = zip(*self.rows.each(trimming.far_rows, self._cut), strict=True)
+        mask = np.zeros(ends[-1], bool)
+        mask[np.concatenate(rows)] = True
+        return mask
+
+    def whole(self) -> Memory | None:
+        whole = self.rows.whole()
+        if whole and self._whole is None:
+            weights = self.rows.each(trimming.kept_weights, self._cut)[0]
+            self._whole = Memory(whole.block.X, weights, self.cosine, self.threads)
+            self._whole.enter(self.space)
+        return self._whole
