@@ -16,7 +16,6 @@ T = TypeVar("T")
 
 BINS = 4096
 INFINITY = 0x7FF0_0000_0000_0000  # squares are handled by their bits, which are in the same order
-_CANCELLED = 2.0**14  # a difference this many times smaller than its terms is added up afresh
 
 
 class Cut(NamedTuple):
@@ -29,8 +28,8 @@ class Cut(NamedTuple):
 class Aside(NamedTuple):
     """What came of a cut in one block."""
 
-    tally: Tally  # of the rows kept
-    inertia: float
+    tally: Tally  # of the rows set aside
+    inertia: float  # of the others
     mark: int  # changes with the set of rows
 
 
@@ -79,17 +78,13 @@ def far_rows(block: Block, cut: Cut) -> tuple[Indices, int]:
 
 
 def set_aside(block: Block, cut: Cut) -> Aside:
-    """Take the far rows out of the tally of the block's last sweep."""
     far, squares = _cut(block, cut)
     squares[far] = 0
-    inertia, k = float(block.weigh(squares).sum()), len(cut.centers)
-    whole, out = block.tally, _tally_of(block, far, k)
-    kept = Tally(
-        whole.sums - out.sums, whole.counts - out.counts, whole.weights - out.weights, whole.squares - out.squares, 0, 0
-    )
-    if ((out.squares > _CANCELLED * kept.squares) | (out.weights > _CANCELLED * kept.weights)).any():
-        kept = _tally_of(block, np.delete(np.arange(block.n), far), k)
-    return Aside(kept, inertia, zlib.crc32(far.tobytes()))
+    return Aside(_tally_of(block, far, len(cut.centers)), float(block.weigh(squares).sum()), zlib.crc32(far.tobytes()))
+
+
+def kept_tally(block: Block, cut: Cut) -> Tally:
+    return _tally_of(block, np.delete(np.arange(block.n), _cut(block, cut)[0]), len(cut.centers))
 
 
 def _tally_of(block: Block, rows: Indices, k: int) -> Tally:

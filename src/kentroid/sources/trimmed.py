@@ -17,6 +17,7 @@ from kentroid.sources.base import Memory, Source
 
 T = TypeVar("T")
 
+_CANCELLED = 2.0**14  # a difference this many times smaller than its terms is added up afresh
 _WIDEST = (INFINITY // BINS).bit_length()  # bins this wide hold every square
 
 
@@ -79,7 +80,12 @@ class Trimmed(Source):
         tallies, inertias, marks = zip(*self.rows.each(trimming.set_aside, self._cut), strict=True)
         moved = swept.moved or int(list(marks) != self._marks)
         self._inertia, self._marks = float(sum(inertias)), list(marks)
-        return replace(functools.reduce(operator.add, tallies), moved=moved, distances=swept.distances)  # type: ignore[no-any-return]
+        far: Tally = functools.reduce(operator.add, tallies)
+        sums, counts, weights = swept.sums - far.sums, swept.counts - far.counts, swept.weights - far.weights
+        kept = Tally(sums, counts, weights, swept.squares - far.squares, 0, 0)
+        if ((far.squares > _CANCELLED * kept.squares) | (far.weights > _CANCELLED * weights)).any():
+            kept = functools.reduce(operator.add, self.rows.each(trimming.kept_tally, self._cut))
+        return replace(kept, moved=moved, distances=swept.distances)
 
     def inertia(self, centers: Floats) -> float:
         return self._inertia if self._marks and centers is self._cut.centers else super().inertia(centers)
