@@ -131,7 +131,7 @@ class PricedScreen:
             if not left:
                 break
         self._trend = self.prices - self._from
-        borders.note_moves(self._noted, record)
+        borders.list_moves(self._noted, record)
         return visits * k
 
     def _adapt(self, bounds: borders.Bounds, stuck: bool) -> None:

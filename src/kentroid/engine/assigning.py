@@ -1,11 +1,14 @@
 """Other ways to assign rows, `trim` and size limits: which source does it, and what is refused."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from kentroid.core.options import Options
 from kentroid.core.types import Floats, Indices
+from kentroid.engine.choosing import Choice, choose
+from kentroid.engine.seeding import plus_plus
 from kentroid.errors import InputError
 from kentroid.sources.base import Source
 from kentroid.sources.limited import Limited
@@ -14,8 +17,8 @@ from kentroid.sources.trimmed import Trimmed
 MOST_LIMITED = 4096  # clusters with size limits; the solver keeps a few numbers for each pair of them
 
 
-def check_source(source: Source, options: Options) -> None:
-    """Refuse limits that these rows cannot have. It reads no row."""
+def refuse_misfits(source: Source, options: Options) -> None:
+    """Refuse size limits that these rows cannot have, before any row is read."""
     if not options.limited:
         return
     whole = source.whole()
@@ -26,12 +29,32 @@ def check_source(source: Source, options: Options) -> None:
             "--scheduler), or leave the limits out."
         )
     if options.automatic:
-        possible_counts(whole.block.n, options)
+        _possible_counts(whole.block.n, options)
     else:
         _limits(whole.block.n, int(options.n_clusters), options)
 
 
-def possible_counts(n: int, options: Options) -> range:
+def choose_within(source: Source, options: Options, rng: np.random.Generator) -> Choice:
+    """Choose k with the far rows left out, among the numbers that the size limits allow."""
+    rows = Trimmed(source, options.trim, _pivots(source, 32, options.trim, rng)) if options.trim else source
+    choice, whole = choose(rows, options, rng), source.whole()
+    if not (options.limited and whole):
+        return choice
+    counts = _possible_counts(whole.block.n, options)
+    ranked = [k for k in sorted(choice.scores, key=lambda k: -choice.scores[k]) if k in counts]
+    if choice.k in counts:
+        return replace(choice, runners_up=tuple(k for k in choice.runners_up if k in counts))
+    k, *others = ranked or [counts.start]
+    allowed = f"only {k}" if len(counts) == 1 else f"{counts.start} to {counts.stop - 1}"
+    reason = (
+        f"The size limits allow {allowed} clusters, and {k} is the {'best' if ranked else 'fewest'} of those. "
+        f"Without them the choice would be {choice.k}."
+    )
+    centers = plus_plus(rows, k, rng)
+    return replace(choice, k=k, runners_up=tuple(others[:3]), reason=reason, centers=centers)
+
+
+def _possible_counts(n: int, options: Options) -> range:
     """The numbers of clusters into which `n` rows can go, given one `size_min` and `size_max` for all."""
     low, high = int(options.size_min or 1), int(options.size_max or n)
     counts = range(-(-n // high), min(n // low, MOST_LIMITED) + 1)
@@ -43,7 +66,7 @@ def possible_counts(n: int, options: Options) -> range:
     return counts
 
 
-def ruled(source: Source, k: int, options: Options) -> Source:
+def ruled(source: Source, k: int, options: Options, rng: np.random.Generator) -> Source:
     """An opened source, with its rows assigned to `k` clusters as the options ask."""
     free = source
     if options.limited:
@@ -57,7 +80,7 @@ def ruled(source: Source, k: int, options: Options) -> Source:
                 f"trim={options.trim} keeps {kept:,} of the {rows:,} rows, too few for {k:,} clusters. "
                 "Lower trim, or ask for fewer clusters."
             )
-        source = Trimmed(source, float(options.trim), _pivots(free, k, float(options.trim), options.generator()))
+        source = Trimmed(source, options.trim, _pivots(free, k, options.trim, rng))
     return source
 
 

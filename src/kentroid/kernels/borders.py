@@ -18,9 +18,10 @@ from kentroid.kernels.jit import LANES, inlined, kernel
 from kentroid.kernels.primitives import Pointer, add_atomically, aligned, count_bits, lowest_bit, pointer, stack
 from kentroid.kernels.rows import BATCH, Rows, foresee, read
 from kentroid.kernels.simd import (
-    append_lanes,
+    append,
     bits_of,
     fma,
+    lane_numbers,
     largest,
     least,
     load,
@@ -108,7 +109,7 @@ def select(bounds: Bounds, n: int, k: int, losses: Singles, out: Ints) -> int:
         gaps = (load(pointer(bounds.gaps) + i) - lost * (1 + 16 * EPSILON)) * (1 - 4 * EPSILON)
         store(pointer(bounds.gaps) + i, gaps)
         store(pointer(bounds.radii) + i, (radii + lookup(loss + DRIFT * step, k, labels)) * (1 + 4 * EPSILON))
-        count += append_lanes(pointer(out) + count, ~(gaps > lookup(loss + MARGIN * step, k, labels)), i)
+        count += append(pointer(out) + count, ~(gaps > lookup(loss + MARGIN * step, k, labels)), lane_numbers() + i)
     while count and out[count - 1] >= n:
         count -= 1
     return count
@@ -224,13 +225,13 @@ def visit(
 
 
 @kernel
-def note_moves(noted: Ints, record: Record) -> None:
+def list_moves(noted: Ints, record: Record) -> None:
     """List in `record` the rows whose label is not the one `noted`, and bring that up to date."""
     labels, moves, length = pointer(record.labels), pointer(record.moves), record.labels.size
     for part in range(record.counts.size):
         start, count = part * record.size, 0
         for i in range(start, min(start + record.size, length), LANES):
-            count += append_lanes(moves + start + count, load(labels + i) != load(pointer(noted) + i), i)
+            count += append(moves + start + count, load(labels + i) != load(pointer(noted) + i), lane_numbers() + i)
         for at in range(start, start + count):
             moves[length + at], pointer(noted)[moves[at]] = pointer(noted)[moves[at]], labels[moves[at]]
         record.counts[part] = count

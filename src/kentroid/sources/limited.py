@@ -43,3 +43,8 @@ class Limited(Memory):
 
     def whole(self) -> Memory:
         return self.free
+
+    def prices(self) -> Floats:
+        """What each cluster charged a row in the last sweep, in units of the inertia."""
+        weights = self.block.weights
+        return self.screen.prices / self.screen.frame.unit / self.screen.frame.unit * (weights.mean() if len(weights) else 1)  # type: ignore[no-any-return]

@@ -1,0 +1,203 @@
+"""The course of a fit with size limits, and its search.
+
+Adding centres for a while, as the search without limits does, would change what the limits mean. This one moves
+centres instead: from where they are least use to where they gain most, counting what the prices say room is worth.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.blocks.priced import share_of
+from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
+from kentroid.core.types import Floats, Indices
+from kentroid.engine.course import Course
+from kentroid.engine.inputs import as_centers
+from kentroid.engine.moves import STRIDE
+from kentroid.engine.search import improve
+from kentroid.engine.seeding import first_centers
+from kentroid.sources.base import Memory, Source
+from kentroid.sources.limited import Limited
+from kentroid.sources.trimmed import Trimmed
+
+_SETTLED = 2e-5  # the share of the inertia that a step must gain for a trial to go on
+_HOPE = 30  # a trial ends once it is behind by more steps than this, at its present rate
+_SPLIT = 0.35  # the share of its error that a cluster loses by being split, roughly
+
+
+class _Found(NamedTuple):
+    centers: Floats  # the means of the clusters
+    inertia: float
+    errors: Floats
+    weights: Floats
+    rents: Floats  # each cluster's price times its rows: what its limit costs the others
+
+
+class _Search:
+    """Trials on some rows, each from the best centres so far."""
+
+    def __init__(self, rows: Source, rng: np.random.Generator) -> None:
+        self._rows, self._limited, self._rng, self.sweeps = rows, _limited(rows), rng, 0
+
+    def settle(self, centers: Floats, record: float = np.inf) -> _Found | None:
+        """Run the loop from these centres, unless it becomes clear that they will not beat the `record`."""
+        rows = self._rows
+        for state in lloyd(rows, centers, Rules(200, stride=STRIDE)):
+            self.sweeps += 1
+            inertia = rough_inertia(rows, state.centers, state.tally)
+            if state.iteration > 2 and inertia - record > _HOPE * state.gain:
+                return None
+            if state.gain <= _SETTLED * inertia:
+                break
+        means, _ = move(rows, state.centers, state.tally, relocate=False)
+        errors, block = state.tally.errors(means, rows.space), self._limited.block
+        if errors is None:
+            errors = np.bincount(block.labels, block.weigh(block.squares(means)), len(means))
+        else:
+            inertia = float(errors.sum())
+        self._labels = block.labels.copy() if inertia < record else self._labels
+        found = _Found(means, inertia, errors, state.tally.weights.copy(), self._limited.prices() * state.tally.counts)
+        return found if inertia < record else None
+
+    def improvements(self, best: _Found, sweeps: int) -> Iterator[Floats]:
+        """Yield better and better centres, until about that many `sweeps` are spent or trials keep failing."""
+        k, failures, end = len(best.centers), 0, self.sweeps + sweeps
+        while self.sweeps < end and failures < sweeps // 30 + k and best.inertia:
+            swap = self._limited.numbered and self._rng.random() < 0.5
+            found = self.settle(self._swapped(best) if swap else self._moved(best, failures), best.inertia * (1 - 1e-6))
+            failures = 0 if found and found.inertia < best.inertia * (1 - 1e-4) else failures + 1
+            if found:
+                best = found
+                yield best.centers
+
+    def _swapped(self, best: _Found) -> Floats:
+        """Let a cluster that wants more room trade limits with one that has it."""
+        rng, k, centers = self._rng, len(best.centers), best.centers.copy()
+        prices, sizes = best.rents / np.maximum(best.weights, 1e-300), best.weights
+        gains = (prices[:, None] - prices) * (sizes - sizes[:, None])
+        gains += rng.gumbel(size=(k, k)) * (0.2 * abs(gains).max() + 1e-300)
+        limits = self._limited.limits
+        gains[(limits[:, :, None] == limits[:, None]).all(axis=0)] = -np.inf
+        a, b = divmod(int(gains.argmax()), k)
+        centers[[a, b]] = centers[[b, a]]
+        return centers
+
+    def _moved(self, best: _Found, failures: int) -> Floats:
+        """Merge a few clusters into their neighbours, and split as many others. Each failure widens the choice."""
+        rng, space, (centers, _, errors, weights, rents) = self._rng, self._rows.space, best
+        k, moved = len(centers), centers.copy()
+        points = (centers - centers.mean(axis=0)) * space.scale
+        lengths = np.vecdot(points, points)
+        merging = lengths[:, None] + lengths - 2 * points @ points.T
+        merging *= weights[:, None] * (weights / np.maximum(weights[:, None] + weights, 1e-300))
+        np.fill_diagonal(merging, np.inf)
+        luck = rng.gumbel(size=(2, k)) * (0.1 + 0.03 * failures) * errors.mean()
+        rents = rents * (rng.random() < 0.75)
+        gains = np.where(weights > 0, _SPLIT * errors + rents + luck[0], -np.inf)
+        splits = np.argsort(-gains)[: 1 + rng.integers(k // 8 + 1)]
+        losses = merging.min(axis=1) + rents - luck[1]
+        losses[splits] = np.inf
+        for split in splits:
+            spare = int(losses.argmin())
+            heir = int(merging[spare].argmin())
+            losses[[spare, heir]] = np.inf
+            if heir not in splits and weights[spare]:
+                moved[heir] += (centers[spare] - centers[heir]) * (weights[spare] / (weights[spare] + weights[heir]))
+            members = np.flatnonzero(self._labels == split)
+            if len(members):
+                push = (self._limited.block.take(rng.choice(members, 1))[0] - centers[split]) / 2
+                moved[spare], moved[split] = centers[split] + push, centers[split] - push
+        return as_centers(moved, "centers", True) if space.cosine and moved.any(axis=1).all() else moved
+
+
+def _limited(source: Source) -> Limited:
+    limited = source.rows if isinstance(source, Trimmed) else source
+    assert isinstance(limited, Limited)
+    return limited
+
+
+class LimitedCourse(Course):
+    def _free(self) -> Memory:
+        free = self.source.whole()
+        assert free is not None
+        return free
+
+    def _first_centers(self, suggested: Floats | None) -> Floats:
+        """Seeds, numbered to suit their limits; and unless the effort is plain, trained on a sample."""
+        options, free, k = self.options, self._free(), self.k
+        centers = first_centers(free, k, options.init, self.rng) if suggested is None else suggested
+        if options.given_centers or k == 1:
+            return centers
+        effort, limits = options.chosen_effort, _limited(self.source).limits
+        few = free if effort == "plain" else self._thinned(2000 + 100 * k)
+        if effort != "plain":
+            centers = self._hurried(few, centers, 1e-3).centers
+            better = improve(few, centers, self.rng, sweeps=60)
+            centers = centers if better is None else better
+        if self.source.numbered:
+            centers = centers[_matched(few.sweep(centers).counts, limits)]
+        while few is not free:
+            search = _Search(Limited(few, share_of(limits, few.block.n, free.block.n)), self.rng)
+            found = search.settle(centers)
+            assert found is not None
+            centers = [found.centers, *search.improvements(found, self._sweeps(few.block.n) // 10)][-1]
+            few = free if effort == "quick" and few.block.n > 10_000 + 100 * k else self._thinned(8 * few.block.n)
+        return centers
+
+    def _thinned(self, size: int) -> Memory:
+        """All the rows if they are not many more than `size`, else that many, each standing for as many rows."""
+        free = self._free()
+        block = free.block
+        if block.n <= 2 * size:
+            return free
+        index = np.sort(self.rng.choice(block.n, size, replace=False, shuffle=False))
+        weights = block.weights[index] if len(block.weights) else None
+        if weights is not None and np.count_nonzero(weights) < 4 * self.k:
+            return free
+        few = Memory(block.X[index], weights, free.cosine, free.threads)
+        summary = free.space.summary
+        few.enter(replace(free.space, summary=replace(summary, rows=size, weight=summary.weight * size / block.n)))
+        return few
+
+    def _sweeps(self, rows: int) -> int:
+        """How many sweeps over that many rows the search may take."""
+        cost = rows * (60 + self.k * (4 + len(self.source.space.scale)) / 8) + 300 * self.k**2  # rough cycles
+        if self.options.chosen_effort == "thorough":
+            return int(np.clip(1e11 / cost, 300, 5000))
+        return int(min(5e9 / cost, 400))
+
+    def _quick(self) -> State:
+        seeds = [self._first_centers(None) for _ in range(self.options.starts)]
+        if len(seeds) > 1:
+            seeds.sort(key=lambda centers: next(self._inertias(centers)))
+        sampled = self._free().block.n > 2 * (10_000 + 100 * self.k) and not self.options.given_centers
+        state = self._watched(seeds[0], "start", self.rules._replace(max_iter=1) if sampled else self.rules)
+        return replace(state, converged=state.converged or sampled)
+
+    def _inertias(self, centers: Floats) -> Iterator[float]:
+        self.source.sweep(centers)
+        yield self.source.inertia(centers)
+
+    def _searched(self, plain: State, effort: str) -> State:
+        source, watcher, sweeps = self.source, self.watcher, self._sweeps(self._free().block.n)
+        before, shown = source.inertia(plain.centers), len(watcher.steps)
+        if self.k == 1 or not before or sweeps < 60:
+            return plain
+        search = _Search(source, self.rng)
+        found = search.settle(plain.centers)
+        assert found is not None
+        centers = [found.centers, *search.improvements(found, sweeps)][-1]
+        *_, state = lloyd(source, centers, self.rules._replace(tol=0.0 if effort == "thorough" else self.rules.tol / 10))
+        if state.converged and source.inertia(state.centers) < before * (1 - 1e-12):
+            watcher.show(state.centers, "jump")
+            return replace(state, iteration=plain.iteration)
+        return self._back_to(plain, watcher.steps[:shown])
+
+
+def _matched(sizes: Floats, limits: Indices) -> Indices:
+    """For each pair of limits, which cluster takes it: the larger the cluster, the more room it gets."""
+    order = np.empty(len(sizes), np.int64)
+    order[np.argsort(limits.sum(axis=0), kind="stable")] = np.argsort(sizes, kind="stable")
+    return order
