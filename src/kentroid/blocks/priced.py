@@ -15,7 +15,6 @@ from kentroid.kernels.team import share
 _NO_SQUARES = np.empty((0, 0))
 _CELLS = 1 << 19  # squares held at a time, for rows that the kernel cannot read
 _THINNING = 8  # rows for each one in the sample that gives the first prices
-STATS = []
 
 
 def share_of(limits: Indices, part: int, whole: int) -> Indices:
@@ -121,9 +120,7 @@ class PricedScreen:
             if (used := int(self._offers.used[0])) > len(self._offers.links):
                 self._offers = self._room_for(used + used // 2)
                 continue
-            sizes = graph.books[flow.SIZE, :k].copy()
             left = flow.balance(graph, self._offers, firsts, layout.prices, layout.closeness, margins, *bounds[:2])
-            STATS.append((n, len(listed), used, abs(sizes - graph.books[flow.SIZE, :k]).sum() // 2, left))
             self.prices = graph.paths[flow.PRICE, :k].copy()
             if (self._limits[0] == self._limits[1]).all():
                 self.prices -= np.median(self.prices)

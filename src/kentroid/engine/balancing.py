@@ -119,6 +119,10 @@ def _limited(source: Source) -> Limited:
 
 
 class LimitedCourse(Course):
+    @property
+    def _sample_size(self) -> int:
+        return (10_000 if self.options.chosen_effort == "quick" else 2000) + 100 * self.k
+
     def _free(self) -> Memory:
         free = self.source.whole()
         assert free is not None
@@ -131,7 +135,7 @@ class LimitedCourse(Course):
         if options.given_centers or k == 1:
             return centers
         effort, limits = options.chosen_effort, _limited(self.source).limits
-        few = free if effort == "plain" else self._thinned(2000 + 100 * k)
+        few = free if effort == "plain" else self._thinned(self._sample_size)
         if effort != "plain":
             centers = self._hurried(few, centers, 1e-3).centers
             better = improve(few, centers, self.rng, sweeps=60)
@@ -143,7 +147,7 @@ class LimitedCourse(Course):
             found = search.settle(centers)
             assert found is not None
             centers = [found.centers, *search.improvements(found, self._sweeps(few.block.n) // 10)][-1]
-            few = free if effort == "quick" and few.block.n > 10_000 + 100 * k else self._thinned(8 * few.block.n)
+            few = free if effort == "quick" else self._thinned(8 * few.block.n)
         return centers
 
     def _thinned(self, size: int) -> Memory:
@@ -169,16 +173,10 @@ class LimitedCourse(Course):
         return int(min(5e9 / cost, 400))
 
     def _quick(self) -> State:
-        seeds = [self._first_centers(None) for _ in range(self.options.starts)]
-        if len(seeds) > 1:
-            seeds.sort(key=lambda centers: next(self._inertias(centers)))
-        sampled = self._free().block.n > 2 * (10_000 + 100 * self.k) and not self.options.given_centers
-        state = self._watched(seeds[0], "start", self.rules._replace(max_iter=1) if sampled else self.rules)
-        return replace(state, converged=state.converged or sampled)
-
-    def _inertias(self, centers: Floats) -> Iterator[float]:
-        self.source.sweep(centers)
-        yield self.source.inertia(centers)
+        if self.options.given_centers or self._free().block.n <= 2 * self._sample_size:
+            return self._plain(None)
+        self.rules = self.rules._replace(max_iter=1)
+        return replace(self._plain(None), converged=True)
 
     def _searched(self, plain: State, effort: str) -> State:
         source, watcher, sweeps = self.source, self.watcher, self._sweeps(self._free().block.n)

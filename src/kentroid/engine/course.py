@@ -45,15 +45,15 @@ class Course:
                 break
         return state
 
+    def _first_centers(self, suggested: Floats | None) -> Floats:
+        return first_centers(self.source, self.k, self.options.init, self.rng) if suggested is None else suggested
+
     def _plain(self, suggested: Floats | None) -> State:
         """Run the loop from each start, and keep the best."""
         source, starts = self.source, self.options.starts
         best: tuple[float, State, list[Step]] | None = None
         for start in range(starts):
-            seeded = start or suggested is None
-            centers = first_centers(source, self.k, self.options.init, self.rng) if seeded else suggested
-            assert centers is not None
-            state = self._watched(centers, "start", self.rules)
+            state = self._watched(self._first_centers(None if start else suggested), "start", self.rules)
             inertia = source.inertia(state.centers) if starts > 1 else 0.0
             if best is None or inertia < best[0] * (1 - 1e-12):
                 best = inertia, state, self.watcher.steps
@@ -88,7 +88,7 @@ class Course:
     def _quick(self) -> State:
         """Train on a sample, then take one step on all the rows."""
         size, runs = 10_000 + 100 * self.k, []
-        seeds = [first_centers(self.source, self.k, self.options.init, self.rng) for _ in range(self.options.starts)]
+        seeds = [self._first_centers(None) for _ in range(self.options.starts)]
         rows = self._at_most(size, next(lloyd(self.source, seeds[0], self.rules)))
         for centers in seeds:
             trained = self._hurried(rows, centers, 2e-4)

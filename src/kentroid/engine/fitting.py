@@ -12,7 +12,9 @@ from kentroid.core.options import Options
 from kentroid.core.steps import Step
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
-from kentroid.engine.choosing import Choice, choose
+from kentroid.engine.assigning import choose_within, refuse_misfits, ruled
+from kentroid.engine.balancing import LimitedCourse
+from kentroid.engine.choosing import Choice
 from kentroid.engine.course import Course
 from kentroid.engine.inputs import as_matrix, as_weights
 from kentroid.engine.model import Model
@@ -31,6 +33,7 @@ class Fit:
     history: tuple[Step, ...] | None
     outliers: Any = None
     choice: Choice | None = None
+    weights: Floats | None = None  # (k,), of each cluster's rows
 
 
 def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = FitWarning) -> Fit:
@@ -39,23 +42,26 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
         X = as_matrix(X)
         X = Memory(X, as_weights(weights, X.shape[0]), options.metric == "cosine", thread_count(options.n_jobs))
     source: Source = X
+    refuse_misfits(source, options)
     source.open(options.standardize)
     rng = options.generator()
-    choice = choose(source, options, rng) if options.automatic else None
+    choice = choose_within(source, options, rng) if options.automatic else None
     k, whole = choice.k if choice else int(options.n_clusters), source.whole()
     rows = whole.block.n if whole else source.space.summary.rows
     if k > rows:
         raise InputError(f"n_samples={rows} should be >= n_clusters={k}. Ask for fewer clusters, or give more rows.")
 
-    watcher = Watcher(source, options)
-    state = Course(source, k, options, rng, watcher).run(choice.centers if choice else None)
+    source = ruled(source, k, options, rng)
+    watcher, course = Watcher(source, options), LimitedCourse if options.limited else Course
+    state = course(source, k, options, rng, watcher).run(choice.centers if choice else None)
 
     order, centers, tally = _finish(source, state, renumber=not (options.given_centers or source.numbered))
     _warn(state, tally, options, watcher.stopped, warning)
     inertia = source.inertia(centers) / (2 if source.cosine else 1)
     model = Model(centers, source.space.scale if options.standardize else None, options.metric)
     history = watcher.history(order, centers, inertia)
-    return Fit(model, source.labels(), inertia, state.iteration, state.converged, history, source.outliers(), choice)
+    labels, outliers, weights = source.labels(), source.outliers(), tally.weights.copy()
+    return Fit(model, labels, inertia, state.iteration, state.converged, history, outliers, choice, weights)
 
 
 def _finish(source: Source, state: State, renumber: bool) -> tuple[Indices, Floats, Tally]:
