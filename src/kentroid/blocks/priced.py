@@ -129,7 +129,7 @@ class PricedScreen:
                 break
         self._trend = self.prices - self._from
         borders.list_moves(self._noted, record)
-        return visits * k
+        return visits * len(centers)
 
     def _adapt(self, bounds: borders.Bounds, stuck: bool) -> None:
         """Set each margin by how far the new prices have moved that cluster's borders."""
@@ -157,6 +157,16 @@ class PricedScreen:
                 piece = block_of(block.X[lists[0]], None, block.space.cosine, block.threads)
                 piece.distances(centers, self.frame, distances, rough=False)
                 np.square(np.minimum(distances * self.frame.unit, 1e125), out=given[:, :k])
-            arguments = rows, given, self._weights, self.frame, self._layout, self._margins, bounds, *lists, self._offers
+            arguments = (
+                rows,
+                given,
+                self._weights,
+                self.frame,
+                self._layout,
+                self._margins,
+                bounds,
+                *lists,
+                self._offers,
+            )
             cost, scratch = count * (10 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
             share(borders.visit, block.threads, count_parts(count, borders.PART), cost, scratch, *arguments)

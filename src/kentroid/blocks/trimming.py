@@ -64,7 +64,7 @@ def farthest(squares: Floats, weights: Floats, amount: float) -> Indices:
     least = np.partition(found, -count)[-count]
     taken = found > least
     taken[np.flatnonzero(found == least)[: count - np.count_nonzero(taken)]] = True
-    return index[taken]
+    return index.compress(taken)
 
 
 def _cut(block: Block, cut: Cut) -> tuple[Indices, Floats]:

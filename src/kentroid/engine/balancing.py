@@ -12,7 +12,7 @@ import numpy as np
 
 from kentroid.blocks.priced import share_of
 from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
-from kentroid.core.types import Floats, Indices
+from kentroid.core.types import Floats, Indices, Ints
 from kentroid.engine.course import Course
 from kentroid.engine.inputs import as_centers
 from kentroid.engine.moves import STRIDE
@@ -33,6 +33,7 @@ class _Found(NamedTuple):
     errors: Floats
     weights: Floats
     rents: Floats  # each cluster's price times its rows: what its limit costs the others
+    labels: Ints
 
 
 class _Search:
@@ -53,13 +54,13 @@ class _Search:
                 break
         means, _ = move(rows, state.centers, state.tally, relocate=False)
         errors, block = state.tally.errors(means, rows.space), self._limited.block
+        inertia = inertia if errors is None else float(errors.sum())
+        if inertia >= record:
+            return None
         if errors is None:
-            errors = np.bincount(block.labels, block.weigh(block.squares(means)), len(means))
-        else:
-            inertia = float(errors.sum())
-        self._labels = block.labels.copy() if inertia < record else self._labels
-        found = _Found(means, inertia, errors, state.tally.weights.copy(), self._limited.prices() * state.tally.counts)
-        return found if inertia < record else None
+            errors = np.bincount(block.labels, block.weigh(block.squares(means)), len(means)).astype(float)
+        rents = self._limited.prices() * state.tally.counts
+        return _Found(means, inertia, errors, state.tally.weights.copy(), rents, block.labels.copy())
 
     def improvements(self, best: _Found, sweeps: int) -> Iterator[Floats]:
         """Yield better and better centres, until about that many `sweeps` are spent or trials keep failing."""
@@ -86,7 +87,7 @@ class _Search:
 
     def _moved(self, best: _Found, failures: int) -> Floats:
         """Merge a few clusters into their neighbours, and split as many others. Each failure widens the choice."""
-        rng, space, (centers, _, errors, weights, rents) = self._rng, self._rows.space, best
+        rng, space, (centers, _, errors, weights, rents, labels) = self._rng, self._rows.space, best
         k, moved = len(centers), centers.copy()
         points = (centers - centers.mean(axis=0)) * space.scale
         lengths = np.vecdot(points, points)
@@ -105,7 +106,7 @@ class _Search:
             losses[[spare, heir]] = np.inf
             if heir not in splits and weights[spare]:
                 moved[heir] += (centers[spare] - centers[heir]) * (weights[spare] / (weights[spare] + weights[heir]))
-            members = np.flatnonzero(self._labels == split)
+            members = np.flatnonzero(labels == split)
             if len(members):
                 push = (self._limited.block.take(rng.choice(members, 1))[0] - centers[split]) / 2
                 moved[spare], moved[split] = centers[split] + push, centers[split] - push
@@ -187,7 +188,9 @@ class LimitedCourse(Course):
         found = search.settle(plain.centers)
         assert found is not None
         centers = [found.centers, *search.improvements(found, sweeps)][-1]
-        *_, state = lloyd(source, centers, self.rules._replace(tol=0.0 if effort == "thorough" else self.rules.tol / 10))
+        *_, state = lloyd(
+            source, centers, self.rules._replace(tol=0.0 if effort == "thorough" else self.rules.tol / 10)
+        )
         if state.converged and source.inertia(state.centers) < before * (1 - 1e-12):
             watcher.show(state.centers, "jump")
             return replace(state, iteration=plain.iteration)

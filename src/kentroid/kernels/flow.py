@@ -69,7 +69,7 @@ def _without(links: Pointer, values: Pointer, top: int, node: int) -> int:
     while child >= 0:
         second = np.int64(links[child * FIELDS + NEXT])
         rest = links[second * FIELDS + NEXT] if second >= 0 else -1
-        pair = _meld(links, values, child, second)  # type: ignore[arg-type]
+        pair = _meld(links, values, child, second)
         links[pair * FIELDS + NEXT], pairs, child = pairs, pair, rest  # type: ignore[assignment]
     merged = -1
     while pairs >= 0:
@@ -179,7 +179,9 @@ def balance(
     for a in range(k):
         for b in range(k):
             top = heaps[a * width + b]
-            graph.edges[a, b] = min(_ceiling(a, b, prices, closeness, margins), values[2 * top + KEY] if top >= 0 else np.inf)
+            graph.edges[a, b] = min(
+                _ceiling(a, b, prices, closeness, margins), values[2 * top + KEY] if top >= 0 else np.inf
+            )
 
     left = 0
     for source in range(k + 1):
@@ -189,7 +191,9 @@ def balance(
             while b != source:
                 a = int(parent[b])
                 if a == k or b == k:
-                    amount = min(amount, books[QUOTA, b] - books[LOW, b] if a == k else books[HIGH, a] - books[QUOTA, a])
+                    amount = min(
+                        amount, books[QUOTA, b] - books[LOW, b] if a == k else books[HIGH, a] - books[QUOTA, a]
+                    )
                 else:
                     top = heaps[a * width + b]
                     amount = min(amount, int(top >= 0 and values[2 * top + KEY] <= graph.edges[a, b]))

@@ -46,5 +46,5 @@ class Limited(Memory):
 
     def prices(self) -> Floats:
         """What each cluster charged a row in the last sweep, in units of the inertia."""
-        weights = self.block.weights
-        return self.screen.prices / self.screen.frame.unit / self.screen.frame.unit * (weights.mean() if len(weights) else 1)  # type: ignore[no-any-return]
+        weights, unit = self.block.weights, self.screen.frame.unit
+        return self.screen.prices / unit / unit * (float(weights.mean()) if len(weights) else 1)
