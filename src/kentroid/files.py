@@ -58,5 +58,10 @@ def refuse_inputs(outputs: Iterable[PathLike], inputs: Sequence[PathLike]) -> No
 
 
 def refuse_earlier(outputs: Iterable[PathLike], force: bool) -> None:
-    if not force and (earlier := next(filter(os.path.isfile, outputs), None)):
-        raise InputError(f"{earlier} already exists. Add --force to replace it, or choose another place with -o.")
+    """Raise, before any long work, if one of `outputs` is there already or has nowhere to go."""
+    for output in outputs:
+        if os.path.isfile(output) and not force:
+            raise InputError(f"{output} already exists. Add --force to replace it, or choose another place with -o.")
+        folder = next(filter(os.path.exists, Path(output).absolute().parents))
+        if not (os.path.exists(output) or (folder.is_dir() and os.access(folder, os.W_OK))):
+            raise InputError(f"Cannot write {output}: {folder} is no folder that you may write in. Choose another -o.")

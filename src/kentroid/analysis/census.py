@@ -1,6 +1,7 @@
 """What is counted and kept as a table's labelled pieces go by."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,10 @@ class Census:
     """Exact sizes and means, the rows worth showing, and a sample of each cluster."""
 
     def __init__(self, training: Training) -> None:
-        self._plan, k = training.plan, training.k
+        self._plan, self._centers, k = training.plan, training.recipe.model.centers, training.k
         self.sizes = np.zeros(k, np.int64)
         self.outlier_count = 0
-        self._sums, self._weights = np.zeros((2, *training.recipe.model.centers.shape))
+        self._sums, self._weights = np.zeros((2, *self._centers.shape))
         self.row_columns = self._shown_columns()
         self.examples: list[list[Row]] = [[] for _ in range(k)]
         self.outliers: list[Row] = []
@@ -61,7 +62,23 @@ class Census:
         self._add_examples(labelled)
         far = np.flatnonzero(labelled.outliers)
         far = far[np.argsort(-labelled.distances[far], kind="stable")[:_OUTLIERS]]
-        self.outliers = sorted(self.outliers + self._rows(labelled, far), key=lambda row: -row.distance)[:_OUTLIERS]
+        rows_far = zip(self._rows(labelled, far), far.tolist(), strict=True)
+        found = [replace(row, reason=self._reason(labelled, i)) for row, i in rows_far]
+        self.outliers = sorted(self.outliers + found, key=lambda row: -row.distance)[:_OUTLIERS]
+
+    def _reason(self, labelled: Labelled, row: int) -> str:
+        """The value that lies farthest from the row's centre."""
+        center, start, farthest, reason = self._centers[labelled.labels[row]], 0, 0.0, ""
+        gaps = abs(labelled.prepared.points[row] - center)
+        for feature, values in zip(self._plan.features, labelled.prepared.values, strict=True):
+            if feature.usual and gaps[start] > farthest and not np.isnan(value := values[row, 0]):
+                usual = feature.unshaped(center[start] * feature.spread[0] + feature.center[0])
+                farthest = gaps[start]
+                reason = (
+                    f"{shortened(feature.name)} is {feature.shown(value)}, against {feature.shown(usual)} at its centre"
+                )
+            start += feature.width
+        return reason
 
     def _add_means(self, labelled: Labelled) -> None:
         prepared, k = labelled.prepared, len(self.sizes)

@@ -87,7 +87,7 @@ class Drift:
         self._features = features
         self.rows = self.outliers = 0
         self.sizes = np.zeros(k, np.int64)
-        self._present, self._strays, self._outside, self._sums = np.zeros((4, len(features)))
+        self._present, self._strays, self._outside, self._far, self._sums = np.zeros((5, len(features)))
 
     def add(self, labelled: Labelled) -> None:
         self.rows += len(labelled.piece)
@@ -103,7 +103,8 @@ class Drift:
             if feature.usual:
                 low, _, high = feature.usual
                 margin = 0.1 * (high - low)
-                self._outside[i] += ((values < low - margin) | (values > high + margin)).sum()
+                self._outside[i] += ((values < low) | (values > high)).sum()
+                self._far[i] += ((values < low - margin) | (values > high + margin)).sum()
                 with np.errstate(over="ignore", invalid="ignore"):
                     self._sums[i] += values.sum()
 
@@ -118,9 +119,8 @@ class Drift:
         )
 
     def _column_warnings(self) -> Iterator[str]:
-        for feature, present, strays, outside, total in zip(
-            self._features, self._present, self._strays, self._outside, self._sums, strict=True
-        ):
+        counts = zip(self._features, self._present, self._strays, self._outside, self._far, self._sums, strict=True)
+        for feature, present, strays, outside, far, total in counts:
             name = quoted(feature.name)
             if strays:
                 yield f"In {name}, {counted(int(strays), 'cell')} with no readable number counted as missing."
@@ -130,8 +130,10 @@ class Drift:
                 yield f"In {name}, {counted(int(outside), 'row')} had a text that the fitted data did not have."
             elif feature.kind == "number" and feature.usual and present:
                 (low, usual, high), mean = feature.usual, total / present
-                rescaled = present >= 5 and low >= 0 and not usual / 10 < mean < usual * 10 and (mean > 0 or low > 0)
-                if outside > present / 3 or rescaled:
+                # In a skewed column a smaller unit leaves the values inside the old range, or just below it.
+                factor = 10 if outside > present / 10 else 200
+                rescaled = present >= 5 and low >= 0 < mean and not usual / factor < mean < usual * factor
+                if far > present / 3 or rescaled:
                     yield (
                         f"The values of {name} lie far outside the fitted data: their mean is {figure(mean)}, against "
                         f"{figure(usual)} (from {figure(low)} to {figure(high)}). Is the unit the same?"

@@ -102,15 +102,11 @@ class Wording:
 
     def _trait(self, cluster: int, i: int) -> str:
         profile = self._profiles[i]
-        finding, name = profile.finding, shortened(profile.finding.name)
+        name = shortened(profile.finding.name)
         if profile.commonest:
             value, share, overall = profile.commonest[cluster]
-            return f"{name} is {value} in {share:.0%}, against {overall:.0%} overall"
-        own, everyone = finding.segments[cluster].text, finding.everyone.text
-        if profile.flag:
-            return f"{name} is 1 in {own}, against {everyone} overall"
-        figures = f": {own} against {everyone} overall" if own != everyone else " on average"
-        return f"{name} is {self._level(cluster, i)}{figures}"
+            return f"{name} is {value} in {share:.0%} of its rows, against {overall:.0%} overall"
+        return f"{name} is {'1 in' if profile.flag else self._level(cluster, i) + ':'} {profile.figures[cluster]}"
 
 
 def _twins(keys: Sequence[object]) -> list[list[int]]:

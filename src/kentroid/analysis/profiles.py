@@ -24,6 +24,7 @@ class Profile:
     finding: ColumnFinding
     coverage: float  # the share of rows that have a value
     commonest: tuple[tuple[str, float, float], ...] = ()  # text: each segment's value, its share there and overall
+    figures: tuple[str, ...] = ()  # number or date: each segment against everyone, in words
     flag: bool = False  # a number that is either 0 or 1
 
 
@@ -79,24 +80,30 @@ class _Profiler:
             spread = float(everyone.std()) if len(everyone) else 0.0
         flag = feature.kind == "number" and bool(((everyone == 0) | (everyone == 1)).all())
 
+        def shown(value: float) -> str:
+            if flag or feature.dates:
+                return f"{value:.0%}" if flag else date_text(value)
+            return str(int(value)) if _is_year(name, value) else figure(value, spread)
+
         def typical(group: Floats, contrast: float = 0.0) -> Typical:
             if not len(group):
                 return Typical("")
-            if flag:
-                return Typical(f"{group.mean():.0%}", float(group.mean()), contrast)
-            median = float(np.median(group))
-            if feature.kind == "date":
-                return Typical(date_text(median), None, contrast)
-            return Typical(str(int(median)) if _is_year(name, median) else figure(median, spread), median, contrast)
+            middle = float(group.mean() if flag else np.median(group))
+            return Typical(shown(middle), middle, contrast)
 
-        groups = np.split(values[self._order], self._edges[1:-1])
-        segments = tuple(typical(g[~np.isnan(g)], float(c)) for g, c in zip(groups, contrasts, strict=True))
+        def figures(group: Floats, own: Typical) -> str:
+            if own.value is None or overall.value is None:
+                return ""
+            shift = np.diff(feature.shaped(np.array([overall.value, own.value])))[0]
+            if flag or shift * np.sign(own.contrast) > 0.25 * np.sqrt(variance):
+                return f"{own.text} against {overall.text} overall"
+            return f"a mean of {shown(group.mean())} against {shown(everyone.mean())} overall"  # medians would hide it
+
+        groups = [group[~np.isnan(group)] for group in np.split(values[self._order], self._edges[1:-1])]
+        overall, segments = typical(everyone), tuple(map(typical, groups, contrasts.tolist()))
         explained = min(1.0, float(weights @ np.square(contrasts) / (weights.sum() or 1)))
-        return Profile(
-            ColumnFinding(name, "date" if feature.dates else "number", used, explained, typical(everyone), segments),
-            float(present.mean()),
-            flag=flag,
-        )
+        finding = ColumnFinding(name, "date" if feature.dates else "number", used, explained, overall, segments)
+        return Profile(finding, float(present.mean()), figures=tuple(map(figures, groups, segments)), flag=flag)
 
     def _text(self, name: str, used: bool) -> Profile:
         text = self._piece.text(name)

@@ -75,7 +75,9 @@ def train(
     )
     plan.require_features(table.name)
     if as_they_are:
-        plan.notes.append("Took the numbers as they are, as scaling would turn the rows. --scale zscore scales them.")
+        plan.notes.append(
+            "Took the numbers as they are, as scaling would turn the rows. To scale them, use --scale zscore."
+        )
     if not is_whole(options.random_state):  # so that `with_history` can repeat the fit
         options = replace(options, random_state=int(options.generator().integers(1 << 31)))
     if options.given_centers:

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kentroid import engine
 from kentroid.core.findings import Verdict
@@ -73,12 +74,13 @@ class Judge:
             points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
         imitation = _one_cloud(points, np.random.default_rng(0))
         with warnings.catch_warnings(action="ignore", category=FitWarning):
-            cut = engine.fit(imitation, Options(self._k, effort="plain", random_state=0))
-        by_chance = float(np.median(_borders(imitation, cut.labels, cut.model.centers).max(axis=1)))
-        borders = _borders(points, self._labels, self._model.centers)
-        groups = _connected(borders >= min(_THIN, 0.75 * by_chance))
+            cut = engine.fit(imitation, Options(self._k, random_state=0))
+        by_chance = float(np.median(_borders(imitation, cut.labels, cut.model.centers)[0].max(axis=1)))
+        borders, doubtful = _borders(points, self._labels, self._model.centers)
+        groups = _connected(doubtful | (borders >= min(_THIN, 0.75 * by_chance)))
         if len(groups) == self._k:
             evidence = f"Even the fullest border is only {borders.max():.0%} as crowded as the centres beside it."
+            evidence = evidence if borders.max() >= 0.005 else "Next to no rows lie on the borders between them."
             return Verdict("yes", "The segments are separated by real gaps.", evidence)
         if len(groups) == 1:
             evidence = "Their borders are as crowded as those in one cloud that is cut up. Slices can still be useful."
@@ -95,7 +97,7 @@ class Judge:
 def adjusted_rand(first: Ints, second: Ints) -> float:
     """Hubert and Arabie's agreement of two labellings."""
 
-    def pairs(labels: np.ndarray) -> float:
+    def pairs(labels: Ints) -> float:
         counts = np.bincount(labels)
         return float(counts @ (counts - 1) / 2)
 
@@ -112,20 +114,25 @@ def _one_cloud(points: Floats, random: np.random.Generator) -> Floats:
     return random.normal(0, deviations, (len(points), len(deviations)))
 
 
-def _borders(points: Floats, labels: Ints, centers: Floats) -> Floats:
-    """(k, k): the rows midway between two centres, over those at the sparser of the two."""
+def _borders(points: Floats, labels: Ints, centers: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """(k, k): the rows midway between two centres, over those at the sparser; and if that could be chance."""
     k = len(centers)
     at_centre, midway = np.zeros((2, k, k))
     for cluster, center in enumerate(centers):
-        ways = centers - center
-        along = (points[labels == cluster] - center) @ ways.T / np.maximum(np.vecdot(ways, ways), 1e-300)
+        ways, offsets = centers - center, points[labels == cluster] - center
+        # Each row is measured from the centre of the others: with many columns, its own pull would fake a gap.
+        pull = 1 / max(len(offsets) - 1, 1)
+        products, own = offsets @ ways.T, pull * np.vecdot(offsets, offsets)[:, None]
+        along = (1 + pull) * (products + own) / np.maximum(np.vecdot(ways, ways) + pull * (2 * products + own), 1e-300)
+        along[:, cluster] = 0
         at_centre[cluster] = (abs(along) < _WINDOW).sum(axis=0)
         midway[cluster] = (along > 0.5 - _WINDOW).sum(axis=0)
-    ratios = (midway + midway.T + 1) / (np.minimum(at_centre, at_centre.T) + 1)  # so that a few rows prove no gap
-    return np.where(midway + midway.T > 0, ratios, 0.0)
+    border, sparser = midway + midway.T, np.minimum(at_centre, at_centre.T)
+    doubtful = (border > 0) & (sparser - border < 2 * np.sqrt(sparser + border))
+    return np.where(border > 0, (border + 1) / (sparser + 1), 0.0), doubtful
 
 
-def _connected(links: np.ndarray) -> list[list[int]]:
+def _connected(links: NDArray[np.bool_]) -> list[list[int]]:
     groups = np.arange(len(links))
     for first, second in np.argwhere(links):
         groups[groups == groups[second]] = groups[first]

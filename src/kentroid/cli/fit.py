@@ -116,7 +116,7 @@ def demo(
     from kentroid.tables.table import Table
 
     table = Table(datasets.customers(), name="Made-up customers")
-    _run(table, Wishes(), Options(4, random_state=0), None, output, force, as_json, no_report)
+    _run(table, Wishes(), Options("auto", random_state=0), None, output, force, as_json, no_report)
     if not as_json:
         print("Now try a table of your own: kentroid fit FILE")
 
@@ -167,17 +167,17 @@ def _run(
         training = train(table, wishes, options, room, report)
         census = Census(training)
         explanation = Explanation(training, census)
-        with ExitStack() as stack:
-            drafts = [stack.enter_context(whole(path)) for path in reversed(written)][::-1]
+        with ExitStack() as stack:  # no file takes its place until all are written
             pieces = census.counting(training.labelled("Writing", report))
-            write_table(drafts[0], table, ((done.piece, done.frame()) for done in pieces), training.plan.survey.columns)
+            draft = stack.enter_context(whole(paths[0]))
+            write_table(draft, table, ((done.piece, done.frame()) for done in pieces), training.plan.survey.columns)
             report("Explaining", 0, None)
-            drafts[1].write_bytes(to_json(explanation.recipe).encode())
+            stack.enter_context(whole(paths[1])).write_bytes(to_json(explanation.recipe).encode())
             findings = explanation.findings
             if not no_report:
                 from kentroid.views.report import render_report
 
-                drafts[2].write_bytes(render_report(findings).encode(errors="replace"))
+                stack.enter_context(whole(paths[2])).write_bytes(render_report(findings).encode(errors="replace"))
     if no_report:
         paths[2].unlink(missing_ok=True)  # it would describe the result that was just replaced
     if not as_json:

@@ -15,7 +15,7 @@ class Typical:
     """What is usual in one column, for one segment or for everyone."""
 
     text: str  # ready to show: "3,700", "Adelie (97%)", "2021-03-04"; "" where there is no value
-    value: float | None = None  # a number column's median, in original units
+    value: float | None = None  # a number column's median, in original units; a date's, in days since 1970
     contrast: float = 0.0  # number or date: mean minus everyone's, in deviations; text: share minus everyone's
 
 
@@ -39,6 +39,7 @@ class Row:
     cluster: int
     distance: float
     cells: tuple[str, ...]  # under `Findings.row_columns`
+    reason: str = ""  # for an outlier, its most unusual value: "CPI is 4,584, against 125 in its segment"
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def open_delimited(path: Path, name: str, reading: Reading) -> Part:
     reader = _Reader(path, name, style, unique_names(headings), start, even, lone_returns)
     notes = layout.notes
     if not reading.encoding and not encoding.lower().startswith("utf"):
-        notes.append(f"{name} was read as {encoding} text. --encoding NAME chooses another.")
+        notes.append(f"{name} was read as {encoding} text. To choose another, use --encoding.")
     return Part(name, reader.headings, reader.read, style, notes, laid_out=True)
 
 

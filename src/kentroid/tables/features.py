@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kentroid.tables.dates import read_dates
+from kentroid.tables.dates import date_text, read_dates
 from kentroid.tables.piece import Piece
 from kentroid.tables.survey import Kind
+from kentroid.tables.words import figure
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,19 @@ class Feature:
             values = values.clip(self.fences[0], self.fences[1])
         return values if self.log_shift is None else np.log(np.maximum(values + self.log_shift, 1e-300))
 
+    def unshaped(self, values: Any) -> Any:
+        return values if self.log_shift is None else np.exp(values) - self.log_shift
+
+    def shown(self, value: float) -> str:
+        """One of its values, for reading."""
+        return (
+            date_text(value) if self.dates else figure(value, (self.usual[2] - self.usual[0]) / 4 if self.usual else 0)
+        )
+
     @property
     def filler(self) -> NDArray[np.float64]:
         """What a gap stands for, in original units."""
-        fill = np.broadcast_to(self.fill, self.width)
-        return fill if self.log_shift is None else np.exp(fill) - self.log_shift
+        return np.asarray(self.unshaped(np.broadcast_to(self.fill, self.width)))
 
     @property
     def scaled(self) -> bool:

@@ -120,13 +120,13 @@ def find_layout(name: str, rows: Sequence[Sequence[str]], lines: Sequence[int], 
         while start < min(len(rows) - 1, header + 3) and grid.subheader(start):
             notes.append(
                 f"Line {lines[start]} of {name} is a second header or a row of units, and was skipped. "
-                f"--header {lines[header]} reads it as data; --header {lines[start]} takes the names from it."
+                f"To read it as data, use --header {lines[header]}; to take the names from it, --header {lines[start]}."
             )
             start += 1
     if len(titles := grid.written[grid.written < top]):
         first = next(cell for cell in rows[titles[0]] if cell.strip())
         notes.append(
             f"Skipped {counted(len(titles), 'line')} above the table in {name}, starting with {quoted(first)}. "
-            "--header LINE names another header."
+            "To name another header, use --header LINE."
         )
     return Layout(header, start, notes)

@@ -138,7 +138,7 @@ def _log_shift(values: Values, low: float, high: float) -> float | None:
         return None
     shift, median = np.quantile(positive, [0.05, 0.5])
     skew = _skew(bulk / high)
-    return float(shift) if skew > 1.3 and high >= 4 * median and _skew(np.log(bulk + shift)) < 0.7 * skew else None
+    return float(shift) if skew > 1 and high >= 4 * median and _skew(np.log(bulk + shift)) < 0.7 * skew else None
 
 
 def _skew(values: NDArray[np.float64]) -> float:

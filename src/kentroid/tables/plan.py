@@ -14,7 +14,7 @@ from kentroid.tables.piece import Piece
 from kentroid.tables.roles import MAX_CATEGORIES, USED, Role, roles
 from kentroid.tables.survey import Column, Survey, survey
 from kentroid.tables.table import Table
-from kentroid.tables.words import counted, figure, joined, listed, quoted
+from kentroid.tables.words import counted, joined, listed, quoted
 
 SCALES = ("auto", "zscore", "minmax", "none")
 Names = Sequence[str | int]
@@ -126,7 +126,7 @@ def _read_numbers(plan: Plan, column: Column, wishes: Wishes) -> None:
         cell, row = next(iter(column.other_values.items()))
         plan.notes.append(
             f"In {quoted(column.name)}, {counted(column.others, 'cell')} with no readable number counted as missing, "
-            f"the first being {quoted(cell)} in data row {row:,}. Correct the file, or --exclude the column."
+            f"the first being {quoted(cell)} in data row {row:,}. To leave the column out, use --exclude."
         )
 
 
@@ -137,7 +137,7 @@ def _read_dates(plan: Plan, column: Column, order: str | None, used: bool) -> No
         doubt = f"The dates in {quoted(column.name)} could have the day or the month first"
         if used:
             raise InputError(f"{doubt}. Say which, with --dates dmy or --dates mdy.")
-        plan.notes.append(f"{doubt}; they were read day first. --dates mdy reverses this.")
+        plan.notes.append(f"{doubt}; they were read day first. For month first, use --dates mdy.")
 
 
 def _choose(plan: Plan, chosen: list[str], excluded: list[str]) -> list[str]:
@@ -202,16 +202,19 @@ def _notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
         yield f"Read {listed(signed, 4)} as plain numbers, without {listed(signs)}."
     for name in signed:
         if len(columns[name].signs) > 1:
-            yield f"{quoted(name)} mixes {listed(sorted(columns[name].signs))}, with no conversion. --exclude drops it."
-    for reason, names in _by_reason({n: role for n, role in plan.roles.items() if n not in used}).items():
+            mixed = listed(sorted(columns[name].signs))
+            yield f"{quoted(name)} mixes {mixed}, with no conversion. To leave it out, use --exclude."
+    aside = _by_reason({name: role for name, role in plan.roles.items() if name not in used})
+    for reason, names in aside.items():
         if reason not in ("excluded", "the weights", "not named in --columns"):
-            remedy = "" if reason == "empty" else " --columns names the columns to use."
-            yield f"Set aside {listed(names)}: {reason}.{remedy}"
+            yield f"Did not cluster on {listed(names)}: {reason}." + " To choose, use --columns." * (reason != "empty")
     yield from _code_notes(plan, wishes)
     if gaps := {name: plan.missing(name) for name in used if plan.missing(name)}:
         worst = [f"{gaps[name]:,} in {quoted(name)}" for name in sorted(gaps, key=lambda name: -gaps[name])[:4]]
         where = joined(worst + [f"others in {counted(len(gaps) - 4, 'more column')}"] * (len(gaps) > 4))
-        yield f"Filled {counted(sum(gaps.values()), 'gap')} with the column's mean: {where}. --exclude drops a column."
+        where = f" ({where})" if len(gaps) > 1 else f" in {listed(gaps)}"
+        count = counted(sum(gaps.values()), "gap")
+        yield f"Filled {count}{where} with the column's mean. To drop a column, use --exclude."
     yield from _scale_notes(plan, wishes.scale)
 
 
@@ -222,35 +225,38 @@ def _code_notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
             coded[code].append(name)
     for code, names in coded.items():
         if wishes.scale == "auto":
-            yield f"Took {code:g} to mean 'missing' in {listed(names, 4)}. --missing none keeps it as a number."
+            yield f"Took {code:g} to mean 'missing' in {listed(names, 4)}. To keep it as a number, use --missing none."
         else:
             yield (
                 f"{code:g} seems to mean 'missing' in {listed(names, 4)}, but --scale {wishes.scale} takes numbers as "
-                f"they are. --missing={code:g} makes it a gap."
+                f"they are. To make it a gap, use --missing={code:g}."
             )
 
 
 def _scale_notes(plan: Plan, scale: str) -> Iterable[str]:
     numbers = [feature for feature in plan.features if feature.kind == "number"]
+    undo = "To undo this, use --scale zscore."
     if scale == "auto" and any(feature.kind in ("number", "date") for feature in plan.features):
-        yield "Scaled the columns to z-scores, so that each counts alike. --scale none keeps their own units."
+        yield "Scaled the columns to z-scores, so that each counts alike. To keep their units, use --scale none."
     if logged := [feature.name for feature in numbers if feature.log_shift is not None]:
-        yield f"Took logarithms of {listed(logged)}, where a few values dwarf the rest. --scale zscore does not."
+        yield f"Took logarithms of {listed(logged)}, where a few values dwarf the rest. {undo}"
     if scale == "auto" and (flags := [f.name for f in numbers if numeric.is_flag(f, plan.values[f.name])]):
-        yield f"Scaled {listed(flags)} from 0 to 1, as z-scores inflate rare values. --scale zscore does not."
-    for feature in numbers:
-        if wild := plan.wild_values(feature):
-            usual = " to ".join(figure(value) for value in feature.usual[::2])
-            yield (
-                f"{quoted(feature.name)} has {counted(len(wild), 'value')}, such as {figure(wild[0])}, far beyond its "
-                f"usual {usual}. Such a row is labelled, and flagged as an outlier, but pulls on no centre. "
-                "--scale zscore lets it pull."
-            )
+        yield f"Scaled {listed(flags)} from 0 to 1, as z-scores inflate rare values. {undo}"
+    if wild := {feature: values for feature in plan.features if (values := plan.wild_values(feature))}:
+        examples = [
+            f"{f.shown(values[0])} in {quoted(f.name)} (otherwise {f.shown(f.usual[0])} to {f.shown(f.usual[2])})"
+            for f, values in list(wild.items())[:3]
+        ]
+        count = sum(map(len, wild.values()))
+        yield (
+            f"Found {counted(count, 'value')} far beyond the rest{':' if count == len(examples) else ', such as'} "
+            f"{joined(examples)}. Such a row is labelled, and flagged as an outlier, but pulls on no centre. {undo}"
+        )
     for feature in plan.features:
         if feature.kind == "text":
             yield f"Clustered on {quoted(feature.name)} as {feature.width} columns of 0 and 1, one for each value."
         elif feature.kind == "vector" and scale == "auto":
-            yield f"Used the vectors of {feature.width:,} numbers as they are. --scale zscore standardises them."
+            yield f"Used the vectors of {feature.width:,} numbers as they are. To standardise them, use --scale zscore."
 
 
 def _by_reason(roles: dict[str, Role]) -> dict[str, list[str]]:

@@ -21,11 +21,32 @@ _CATEGORY_WORDS = frozenset(
     ("channel", "region", "type", "class", "category", "group", "cluster", "segment", "label", "target", "species",
      "status", "state", "country", "district", "department", "store", "branch", "variety", "cultivar")
 )  # fmt: skip
-_CALENDAR_WORDS = frozenset(("year", "yr", "jahr", "année", "año", "date", "timestamp"))
+_CALENDAR_WORDS = frozenset(
+    (
+        "year",
+        "yr",
+        "jahr",
+        "année",
+        "año",
+        "date",
+        "datum",
+        "fecha",
+        "timestamp",
+        "joined",
+        "created",
+        "updated",
+        "registered",
+        "signup",
+        "born",
+        "dob",
+    )
+)
 _MEASURE_WORDS = frozenset(
     ("income", "salary", "price", "amount", "revenue", "sales", "spend", "spent", "spending", "cost", "value", "total",
      "balance", "population", "area", "count", "size", "volume", "weight", "mass", "length", "height", "distance",
-     "duration", "score", "age", "of", "per", "views", "profit", "budget", "usd", "eur", "x", "y", "z")
+     "duration", "score", "age", "of", "per", "views", "profit", "budget", "usd", "eur", "x", "y", "z", "turnover",
+     "mileage", "miles", "km", "kg", "wage", "pay", "paid", "debt", "loan", "rent", "fee", "limit", "quantity",
+     "steps", "seconds", "bytes", "points", "visits", "followers", "umsatz", "einkommen", "gehalt", "preis", "betrag")
 )  # fmt: skip
 
 

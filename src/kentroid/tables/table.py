@@ -123,14 +123,18 @@ class _Page:
         if self.footer:
             notes.append(
                 f"Skipped {counted(len(self.footer), 'row')} of totals or footnotes at the end of {name}, starting "
-                f"with {quoted(self.footer[0])}. --keep-totals reads such rows as data."
+                f"with {quoted(self.footer[0])}. To read such rows as data, use --keep-totals."
             )
         if commas := [column for column, mark in self.marks.known.items() if mark == ","]:
-            notes.append(f"Read decimal commas in {name}, in {listed(commas, 4)}. --decimal . reverses this.")
+            notes.append(
+                f"Read decimal commas in {name}, in {listed(commas, 4)}. For decimal points, use --decimal '.'."
+            )
         for column, cell in self.marks.grouped.items():
             if self.marks.known[column] not in cell:
                 other = "," if self.marks.known[column] == "." else "."
-                notes.append(f"Read {cell} in {quoted(column)} as thousands. --decimal {other} reverses this.")
+                notes.append(
+                    f"Read {cell} in {quoted(column)} as thousands. If it has a decimal mark, use --decimal '{other}'."
+                )
                 break
         return notes
 

@@ -71,11 +71,13 @@ def open_json_lines(path: Path, name: str, reading: Reading) -> Part:
 
     # A key may first turn up on the last line.
     keys = list(dict.fromkeys(key for rows in pieces() for key in rows.cells.columns))
+    if not keys:
+        raise InputError(f"{name} is empty. Give a table with a row for each thing to cluster.")
     headings = unique_names(keys)
 
     def read() -> Iterator[Rows]:
         for rows in pieces():
-            absent = pl.repeat(None, rows.cells.height, eager=True)
+            absent = pl.repeat(None, 0 if rows.verbatim is None else len(rows.verbatim), eager=True)
             cells = {new: rows.cells.get_column(key, default=absent) for new, key in headings.items()}
             yield Rows(pl.DataFrame(cells), rows.verbatim)
 
@@ -100,7 +102,10 @@ def _objects(lines: pl.Series, name: str, first_line: int) -> Rows:
         except (ValueError, RecursionError):
             records.append(None)
         if line and not isinstance(records[-1], dict):
-            raise InputError(f'Line {number} of {name} is not a JSON object. Each line must be like {{"age": 31}}.')
+            raise InputError(
+                f"Line {number} of {name} is not one whole JSON object. JSON Lines has one on each line, such as "
+                '{"age": 31}, with no commas between them and no brackets around them.'
+            )
     return Rows(frame_of_records(records), written)
 
 

@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from kentroid.views.wording import counted as counted
+from kentroid.views.wording import shorten
+
 
 def quoted(text: object, limit: int = 60) -> str:
     """The user's text on one short line, in quotes."""
@@ -13,8 +16,8 @@ def quoted(text: object, limit: int = 60) -> str:
 
 def shortened(text: object, limit: int = 60) -> str:
     """The user's text on one short line, without the control characters that a terminal would obey."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in str(text)[: 4 * limit]).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    whole = str(text)
+    return shorten(whole if len(whole) < 8 * limit else whole[: 4 * limit] + whole[-4 * limit :], limit)
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
@@ -28,11 +31,6 @@ def joined(items: list[str]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
 
 
-def counted(count: int, noun: str) -> str:
-    """1 row; 1,200 rows."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def figure(value: float, spread: float = 0.0) -> str:
     """A number for reading: three significant digits, or more where the column's `spread` lies below them."""
     if not math.isfinite(value):
@@ -42,6 +40,9 @@ def figure(value: float, spread: float = 0.0) -> str:
     size = min(abs(value), 10 * spread) if spread > 0 else abs(value)
     if abs(value) >= 1e15 or size < 1e-9:
         return f"{value:.4g}"
+    if size >= 1e6:
+        thousands = int(math.log10(size) // 3)
+        return figure(value / 1000**thousands, spread / 1000**thousands) + {2: "M", 3: "bn", 4: "tn"}[thousands]
     text = f"{value:,.{max(0, 2 - math.floor(math.log10(size)))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 

@@ -45,13 +45,13 @@ def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -
         found = find_names([str(wanted)], names)[str(wanted)] or numbered.get(str(wanted))
         if found is None:
             raise InputError(f"{name} has no sheet {quoted(wanted)}. Its sheets are {listed(names, 30)}.")
-        return book.get_sheet_by_name(found), []
+        return book.get_sheet_by_name(found, load_merged_cells=False), []
     visible = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible] or names
     if not visible:
         raise InputError(f"{name} has no sheet of cells.")
-    sheet = max(map(book.get_sheet_by_name, visible), key=_weight)
+    sheet = max((book.get_sheet_by_name(page, load_merged_cells=False) for page in visible), key=_weight)
     others = [other for other in visible if other != sheet.name]
-    note = f"Read the sheet {quoted(sheet.name)} of {name}, and not {listed(others)}. --sheet NAME chooses another."
+    note = f"Read the sheet {quoted(sheet.name)} of {name}, and not {listed(others)}. To choose, use --sheet."
     return sheet, [note] if others else []
 
 

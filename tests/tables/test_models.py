@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from kentroid import FitWarning, InputError, KMeans, datasets
+from kentroid.analysis import cluster, load
+
+VERSION_1 = Path(__file__).with_name("model-version-1.json")
+MEASURES = ["bill", "depth", "mass"]
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def test_a_file_of_version_1_is_read_for_good():
+    rows = [
+        {"spend": 6, "plan": "free", "joined": "01/01/2020"},
+        {"spend": 400, "plan": "Paid", "joined": "01/01/2020"},
+        {"spend": -999, "plan": None, "joined": "31/12/2022"},
+        {"spend": 3000, "plan": "free", "joined": None},
+        {"spend": None, "plan": None, "joined": None},
+    ]
+    assert load(VERSION_1).predict(rows).tolist() == [0, 1, 2, 1, -1]
+
+
+@pytest.mark.parametrize("columns", [None, ["Region", "Joined", "Age"]])
+def test_a_saved_model_gives_training_rows_their_labels(columns):
+    table = datasets.customers()
+    result = cluster(table, 5, columns)
+    result.save("model.json")
+    table[:, ::-1].rename(str.upper).write_csv("again.csv", separator=";", decimal_comma=True, date_format="%m/%d/%Y")
+    assert (load("model.json").predict("again.csv") == result.labels).all()
+    assert load("model.json").names == result.names
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"metric": "cosine"}])
+@pytest.mark.parametrize("named", [False, True])
+def test_the_estimator_saves_the_same_format(birds, command, options, named):
+    X = birds[MEASURES] if named else birds[MEASURES].to_numpy()
+    model = KMeans(4, random_state=0, **options).fit(X)
+    model.save("model.json")
+    assert (load("model.json").predict(X) == model.labels_).all()
+    (birds[:, ::-1] if named else birds[MEASURES]).write_csv("new.csv")
+    command("predict", "model.json", "new.csv", "-o", "out.csv")
+    assert (pl.read_csv("out.csv")["cluster"].to_numpy() == model.labels_).all()
+    birds[7, "depth"] = None
+    with pytest.raises(InputError, match="Row 8 has no number"):
+        load("model.json").predict(birds[MEASURES])
+
+
+def test_data_with_no_names_is_matched_by_position(birds, kinds):
+    result = cluster(birds, 3)
+    birds.write_csv("bare.csv", include_header=False)
+    np.save("bare.npy", birds[MEASURES].to_numpy())
+    for data in ("bare.csv", "bare.npy", birds[MEASURES].to_numpy()):
+        assert (result.predict(data) == kinds).all()
+    with pytest.raises(InputError, match="has 2 columns, and the model needs 3"):
+        result.predict(np.ones((4, 2)))
+    with pytest.raises(InputError, match="lacks 'mass'"):
+        result.predict(birds.rename({"mass": "weight"}))
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize("scale", ["auto", "none"])
+@pytest.mark.parametrize("factor", [0.001, 1000])
+def test_another_unit_is_noticed(birds, scale, factor, rows):
+    with pytest.warns(FitWarning, match="'mass' lie far outside"):
+        cluster(birds, 3, scale=scale).predict(birds.with_columns(pl.col("mass") * factor)[:rows])
+
+
+def test_one_segment_of_the_old_rows_raises_no_alarm(kinds):
+    money = np.exp(np.random.default_rng(0).normal(np.array([[2, 3], [5, 3], [8, 6]])[kinds], 0.5))
+    assert (cluster(money, 3).predict(money[:150]) == 0).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "newer"),
+        ({"format": "other"}, "not a Kentroid model"),
+        ({"centers": [[1, 2, 3, 4], [1, 2]]}, "damaged"),
+        ({"centers": [[1, 2, 3, float("nan")]] * 3}, "'centers' is not valid"),
+        ({"centers": [[1, 2, 3]] * 3}, "3 coordinates"),
+        ({"reach": [1]}, "'reach' is not valid"),
+        ({"features": [{"kind": "number"}]}, "'width' of feature 1 is missing"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(change, message):
+    Path("model.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        load("model.json")
+
+
+def test_a_file_cut_short_is_refused():
+    Path("model.json").write_text(VERSION_1.read_text()[:-40])
+    with pytest.raises(InputError, match="damaged"):
+        load("model.json")

@@ -1,0 +1,126 @@
+from collections import namedtuple
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from sklearn.metrics import adjusted_rand_score
+
+from kentroid import InputError
+from kentroid.analysis import cluster
+from kentroid.analysis.verdicts import adjusted_rand
+
+MEASURES = ["bill", "depth", "mass"]
+
+
+class Bird:
+    def __init__(self, row):
+        self.measures = row
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda birds: birds.to_pandas(),
+        lambda birds: birds.to_pandas().convert_dtypes(),
+        lambda birds: birds.to_arrow(),
+        lambda birds: birds.lazy(),
+        lambda birds: birds.to_dicts(),
+        lambda birds: birds.to_dict(as_series=False),
+        lambda birds: birds[MEASURES].to_numpy(),
+        lambda birds: birds[MEASURES].rows(),
+        lambda birds: [namedtuple("Row", birds.columns)(*row) for row in birds.rows()],
+    ],
+)
+def test_every_form_of_a_table_gives_the_same_clusters(birds, kinds, form):
+    result = cluster(form(birds), 3)
+    assert (result.labels == kinds).all()
+    assert (result.predict(form(birds)) == kinds).all()
+
+
+def test_groups_are_the_very_objects(birds):
+    flock = [Bird(row) for row in birds[MEASURES].rows()]
+    result = cluster(flock, 3, key=lambda bird: bird.measures)
+    assert result.groups() == [flock[:150], flock[150:250], flock[250:]]
+    assert result.predict(flock[-1:]).tolist() == [2]
+    with pytest.raises(InputError, match="key="):
+        cluster(flock, 3)
+
+
+def test_groups_and_summary_of_a_pandas_frame(birds):
+    frame = birds.to_pandas().set_index("tag")
+    result = cluster(frame, 3)
+    pd.testing.assert_frame_equal(result.groups()[1], frame[150:250])
+    assert result.summary()["size"].to_list() == [150, 100, 50]
+    assert result.summary().loc[1, "mass"] == pytest.approx(frame["mass"][150:250].mean())
+
+
+def test_groups_of_a_file(birds):
+    birds.write_csv("birds.csv")
+    assert cluster("birds.csv", 3).groups()[2].rows() == birds[250:].rows()
+
+
+def test_segments_are_explained(birds):
+    findings = cluster(birds, 3).findings
+    tern = findings.segments[1]
+    assert set(tern.name.lower().split(", ")) == {"high mass", "low depth"}
+    assert "kind is tern in 100% of its rows, against 33% overall" in tern.traits
+    assert all(row.cells[findings.row_columns.index("kind")] == "tern" for row in tern.examples)
+    assert (findings.segments[2].neighbour, findings.segments[2].difference) == (0, "higher bill")
+    mass = next(column for column in findings.columns if column.name == "mass")
+    within = birds.group_by("kind").agg(pl.col("mass").var(0) * pl.len())["mass"].sum()
+    assert mass.explained == pytest.approx(1 - within / 300 / birds["mass"].var(0))
+    assert mass.segments[1].value == birds["mass"][150:250].median()
+    assert "tag" not in [column.name for column in findings.columns]
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 12), (2, 30), (6, 40)])
+def test_no_two_names_are_alike(width, k):
+    assert len(set(cluster(np.random.default_rng(0).normal(size=(600, width)), k).names)) == k
+
+
+@pytest.mark.parametrize(("rows", "width", "k"), [(1000, 1, 2), (1000, 2, 3), (300, 5, 4), (3000, 20, 8), (60, 40, 3)])
+@pytest.mark.parametrize("shape", ["normal", "uniform"])
+def test_one_cloud_is_never_called_separated(shape, rows, width, k):
+    points = getattr(np.random.default_rng(0), shape)(size=(rows, width))
+    assert cluster(points, k).findings.separated.answer == "no"
+
+
+def test_separated_and_repeatable_are_two_findings(birds):
+    def verdicts(data, k, **options):
+        findings = cluster(data, k, **options).findings
+        return findings.separated.answer, findings.repeatable.answer
+
+    random = np.random.default_rng(0)
+    assert verdicts(birds, 3) == ("yes", "yes")
+    assert verdicts(birds, 4)[0] == "partly"
+    assert verdicts(random.normal(size=(2000, 2)) * [5, 1], 2, scale="none") == ("no", "yes")
+    assert verdicts(random.normal(size=(300, 10)), 5) == ("no", "no")
+    assert verdicts(birds, 1) == ("not applicable", "not applicable")
+
+
+def test_agreement_is_the_adjusted_rand_index(kinds):
+    other = np.where(np.arange(300) % 4, kinds, 3)
+    assert adjusted_rand(kinds, other) == pytest.approx(adjusted_rand_score(kinds, other))
+
+
+def test_a_tiny_cluster_of_a_large_table_is_described():
+    values = np.append(np.random.default_rng(0).normal(size=400_000), [900.0, 901.0, 902.0])
+    (column,) = cluster(values, 2, scale="none").findings.columns
+    assert column.segments[1].value == 901
+
+
+def test_the_views_of_a_result(birds):
+    birds.write_csv("birds.csv")
+    result = cluster("birds.csv", 3)
+    result.report("report.html")
+    result.animate("steps.html")
+    assert result.names[0] in Path("report.html").read_text(encoding="utf-8")
+    assert result.names[0] in result._repr_html_()
+    assert result.names[0] in repr(result)
+    assert Path("steps.html").stat().st_size > 5000
+    assert result.plot(Figure().subplots(), columns=["bill", "mass"]).get_xlabel() == "bill"
+    with pytest.raises(InputError, match="never written over"):
+        result.save("birds.csv")
