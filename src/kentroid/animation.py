@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kentroid import fitted
 from kentroid.files import PathLike
-from kentroid.views.animation import Animation
+from kentroid.views.animation import Animation, refuse_limits
 from kentroid.views.film import Film
 from kentroid.views.plane import Columns
 
@@ -26,8 +27,10 @@ def animate(
     `columns` picks one or two; of more than 3,000 rows a random sample is drawn.
     """
     steps = fitted.history_of(model)
+    refuse_limits(fitted.is_limited(model))
     cloud, _ = fitted.rows_of(model, X, MOST_POINTS)
-    animation = Animation([Film.of(fitted.run_of(model.model_, steps, model.converged_, cloud), columns)], seconds)
+    run = replace(fitted.run_of(model.model_, steps, model.converged_, cloud), trimmed=model.trim > 0)
+    animation = Animation([Film.of(run, columns)], seconds)
     if path is not None:
         animation.save(path)
     return animation

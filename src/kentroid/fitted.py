@@ -37,6 +37,11 @@ def history_of(estimator: KMeans) -> Sequence[Step]:
     return history
 
 
+def is_limited(estimator: KMeans) -> bool:
+    """Whether size limits keep some rows from their nearest centre."""
+    return estimator.size_min is not None or estimator.size_max is not None
+
+
 def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[Cloud, NDArray[np.intp]]:
     """Up to `most` rows of `X` in the model's columns, and their positions in `X`."""
     from kentroid.views.sampling import sample_rows

@@ -51,10 +51,12 @@ def clusters(
         centers, title = history[step].centers, f"{title} at step {step % len(history)} (of 0 to {len(history) - 1})"
     labels, outliers = fitted.labels_at(final, centers, cloud.values), np.zeros(len(rows), dtype=np.bool_)
     if step is None and len(getattr(model, "labels_", ())) == cloud.total > rows[-1]:
-        if model.size_min is not None or model.size_max is not None:
-            labels = model.labels_[rows]  # size limits keep some rows from their nearest centre
+        if fitted.is_limited(model):
+            labels = model.labels_[rows]
         if getattr(model, "outliers_", None) is not None and np.array_equal(labels, model.labels_[rows]):
             outliers = model.outliers_[rows]
+    elif fitted.is_limited(model):
+        cloud = replace(cloud, remark=f"{cloud.remark} Colours show the nearest centre, without size limits.".strip())
     stars = fitted.as_measured(final, replace(cloud, values=np.asarray(centers, dtype=np.float64)))
     return draw_clusters(fitted.as_measured(final, cloud), labels, outliers, stars, title, ax, columns)
 

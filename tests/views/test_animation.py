@@ -65,6 +65,10 @@ def test_the_searchs_jumps_are_frames_and_end_on_the_result():
     assert np.array_equal(film.scenes[-1].labels, model.labels_)
 
 
+def test_a_trimmed_run_says_why_centres_miss_the_means():
+    assert "pull on no centre" in film_of(textbook(X, trim=0.05), X).note
+
+
 def test_regions_are_drawn_only_where_they_are_true():
     wide = np.column_stack([X, X[::-1]])
     assert len(film_of(textbook(X), X).scenes[0].regions) == 3
@@ -111,6 +115,8 @@ def test_mistakes_name_their_remedy(tmp_path):
         animate(textbook(X), X, seconds=0)
     with pytest.raises(InputError, match="history=True"):
         animate(KMeans(3).fit(X), X)
+    with pytest.raises(InputError, match="leave the limits out"):
+        animate(textbook(X, size_max=75), X, tmp_path / "run.gif")
     assert not list(tmp_path.iterdir())
 
 

@@ -38,6 +38,13 @@ def test_a_step_shows_its_own_centres_and_labels(model):
     assert drawn_labels(plot.clusters(model, X, -1)) == model.labels_.tolist()
 
 
+def test_size_limits_and_trimming_show_as_fitted():
+    limited, trimmed = (KMeans(3, random_state=0, **rule).fit(X) for rule in ({"size_max": 75}, {"trim": 0.05}))
+    assert drawn_labels(plot.clusters(limited, X)) == limited.labels_.tolist() != limited.predict(X).tolist()
+    assert "without size limits" in words(plot.clusters(limited, X[:50]))
+    assert np.array_equal(dots(plot.clusters(trimmed, X)), X[~trimmed.outliers_])
+
+
 def test_convergence_is_the_recorded_inertia(model):
     assert list(plot.convergence(model).lines[0].get_ydata()) == [step.inertia for step in model.history_]
 

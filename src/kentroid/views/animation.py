@@ -110,6 +110,14 @@ def check_seconds(seconds: float) -> None:
         raise InputError(f"A frame lasts from 0.02 to 60 seconds, not {seconds!r}.")
 
 
+def refuse_limits(limited: bool) -> None:
+    if limited:
+        raise InputError(
+            "A fit with size_min or size_max cannot be animated: its steps record only centres, and under size limits "
+            "those do not tell a row's cluster. Plot the result, or leave the limits out."
+        )
+
+
 def form_of(path: PathLike) -> Literal["gif", "html", "frames"]:
     suffix = Path(path).suffix.lower()
     if suffix == ".gif":
@@ -145,6 +153,8 @@ class Recorded(Protocol):
     def history(self) -> Sequence[Step] | None: ...
     @property
     def converged(self) -> bool: ...
+    @property
+    def outliers(self) -> object: ...  # None unless it was trimmed
 
 
 def animate_findings(
@@ -164,6 +174,7 @@ def animate_findings(
         total = len(cloud.points) if cloud.total == len(inside) else cloud.total
         cloud = replace(cloud, total=total, remark=f"Too far out to draw: {counted(beyond, 'outlier')}.")
     run = Run(cloud, fit.history, fit.converged, lambda centers: assign(centers, cloud.points))
+    run = replace(run, trimmed=fit.outliers is not None)
     animation = Animation([Film.of(run, columns)], seconds)
     if path is not None:
         animation.save(path)

@@ -42,7 +42,7 @@ def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
     if runners:
         marks += ax.plot(list(runners), list(runners.values()), "o", c=blue, mfc="white", ms=8, label="runner-up")
     label_axes(ax, "Number of clusters, k", "Score (higher is better)")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
     behind = ax.twinx()
     marks += behind.plot(list(inertia), list(inertia.values()), "--", color=palette.GREY, label="inertia")
@@ -68,7 +68,7 @@ def draw_convergence(steps: Sequence[Step], converged: bool, ax: Axes | None = N
         ax.plot(jumps, [inertia[at] for at in jumps], "D", color=palette.colour(1), markersize=5, label=label)
         ax.legend(fontsize=8.5)
     label_axes(ax, "Step", "Inertia")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     title = f"{'Converged' if converged else 'Stopped before converging'} at step {len(steps) - 1}"
     headline(ax, title, f"Inertia went from {figure(inertia[0])} to {figure(inertia[-1])}.")
     return ax

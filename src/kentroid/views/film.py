@@ -29,6 +29,7 @@ class Run:
     converged: bool
     assign: Callable[[Floats], NDArray[np.int32]]  # a step's centres -> the engine's labels for the cloud's rows
     measure: Callable[[Floats], Floats] = np.asarray  # a step's centres -> the same in the cloud's measured units
+    trimmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Film:
         notes = [plane.note, run.cloud.note]
         if len(set(plane.columns)) < len(run.cloud.names) and k > 1:
             notes.append("A point's nearest centre may not look nearest here.")
+        if run.trimmed:
+            notes.append("The farthest points are trimmed: they pull on no centre.")
         spots = chart.place(run.cloud.points, spread=True)
         return cls(chart, spots, scenes, list(_frames(run, scenes)), " ".join(filter(None, notes)), title)
 
@@ -113,7 +116,7 @@ def _frames(run: Run, scenes: list[Scene]) -> Iterator[Frame]:
                 caption = "Centres move to their means; an empty one restarts at a far point."
             yield Frame("move", f"Round {before.number}: move", caption, index, index - 1)
         else:
-            caption = "The search finds better places for the centres."
+            caption = "The search finds better places for the centres." if step.moved else "The centres settle."
             yield Frame("jump", f"Round {before.number}: jump", caption, index, index - 1)
         switched = f"{counted(step.moved, 'point')} switched." if step.moved else "No point switched."
         yield Frame("assign", f"Round {scene.number}: assign", switched + _idle(run, scene), index, index)
