@@ -24,7 +24,7 @@ def model_of(estimator: KMeans) -> Model:
     if not hasattr(estimator, "model_"):
         raise InputError(
             "This needs a fitted kentroid.KMeans: call fit(X) first. "
-            "A result of kentroid.cluster() has its own plot() and animate()."
+            "A result of kentroid.cluster() has its own plot() and animate(); a loaded model only predicts."
         )
     return estimator.model_
 

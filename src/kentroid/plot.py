@@ -50,11 +50,11 @@ def clusters(
             raise InputError(f"There is no step {step!r}. Choose one from 0 to {len(history) - 1}, or -1 for the last.")
         centers, title = history[step].centers, f"{title} at step {step % len(history)} (of 0 to {len(history) - 1})"
     labels, outliers = fitted.labels_at(final, centers, cloud.values), np.zeros(len(rows), dtype=np.bool_)
-    if step is None and len(getattr(model, "labels_", ())) == cloud.total > rows[-1]:
+    if step is None and np.shape(getattr(model, "labels_", ())) == (cloud.total,) and cloud.total > rows[-1]:
         if fitted.is_limited(model):
             labels = model.labels_[rows]
         if getattr(model, "outliers_", None) is not None and np.array_equal(labels, model.labels_[rows]):
-            outliers = model.outliers_[rows]
+            outliers = np.asarray(model.outliers_[rows])
     elif fitted.is_limited(model):
         cloud = replace(cloud, remark=f"{cloud.remark} Colours show the nearest centre, without size limits.".strip())
     stars = fitted.as_measured(final, replace(cloud, values=np.asarray(centers, dtype=np.float64)))

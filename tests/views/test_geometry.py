@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from kentroid import InputError
 from kentroid.views import palette
-from kentroid.views.axis import logarithmic_marks, measured_marks, padded, round_marks
+from kentroid.views.axis import date_marks, logarithmic_marks, measured_marks, padded, round_marks
 from kentroid.views.curve import Curve
 from kentroid.views.plane import Chart, Cloud, Plane
 from kentroid.views.regions import regions
@@ -57,6 +57,14 @@ def test_an_axis_of_counts_has_whole_ticks(first, more):
     ticks = Curve.of({first: 2.0, first + more: 1.0}, "Round", "Inertia").x.ticks
     assert len(ticks) >= min(2, more + 1)
     assert all(label.isdigit() for _, label in ticks)
+
+
+@quick
+@given(st.floats(-30_000, 30_000), st.floats(2, 50_000) | st.floats(2, 1000))
+def test_date_ticks_are_true_and_few(low, span):
+    marks = [(at, label) for at, label in date_marks(low, low + span) if low <= at <= low + span]
+    assert 1 <= len(marks) <= 8
+    assert all(np.datetime64(label, "D").astype(int) == at for at, label in marks)
 
 
 def test_ticks_on_z_scores_are_in_original_units():

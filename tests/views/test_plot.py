@@ -1,3 +1,4 @@
+import dask.dataframe
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -93,6 +94,18 @@ def test_a_sample_says_that_it_is_one():
 @pytest.mark.parametrize("holder", [np.ndarray.tolist, np.asfortranarray, sparse.coo_array, pd.DataFrame, pl.DataFrame])
 def test_any_holder_of_rows_gives_the_same_picture(holder):
     assert np.array_equal(dots(plot.points(holder(X))), X)
+
+
+def test_a_dask_frame_is_sampled_by_name():
+    frame = dask.dataframe.from_pandas(pd.DataFrame(X, columns=["a", "b"]), 3)
+    model = KMeans(3, random_state=0).fit(frame)
+    assert np.array_equal(dots(plot.clusters(model, frame[["b", "a"]].assign(note="text"))), X)
+
+
+def test_frames_may_have_gaps_truth_values_and_twin_names():
+    twins = pd.DataFrame({"a": pd.array([1, None, 3]), "b": [True, True, False]}).set_axis([0, 0], axis=1)
+    for frame in (twins, pl.DataFrame({"a": [1, None, 3], "b": [True, True, False]})):
+        assert dots(plot.points(frame)).tolist() == [[1, 1], [3, 0]]
 
 
 def test_what_cannot_be_drawn_is_counted():

@@ -97,6 +97,15 @@ def test_a_result_plots_its_named_segments():
     assert stars(ax)[:, 0].min() > 18
 
 
+def test_a_date_axis_shows_dates(visit, tmp_path):
+    result = cluster(datasets.customers(), k=3, columns=["Joined", "Age"])
+    ax, page = result.plot(), visit(report_of(result, tmp_path))
+    assert (
+        dict(zip([label.get_text() for label in ax.get_xticklabels()], ax.get_xticks(), strict=True))["2021"] == 18628
+    )
+    assert {"2020", "2021"} & set(page.locator("#map .tick.across").all_text_contents())
+
+
 def test_the_evidence_for_k_is_the_choices_own():
     choice = choose_k(X, 5)
     ax = choice.plot()

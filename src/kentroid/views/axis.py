@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Marks = tuple[tuple[float, str], ...]  # (position, label)
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Axis:
     title: str
     low: float
     high: float
-    marks: tuple[tuple[float, str], ...] = ()
+    marks: Marks = ()
 
     def fraction(self, positions: ArrayLike) -> Floats:
         """How far along the axis each position lies, from 0 to 1."""
@@ -35,7 +36,7 @@ def padded(positions: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
     return low - room, high + room
 
 
-def round_marks(low: float, high: float, most: int = 6) -> tuple[tuple[float, str], ...]:
+def round_marks(low: float, high: float, most: int = 6) -> Marks:
     """Round numbers from `low` to `high` with their labels; fewer when the labels are long."""
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= most)
@@ -58,17 +59,27 @@ def tick_label(value: float, step: float, largest: float) -> str:
     return f"{value:{',' if largest >= 1e4 else ''}.{max(0, -power)}f}"
 
 
-def measured_marks(points: Floats, values: Floats, ends: tuple[float, float]) -> tuple[tuple[float, str], ...]:
+def date_marks(low: float, high: float) -> Marks:
+    """The starts of years, months or days between two times, which are in days since 1970."""
+    span = high - low
+    unit, days, most = ("Y", 365.25, 7) if span > 900 else ("M", 30.4, 4) if span > 75 else ("D", 1.0, 3)
+    first, last = (np.datetime64(math.floor(end), "D").astype(f"M8[{unit}]") for end in (low, high))
+    starts = np.arange(first, last + 1, math.ceil(span / days / most))
+    return tuple((float(start.astype("M8[D]").astype(int)), str(start)) for start in starts)
+
+
+def measured_marks(points: Floats, values: Floats, ends: tuple[float, float], *, dated: bool = False) -> Marks:
     """Ticks in original units on an axis of measured ones, from the same rows in both, which lie on a line."""
     first, last = np.argmin(points), np.argmax(points)
     if points[first] == points[last] or values[first] == values[last]:
         return ((float(points[first]), f"{values[first]:.6g}"),)
     slope = (values[last] - values[first]) / (points[last] - points[first])
     low, high = (float(values[first] + (end - points[first]) * slope) for end in ends)
-    return tuple((float(points[first] + (at - values[first]) / slope), label) for at, label in round_marks(low, high))
+    marks = date_marks(low, high) if dated else round_marks(low, high)
+    return tuple((float(points[first] + (at - values[first]) / slope), label) for at, label in marks)
 
 
-def logarithmic_marks(points: Floats, values: Floats) -> tuple[tuple[float, str], ...]:
+def logarithmic_marks(points: Floats, values: Floats) -> Marks:
     """The same for a column measured by its logarithm: round values, placed among the rows that lie either side."""
     order = np.argsort(values)
     points, values = points[order], values[order]

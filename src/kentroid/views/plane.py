@@ -26,12 +26,14 @@ class Cloud:
     total: int  # the rows that the sample was taken from
     logarithmic: tuple[bool, ...] = ()  # d flags, or none
     remark: str = ""  # anything else that the picture should say
+    dated: frozenset[str] = frozenset()  # the names of columns whose values are days since 1970
 
     @classmethod
     def of(cls, findings: Findings) -> Cloud:
         sample = findings.sample
         total = findings.rows - findings.unlabelled
-        return cls(sample.features, sample.values, sample.points, total, sample.logarithmic)
+        dated = frozenset(column.name for column in findings.columns if column.kind == "date")
+        return cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
 
     def only(self, rows: NDArray[np.bool_]) -> Cloud:
         return replace(self, values=self.values[rows], points=self.points[rows])
@@ -134,7 +136,8 @@ def _axis(cloud: Cloud, plane: Plane, side: int, ends: tuple[float, float]) -> A
         return Axis(plane.titles[side], *ends, round_marks(*ends))
     column = plane.columns[side]
     both = cloud.points[:, column], cloud.values[:, column]
-    marks = logarithmic_marks(*both) if cloud.is_logarithmic(column) else measured_marks(*both, ends)
+    dated = cloud.names[column] in cloud.dated
+    marks = logarithmic_marks(*both) if cloud.is_logarithmic(column) else measured_marks(*both, ends, dated=dated)
     return Axis(plane.titles[side], *ends, marks)
 
 

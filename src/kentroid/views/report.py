@@ -54,7 +54,8 @@ def _printable(names: Sequence[str], rows: Sequence[Row]) -> int:
     """How many of the rows' columns fit across paper, which cannot scroll."""
     columns = zip(names, *(map(cell, row.cells) for row in rows), strict=True)
     widths = [2 + min(20, max(map(len, " ".join(texts).split()), default=0)) for texts in columns]
-    return sum(total <= LETTERS_ACROSS for total in accumulate(widths))
+    room = LETTERS_ACROSS - 30 * any(row.reason for row in rows)
+    return sum(total <= room for total in accumulate(widths))
 
 
 def _lean(column: ColumnFinding, typical: Typical) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +23,7 @@ def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[
     total, width = table.shape
     count = min(total, most, max(FEWEST_ROWS, MOST_CELLS // width))
     rows = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
-    values = _numbers(table[rows])
+    values = _numbers(getattr(table, "iloc", table)[rows])
     complete = np.isfinite(values).all(axis=1)
     if not complete.any():
         raise InputError("No row can be drawn: each has a missing or infinite value. Fill them, or drop that column.")
@@ -41,21 +40,28 @@ def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[
 def _table(X: Any, wanted: Sequence[str] | None) -> tuple[Any, Sequence[str] | None, list[str]]:
     """Something whose rows can be picked, the names of its columns, and remarks for the picture."""
     names, remarks = None, []
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        schema = frame.collect_schema()
-        numeric = {
-            str(name): j for j, (name, kind) in enumerate(schema.items()) if kind.is_numeric() or kind == nw.Boolean
-        }
-        names = list(numeric if wanted is None else wanted)
-        if absent := [name for name in names if name not in numeric]:
-            raise InputError(f"The model was fitted on a column of numbers named {absent[0]!r}. X must have it too.")
-        if wanted is None and len(names) < len(schema):
-            remarks.append(f"Not used, for not being numbers: {counted(len(schema) - len(names), 'column')}.")
-        if not names:
+    X = X.collect() if hasattr(X, "collect") else X
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        numeric = [
+            (j, str(name))
+            for j, (name, kind) in enumerate(zip(X.columns, X.dtypes, strict=True))
+            if _holds_numbers(kind)
+        ]
+        if wanted is not None:
+            places = {name: j for j, name in numeric}
+            if absent := [name for name in wanted if name not in places]:
+                raise InputError(
+                    f"The model was fitted on a column of numbers named {absent[0]!r}. X must have it too."
+                )
+            numeric = [(places[name], name) for name in wanted]
+        elif len(numeric) < len(X.columns):
+            remarks.append(f"Not used, for not being numbers: {counted(len(X.columns) - len(numeric), 'column')}.")
+        if not numeric:
             raise InputError("X has no column of numbers to draw. For a table of text, use kentroid.cluster(X).plot().")
-        frame = frame.select(nw.nth([numeric[name] for name in names]))
-        table: Any = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+        names = [name for _, name in numeric]
+        table = getattr(X, "iloc", X)[:, [j for j, _ in numeric]]
+        if hasattr(table, "to_dask_array"):
+            table = table.astype(np.float64).to_dask_array(lengths=True)
     elif hasattr(X, "tocsr"):
         table = X.tocsr()
     elif hasattr(X, "compute_chunk_sizes"):
@@ -69,10 +75,19 @@ def _table(X: Any, wanted: Sequence[str] | None) -> tuple[Any, Sequence[str] | N
     return table, names, remarks
 
 
+def _holds_numbers(kind: Any) -> bool:
+    """Whether a column's type, of pandas or of Polars, is a real number or a truth value."""
+    return bool(kind.kind in "biuf" if hasattr(kind, "kind") else kind.is_numeric() or kind.to_python() is bool)
+
+
 def _numbers(rows: Any) -> Floats:
     try:
-        if isinstance(rows, nw.DataFrame):
-            rows = rows.select(nw.all().cast(nw.Float64)).to_numpy()
+        if hasattr(rows, "iloc"):
+            rows = rows.to_numpy(np.float64, na_value=np.nan)
+        elif hasattr(rows, "cast"):
+            rows = rows.cast(float).to_numpy()
+        elif hasattr(rows, "compute"):
+            rows = rows.compute()
         dense = np.ma.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
         if dense.dtype.kind == "c":
             raise TypeError("they are complex")

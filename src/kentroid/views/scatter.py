@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from kentroid.core.findings import Findings
 from kentroid.views import palette
 from kentroid.views.atlas import SegmentMap
-from kentroid.views.axis import Floats
+from kentroid.views.axis import Floats, date_marks, padded
 from kentroid.views.figures import axes, headline, label_axes, literal
 from kentroid.views.plane import Cloud, Columns, Plane
 from kentroid.views.wording import counted, shorten
@@ -130,9 +130,14 @@ def _prepared(ax: Axes | None, cloud: Cloud, plane: Plane) -> Axes:
     label_axes(ax, *plane.titles)
     if len(plane.columns) == 1:
         ax.set(yticks=[], ylim=(-1.3, 1.3))
-    for column, set_scale in zip(plane.columns, (ax.set_xscale, ax.set_yscale), strict=False):
+    for column, side, set_scale in zip(
+        plane.columns, (ax.xaxis, ax.yaxis), (ax.set_xscale, ax.set_yscale), strict=False
+    ):
         values = cloud.values[:, column]
-        if cloud.is_logarithmic(column) and values.min() > 0:
+        if cloud.names[column] in cloud.dated:
+            marks = [(at, label) for at, label in date_marks(*padded(values)) if at >= values.min()]
+            side.set_ticks([at for at, _ in marks], [label for _, label in marks])
+        elif cloud.is_logarithmic(column) and values.min() > 0:
             set_scale("log")
         elif cloud.is_logarithmic(column) and values.max() > 0:
             set_scale("symlog", linthresh=10 ** np.ceil(np.log10(values[values > 0].min())), linscale=0.5)
