@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 import sys
@@ -32,7 +33,8 @@ def small_pieces(monkeypatch):
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs the command in this process, and checks its exit status."""
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for module, name in ((signal, "signal"), (gc, "freeze"), (gc, "set_threshold")):
+        monkeypatch.setattr(module, name, lambda *_: None)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["kentroid", *map(str, arguments)])

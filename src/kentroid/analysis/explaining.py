@@ -12,7 +12,7 @@ from kentroid.analysis.profiles import Profile, profiles
 from kentroid.analysis.training import Training
 from kentroid.analysis.verdicts import Judge
 from kentroid.core.findings import Findings, Sample, Segment, WhyK
-from kentroid.core.types import Indices
+from kentroid.core.types import Floats, Indices
 from kentroid.tables.objects import UNNAMED
 from kentroid.tables.words import counted
 
@@ -82,10 +82,10 @@ class Explanation:
 
     def _segments(self) -> tuple[Segment, ...]:
         model, sizes, k = self._training.recipe.model, self._census.sizes, self._training.k
-        nearest = model.nearest(model.centers, min(2, k))[0]
+        neighbours = _neighbours(model.centers).tolist() if k > 1 else [None]
         segments = []
         for cluster, (name, size) in enumerate(zip(self.names, sizes.tolist(), strict=True)):
-            neighbour = next((int(other) for other in nearest[cluster] if other != cluster), None)
+            neighbour = neighbours[cluster]
             difference = "" if neighbour is None else self._wording.difference(cluster, neighbour)
             traits, examples = self._wording.traits(cluster), tuple(self._census.examples[cluster])
             segments.append(
@@ -123,3 +123,14 @@ class Explanation:
             center_values=self._census.centers,
             logarithmic=tuple(feature.log_shift is not None for feature in features for _ in range(feature.width)),
         )
+
+
+def _neighbours(centers: Floats) -> Indices:
+    """Each centre's nearest other. In NumPy, since the kernel for this would take longer to compile than to use."""
+    centers = centers - centers.mean(axis=0)
+    squares, found = np.vecdot(centers, centers), []
+    for rows in np.array_split(np.arange(len(centers)), 1 + len(centers) ** 2 // 4_000_000):
+        apart = squares - 2 * centers[rows] @ centers.T
+        apart[np.arange(len(rows)), rows] = np.inf
+        found.append(apart.argmin(axis=1))
+    return np.concatenate(found)

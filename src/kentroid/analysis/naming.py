@@ -118,6 +118,6 @@ def _twins(keys: Sequence[object]) -> list[list[int]]:
 
 def _plain(name: str) -> str:
     """A column's name as words within a phrase: 'Annual Income (k$)' becomes 'annual income'."""
-    bare = re.sub(r"\s+[(\[][^()\[\]]*[)\]]$", "", name).replace("_", " ")
+    bare = re.sub(r"\s+[(\[][^()\[\]]*[)\]]$|_(mm|cm|km|g|kg|usd|eur|pct)$", "", name).replace("_", " ")
     words = [word.lower() if word[1:].islower() and len(word) > 2 else word for word in bare.split()]
     return shortened(" ".join(words) or name, 36)

@@ -45,9 +45,9 @@ class Points:
     def __init__(self, most: int, width: int, dtype: np.dtype[Any], weighted: bool, room: Room) -> None:
         self.count, self._scheduler = 0, room.scheduler
         budget, needed = room.budget(), most * (width * (dtype.itemsize + 4) + 64)
-        on_disk = room.scheduler is not None or needed > max(budget - _OVERHEAD, budget // 8)
-        self._store = Store(max(budget // 6, 1 << 20)) if on_disk else None
-        self._rows = np.empty((0 if on_disk else most, width), dtype)
+        self.on_disk = room.scheduler is not None or needed > max(budget - _OVERHEAD, budget // 8)
+        self._store = Store(max(budget // 6, 1 << 20)) if self.on_disk else None
+        self._rows = np.empty((0 if self.on_disk else most, width), dtype)
         self._weights = np.empty(len(self._rows)) if weighted else None
 
     def append(self, rows: NDArray[Any], weights: Floats | None) -> None:

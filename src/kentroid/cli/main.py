@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how each kind of failure ends."""
 
+import gc
 import os
 import signal
 import sys
@@ -47,11 +48,13 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that drafts and scratch files are removed
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     warnings.showwarning = _show_warning
     try:
         try:
             app(prog_name="kentroid")
         finally:
+            gc.freeze()  # or Python would spend a tenth of a short run on freeing its modules one by one
             sys.stdout.flush()
     except InputError as error:
         _fail(str(error), 2)

@@ -10,7 +10,7 @@ _SEGMENTS, _ACROSS, _COLUMNS, _OTHER_COLUMNS = 20, 8, 12, 4
 def summary(findings: Findings) -> str:
     labelled = findings.rows - findings.unlabelled
     lines = [f"{shortened(findings.title)}: {counted(len(findings.segments), 'segment')} in {counted(labelled, 'row')}"]
-    lines += _segments(findings) + _typical_values(findings) + [""]
+    lines += [*_segments(findings), *_typical_values(findings), ""] if len(findings.segments) > 1 else [""]
     for question, verdict in (("Separated", findings.separated), ("Repeatable", findings.repeatable)):
         if verdict.answer != "not applicable":
             lines.append(

@@ -55,7 +55,7 @@ def _width(text: str) -> int:
 def compile_notice() -> Iterator[None]:
     from kentroid.kernels.jit import on_compile
 
-    with on_compile(lambda: say("Compiling for this CPU. That takes a few seconds, and later runs are spared it.")):
+    with on_compile(lambda: say("Compiling for this CPU. This takes some seconds, and happens only on first use.")):
         yield
 
 
