@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kentroid.core.options import Options
+from kentroid.core.space import Space
 from kentroid.core.types import Floats
-from kentroid.engine.ladder import descend
+from kentroid.engine.ladder import Ladder, Rung
 from kentroid.engine.seeding import greedy
-from kentroid.engine.separation import Gauge
 from kentroid.sources.base import Memory, Source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_K = 500  # the greatest `k_max`
+_FEW, _FAR = 12, 128  # how far to look by default: at least, if there are two rows for each; and at most
+_CELLS = 1 << 22  # in a set of centres, past which very wide rows are searched only half as far
 _SAMPLE = 6000
+
+# Scores, in units of one cluster that stands apart.
+_ONE = 1.9  # that of k=1: two clear clusters just beat it
+_ONE_IF_LINKED = 0.45  # the same, where several columns divide the rows in the same way
+_ELBOW = 1.3  # for an elbow where the inertia's fall slows e times
+_CLOSE = 0.75  # a lead under this is unsure
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +36,9 @@ class Choice:
 
     k: int
     runners_up: tuple[int, ...]  # the next best, best first
-    reason: str
-    scores: dict[int, float] = field(repr=False)  # higher is better
-    inertia: dict[int, float] = field(repr=False)
+    reason: str  # in plain words, with any doubt
+    scores: dict[int, float] = field(repr=False)  # for each k from 1; higher is better
+    inertia: dict[int, float] = field(repr=False)  # for the same k; estimated, if the rows were sampled
     centers: Floats = field(repr=False)  # (k, d), in original units
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -40,38 +50,98 @@ class Choice:
 
 def choose(source: Source, options: Options, rng: np.random.Generator, k_max: int | None = None) -> Choice:
     """Choose k for an opened source."""
-    rows = _few_rows(source, rng)
+    rows = _few_rows(source, max(_SAMPLE, 40 * (k_max or 0)), rng)
     n = int(np.count_nonzero(rows.block.weigh(np.ones(rows.block.n))))
-    top = min(k_max or min(max(n // 8, min(n // 2, 10)), 64), n) or 1
-    gauge, rungs, apart = Gauge(rows, rng), [], []
-    for rung in descend(rows, min(top + max(top // 4, 2), n), rng):
-        rungs.append(rung)
-        if 1 < len(rung.centers) <= top:
-            apart.append(np.tanh((gauge.depths(rung) - 2) / 1.5).sum())
+    far = min(max(_CELLS // rows.block.d, _FAR // 2), _FAR)
+    top = min(k_max or max(min(n // 4, far), min(n // 2, _FEW), 1), n)
+    rungs = Ladder(rows, rng).rungs(min(top + max(top // 4, 2), n), skipping=k_max is None)
     rows.block.forget()
-    rungs.reverse()
-    inertia = np.array([rung.inertia for rung in rungs])
-    falls = np.maximum(-np.diff(np.log(inertia + 1e-12 * inertia[0] + 1e-300)), 1e-4)
-    falls = np.append(falls, [falls[-1:]] * 2)
-    elbows = np.log(falls[:-2] / np.maximum(falls[1:-1], falls[2:])).clip(-1, 3)
-    scores = np.append(2.8, np.array(apart[::-1]) + 2 * elbows[: top - 1])
+    if k_max is None and rungs[-1].inertia:
+        top = min(top, max(len(rungs) - 2, 1))  # an elbow takes two more to see
+    scores = _scores(rungs, source.space, n)[:top]
     k, *others = (np.argsort(-scores, kind="stable") + 1).tolist()
-    reason = f"{k} clusters stand apart best." if k > 1 else "The rows form one group, with no gaps inside it."
-    inertias = (inertia[:top] / (2 if source.cosine else 1)).tolist()
     return Choice(
         k,
-        tuple(others[:3]),
-        reason,
+        tuple(other for other in others if other > 1 or scores[k - 1] - scores[0] < _CLOSE)[:3],
+        _reason(rungs[k - 1], scores, others),
         dict(enumerate(scores.tolist(), 1)),
-        dict(enumerate(inertias, 1)),
+        {rung.k: rung.inertia / (2 if source.cosine else 1) for rung in rungs[:top]},
         rungs[k - 1].centers,
     )
 
 
-def _few_rows(source: Source, rng: np.random.Generator) -> Memory:
+def _few_rows(source: Source, size: int, rng: np.random.Generator) -> Memory:
     """All the rows if they are few, else a sample that favours far rows and small groups."""
     whole = source.whole()
-    if whole and whole.block.n <= _SAMPLE * 4 // 3:
+    if whole and whole.block.n <= size * 4 // 3:
         return whole
-    rough = greedy(source.sample(_SAMPLE // 4, rng).block, 16, rng)
-    return source.sample(_SAMPLE, rng, (rough, source.sweep(rough)))
+    rough = greedy(source.sample(size // 4, rng).block, 16, rng)
+    return source.sample(size, rng, (rough, source.sweep(rough)))
+
+
+def _scores(rungs: list[Rung], space: Space, n: int) -> Floats:
+    """For each k: the clusters that stand apart, less those that do not, plus the sharpness of the inertia's elbow."""
+    inertia = np.array([rung.inertia for rung in rungs])
+    falls = np.maximum(-np.diff(np.log(inertia + (1e-12 * inertia[0] or 1))), 1e-4)
+    later = np.append(falls, [falls[-1:]] * 2)
+    earlier = np.append(
+        falls[:_FEW], np.minimum(falls[_FEW:], falls[_FEW - 1 : -1])
+    )  # among many, one fall may be luck
+    elbows = np.log(earlier / np.maximum(later[1:-1], later[2:])).clip(0, 3).tolist()
+    scores = [_ONE_IF_LINKED if _linked(rungs, space, n) else _ONE, *map(_score, rungs[1:], falls.tolist(), elbows)]
+    if not rungs[-1].inertia and len(rungs) <= min(_FEW, n / 2):  # the rows are copies of a few
+        scores[-1] = max(scores) + 1
+    return np.array(scores)
+
+
+def _score(rung: Rung, fall: float, elbow: float) -> float:
+    k, standing = rung.k, sorted(rung.standing.tolist())
+    apart = sum(standing)
+    # Two kinds of elbow are no sign of clusters: taking a few stray rows off a heavy tail, and cutting an evenly
+    # filled box into cubes. The second never lowers the inertia faster than cutting up a line does.
+    elbow *= _share(max(5 * _outside_largest(rung), standing[-2]))
+    elbow *= _share(max(0.6 + 0.6 * apart / k, fall / (2 * math.log(k / (k - 1))) - 1))
+    # Rows that are lumpy at every scale have some clusters apart at any k. A large k needs most of them, or an elbow.
+    doubted = max(apart - min(3, 6 * max(apart, 0) / k), 0)
+    return apart - doubted * _share((1 - apart / k - 0.3 * elbow) / 0.4) + _ELBOW * elbow
+
+
+def _share(value: float) -> float:
+    return min(max(value, 0), 1)
+
+
+def _outside_largest(rung: Rung) -> float:
+    return float(1 - rung.weights.max() / rung.weights.sum())
+
+
+def _linked(rungs: list[Rung], space: Space, n: int) -> bool:
+    """Whether two large halves explain more than they could if the columns had nothing to do with each other."""
+    if len(rungs) < 2 or _outside_largest(rungs[1]) < 0.2:
+        return False
+    scatter = space.summary.scatter * space.scale * space.scale
+    by_chance = (np.sqrt(scatter.max()) + np.sqrt(scatter.sum() / n)) ** 2  # the main axis of independent columns
+    return bool(rungs[0].inertia - rungs[1].inertia > 1.4 * by_chance)
+
+
+def _reason(chosen: Rung, scores: Floats, others: list[int]) -> str:
+    k, apart = chosen.k, int(np.count_nonzero(chosen.standing > 0))
+    if not chosen.inertia:
+        return "The rows are all alike." if k == 1 else f"The rows are copies of just {k} different ones."
+    if not others:
+        return "No other number was tried: that takes at least 4 rows, and a k_max over 1."
+    if k == 1:
+        return (
+            "The rows form one group: no number of clusters leaves clear gaps between them. "
+            f"If you need slices all the same, k = {others[0]} fits best."
+        )
+    if scores[k - 1] < _ONE:
+        reason = f"No clear gaps part the rows, but several columns divide them alike, and {k} clusters fit that best."
+    elif apart == k:
+        reason = f"With {k} clusters, the rows thin out between each and its nearest neighbour."
+    else:
+        reason = f"{k} clusters fit best, though the rows thin out around only {apart} of them."
+    if scores[k - 1] - scores[others[0] - 1] < _CLOSE:
+        reason += f" It is a close call: k = {others[0]} is nearly as good."
+    if k == len(scores):
+        reason += " No larger number was tried, so there may be more."
+    return reason

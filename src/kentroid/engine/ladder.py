@@ -1,6 +1,5 @@
-"""Centres for every k in a range, each set made from its neighbour."""
+"""Clusters for every k in a range, each set made from its neighbour by the one loop."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,40 +7,80 @@ import numpy as np
 from kentroid.core.loop import Rules, lloyd, rough_inertia
 from kentroid.core.types import Floats
 from kentroid.engine.seeding import greedy
-from kentroid.kernels import valleys
+from kentroid.engine.separation import Gauge
+from kentroid.kernels import joining
 from kentroid.sources.base import Memory
 
 _RULES = Rules(max_iter=8, tol=1e-4)
+_ALWAYS = 12  # no k up to this is skipped
+_PROMISING = 0.1  # the mean standing from which each k deserves a look
 
 
 class Rung(NamedTuple):
     centers: Floats  # (k, d)
     weights: Floats  # (k,)
-    apart: Floats  # (k, k), squared distances between the centres; infinite from each to itself
+    apart: Floats  # (k, k), squared distances between the centres
+    standing: Floats  # (k,), see `Gauge.standing`
     inertia: float
 
-
-def settle(rows: Memory, centers: Floats) -> Rung:
-    *_, state = lloyd(rows, centers, _RULES)
-    centers, apart = state.centers, np.empty((len(centers), len(centers)))
-    valleys.spacing(centers, rows.space.scale, apart)
-    return Rung(centers, state.tally.weights.copy(), apart, rough_inertia(rows, centers, state.tally))
+    @property
+    def k(self) -> int:
+        return len(self.centers)
 
 
-def merged(rows: Memory, rung: Rung) -> Rung:
-    """One cluster fewer: join the two that cost least to join, by Ward's measure."""
-    k, weights = len(rung.centers), np.maximum(rung.weights, 1e-300)
-    i, j = sorted(divmod(int((rung.apart / (1 / weights[:, None] + 1 / weights)).argmin()), k))
-    kept = np.flatnonzero(np.arange(k) != j)
-    centers = rung.centers[kept]
-    centers[i] += (rung.centers[j] - centers[i]) * (weights[j] / (weights[i] + weights[j]))
-    rows.rearrange(kept)
-    return settle(rows, centers)
+class Ladder:
+    """Starts from too many clusters and joins them, which strands far fewer centres than splitting does."""
+
+    def __init__(self, rows: Memory, rng: np.random.Generator) -> None:
+        self._rows, self._rng, self._gauge = rows, rng, Gauge(rows.block, rng)
+
+    def rungs(self, top: int, skipping: bool) -> list[Rung]:
+        """For k from 1 to `top`, or to the number of different rows. Inertia never rises along them.
+
+        With `skipping` they stop short of the k at which hardly any cluster stands apart.
+        """
+        rung = self._settled(greedy(self._rows.block, top, self._rng))
+        while skipping and rung.k > _ALWAYS + 2 and not _promising(rung):
+            lower = self._joined(rung, max(rung.k * 3 // 4, _ALWAYS + 2))
+            if _promising(lower):
+                break
+            rung = lower
+        rungs = [rung]
+        while rungs[-1].k > 1:
+            rungs.append(self._joined(rungs[-1], rungs[-1].k - 1))
+        rungs.reverse()
+        for k in range(1, len(rungs)):
+            if not rungs[k - 1].inertia or not rungs[k].weights.all():
+                return rungs[:k]
+            if rungs[k].inertia > rungs[k - 1].inertia:
+                rungs[k] = self._grown(rungs[k - 1])
+        return rungs
+
+    def _settled(self, centers: Floats) -> Rung:
+        *_, state = lloyd(self._rows, centers, _RULES)
+        centers, apart = state.centers, np.empty((len(centers), len(centers)))
+        joining.spacing(centers, self._rows.space.scale, apart)
+        self._last = centers
+        inertia = rough_inertia(self._rows, centers, state.tally)
+        return Rung(centers, state.tally.weights.copy(), apart, self._gauge.standing(centers, apart), inertia)
+
+    def _joined(self, rung: Rung, k: int) -> Rung:
+        centers, weights = rung.centers.copy(), rung.weights / rung.weights.max()
+        joining.join(centers, weights, rung.apart.copy(), rung.k - k)
+        kept = np.flatnonzero(weights >= 0)
+        centers = centers[kept]
+        if self._rows.cosine:
+            lengths = np.sqrt(np.vecdot(centers, centers))[:, None]
+            centers = np.divide(centers, lengths, out=rung.centers[kept], where=lengths > 1e-6)
+        if rung.centers is self._last:
+            self._rows.rearrange(kept)
+        return self._settled(centers)
+
+    def _grown(self, rung: Rung) -> Rung:
+        """With one more centre, on the farthest row, which cannot be worse."""
+        self._rows.sweep(rung.centers)
+        return self._settled(np.concatenate([rung.centers, self._rows.strays(rung.centers, 1).rows]))
 
 
-def descend(rows: Memory, top: int, rng: np.random.Generator) -> Iterator[Rung]:
-    rung = settle(rows, greedy(rows.block, top, rng))
-    yield rung
-    while len(rung.centers) > 1:
-        rung = merged(rows, rung)
-        yield rung
+def _promising(rung: Rung) -> bool:
+    return bool(rung.standing.sum() >= _PROMISING * rung.k)

@@ -1,70 +1,132 @@
-"""How far apart centres are, and whether the rows thin out between them."""
+"""Whether the rows thin out between each centre and its nearest.
+
+The rows that count for a pair are those that would lie on its common border if slid along the line through it. They
+fill a tube of constant width, so one continuous cloud shows no valley along that line.
+"""
 
 import math
 
+import numpy as np
+
 from kentroid.core.types import Floats, Ints, Singles
-from kentroid.kernels.jit import kernel
-from kentroid.kernels.primitives import pointer
+from kentroid.kernels.jit import LANES, kernel
+from kentroid.kernels.primitives import lowest_bit, pointer, stack
+from kentroid.kernels.simd import bits_of, fma, gather, lane_numbers, load, store
 
-BINS = 32  # along the line through two centres, which lie at a quarter and at three quarters of it
-_TUBE = 1.25  # the tube's squared radius, in deviations above the mean for a cluster's own rows
-_BORDER = 0.15  # another cluster's row counts if one of the pair is this nearly its nearest, in squared pair distances
+_BINS = 32  # along the line through a pair, whose centres lie 8 bins to either side of the middle
+_WINDOW = 6  # bins counted together
+_WINDOWS = _BINS - _WINDOW + 1
+_MIDDLE = _WINDOWS // 2
+_TALLY = _BINS + 2  # a pair's bins, then the sum of its rows' weights and of their squares
+_SLIGHT = 1.03  # the root of how much fuller a peak may be by mere unevenness, however many rows there are
+_HAIR = 1e-4  # a third centre must be nearer by this share, so that rounding cannot make one of the pair a third
 
 
-@kernel
-def spacing(centers: Floats, scale: Floats, out: Floats) -> None:
-    """Fill `out` (k, k) with squared distances, infinite from each centre to itself."""
-    k, d = centers.shape
-    for i in range(k):
-        pointer(out)[i * k + i] = math.inf
-        for j in range(i):
-            square = 0.0
-            for f in range(d):
-                offset = (pointer(centers)[i * d + f] - pointer(centers)[j * d + f]) * pointer(scale)[f]
-                square += offset * offset
-            pointer(out)[i * k + j] = pointer(out)[j * k + i] = square
+def room(k: int) -> tuple[Ints, Singles, Floats]:
+    """The last three arguments of `valleys`."""
+    return np.zeros(k + LANES, np.int32), np.zeros((2 * k + 3, k + LANES), np.float32), np.zeros((k, _TALLY))
 
 
 @kernel
-def profiles(
+def step_back(squares: Singles, labels: Ints, weights: Floats, unit: float, cosine: bool, sizes: Floats) -> None:
+    """Make each row's square to its own centre what it would be had the row not pulled that centre towards itself.
+
+    With many columns and few rows, that pull alone opens a gap around every cluster. `sizes` (k,) starts at zero.
+    """
+    n, k = squares.shape
+    square, label, weight, size = pointer(squares), pointer(labels), pointer(weights), pointer(sizes)
+    for x in range(n):
+        if weight[x] > 0:  # a cluster's weight; under the cosine metric, the length of its rows' sum
+            size[label[x]] += weight[x] * (1 - square[x * k + label[x]] / (2 * unit) if cosine else 1.0)
+    for x in range(n):
+        own, pull = x * k + label[x], weight[x] / size[label[x]]
+        if not 0 < pull < 0.999:
+            continue
+        if cosine:
+            near = 1 - square[own] / (2 * unit)
+            square[own] = 2 * unit * (1 - (near - pull) / math.sqrt(1 - 2 * pull * near + pull * pull))
+        else:
+            square[own] /= (1 - pull) * (1 - pull)
+
+
+@kernel
+def valleys(
     squares: Singles,
     labels: Ints,
     weights: Floats,
     noise: Floats,
-    masses: Floats,
-    pairs: Ints,
-    lengths: Floats,
-    blurs: Floats,
-    room: Floats,
-    out: Floats,
+    centers: Floats,
+    steps: Floats,
+    apart: Floats,
+    depths: Floats,
+    partners: Ints,
+    table: Singles,
+    tallies: Floats,
 ) -> None:
-    """Add the rows' weights, and their squares, to a histogram `out` (pairs, 2, BINS) along each pair of centres."""
-    n = len(squares)
+    """Lower each cluster's `depths` to that of its shallowest valley, in standard errors.
+
+    `squares` (n, k) has the units of `apart`, and `LANES` values after its end. Rows are blurred by `noise` times
+    their columns' `steps`, so that rounding opens no gaps.
+    """
+    (n, k), d, width = squares.shape, centers.shape[1], table.shape[1]
+    between, center, partner, depth = pointer(apart), pointer(centers), pointer(partners), pointer(depths)
+    # Sliding a row the whole way from i to its partner adds turns[i, m] to how much farther m is than i.
+    turns, transposed = pointer(table), pointer(table) + k * width
+    lengths, halves, blurs = transposed + k * width, transposed + (k + 1) * width, transposed + (k + 2) * width
+    for i in range(k):
+        j = 0 if i else 1
+        for m in range(k):
+            if m != i and between[i * k + m] < between[i * k + j]:
+                j = m
+        partner[i], length, blur = j, between[i * k + j], 0.0
+        for m in range(k):
+            turns[i * width + m] = transposed[m * width + i] = between[j * k + m] - between[i * k + m] - length
+        for f in range(d):
+            step = (center[i * d + f] - center[j * d + f]) * pointer(steps)[f] / length
+            blur += step * step
+        lengths[i] = math.nan if j < i and partner[j] == i else length  # no row counts for a pair's second copy
+        halves[i], blurs[i] = 0.5 / length, math.sqrt(blur)
+
+    slides, limits = stack(np.float32, LANES), stack(np.float32, LANES)
     for x in range(n):
-        own, weight = labels[x], weights[x]
-        rest = masses[own] - weight
-        squares[x, own] *= (masses[own] / rest) ** 2 if rest > 1e-3 * weight else 1.0
-        for p in range(len(pairs)):
-            if pairs[p, 0] == own or pairs[p, 1] == own:
-                side = int(pairs[p, 1] == own)
-                t = (squares[x, pairs[p, 0]] - squares[x, pairs[p, 1]]) / (2 * lengths[p]) + 0.5
-                off = squares[x, pairs[p, 0]] / lengths[p] - t * t
-                room[p, side, 0] += weight * off
-                room[p, side, 1] += weight * off * off
-    for p in range(len(pairs)):
-        radius = 0.0
-        for side in range(2):
-            mass = masses[pairs[p, side]]
-            mean = room[p, side, 0] / mass
-            radius = max(radius, mean + _TUBE * math.sqrt(max(room[p, side, 1] / mass - mean * mean, 0.0)))
-        room[p, 0, 0] = radius + 1e-3
-    for x in range(n):
-        own, weight = labels[x], weights[x]
-        for p in range(len(pairs)):
-            first, second = squares[x, pairs[p, 0]], squares[x, pairs[p, 1]]
-            if min(first, second) - squares[x, own] < _BORDER * lengths[p]:
-                t = (first - second) / (2 * lengths[p]) + 0.5
-                place = (t + noise[x] * blurs[p] + 0.5) * (BINS / 2)
-                if first / lengths[p] - t * t <= room[p, 0, 0] and 0 <= place < BINS:
-                    out[p, 0, int(place)] += weight
-                    out[p, 1, int(place)] += weight * weight
+        square, own, weight = pointer(squares) + x * k, pointer(labels)[x], pointer(weights)[x]
+        for start in range(0, k, LANES):
+            firsts = load(square + start)
+            slide = (gather(square, load(partner + start)) - firsts) * load(halves + start)
+            limit = firsts - (firsts + load(lengths + start)) * _HAIR
+            may = fma(slide, load(transposed + own * width + start), square[own]) > limit  # most fail on their own
+            pairs = bits_of(may & (lane_numbers() < k - start))
+            store(limits, limit)
+            store(slides, slide)
+            while pairs:
+                lane = lowest_bit(pairs)
+                pairs &= pairs - 1
+                i, nearer = start + lane, 0
+                for m in range(0, k, LANES):
+                    slid = fma(load(turns + i * width + m), slides[lane], load(square + m))
+                    nearer |= bits_of((slid < limits[lane]) & (lane_numbers() < k - m))
+                place = (1 - slides[lane] + pointer(noise)[x] * blurs[i]) * (_BINS / 2)
+                if not nearer and 0 <= place < _BINS:
+                    tally = pointer(tallies) + i * _TALLY
+                    tally[int(place)] += weight
+                    tally[_BINS] += weight
+                    tally[_BINS + 1] += weight * weight
+
+    roots = stack(np.float64, _WINDOWS)
+    for i in range(k):
+        if math.isnan(lengths[i]):
+            continue
+        tally = pointer(tallies) + i * _TALLY
+        for start in range(_WINDOWS):
+            count = 0.0
+            for b in range(_WINDOW):
+                count += tally[start + b]
+            count *= tally[_BINS] / (tally[_BINS + 1] + 1e-300)
+            roots[start] = math.sqrt(2 * count + 0.75)  # by chance, two of these differ by about 1
+        valley, near, far = roots[_MIDDLE], 0.0, 0.0
+        for shift in range(-3, 4):
+            valley = min(valley, roots[_MIDDLE + shift])
+        valley *= _SLIGHT
+        for shift in range(6, 11):
+            near, far = max(near, roots[_MIDDLE - shift]), max(far, roots[_MIDDLE + shift])
+        depth[i], depth[partner[i]] = min(depth[i], near - valley), min(depth[partner[i]], far - valley)

@@ -1,0 +1,43 @@
+"""How far apart centres are, and which clusters to join."""
+
+import math
+
+from kentroid.core.types import Floats
+from kentroid.kernels.jit import kernel
+from kentroid.kernels.primitives import pointer
+
+
+@kernel
+def spacing(centers: Floats, scale: Floats, apart: Floats) -> None:
+    """Fill `apart` (k, k) with the squared distances between centres."""
+    k, d = centers.shape
+    for i in range(k):
+        for j in range(i + 1):
+            square = 0.0
+            for f in range(d):
+                offset = (pointer(centers)[i * d + f] - pointer(centers)[j * d + f]) * pointer(scale)[f]
+                square += offset * offset
+            pointer(apart)[i * k + j] = pointer(apart)[j * k + i] = square
+
+
+@kernel
+def join(centers: Floats, weights: Floats, apart: Floats, times: int) -> None:
+    """Join the two clusters whose union adds least inertia, several times, in place. One that is gone weighs -1."""
+    k, d = centers.shape
+    center, weight, square = pointer(centers), pointer(weights), pointer(apart)
+    for _ in range(times):
+        least, kept, gone = math.inf, 0, 0
+        for i in range(k):
+            for j in range(i if weight[i] >= 0 else 0):
+                cost = square[i * k + j] * weight[i] * (weight[j] / (weight[i] + weight[j] + 1e-300))
+                if weight[j] >= 0 and cost < least:
+                    least, kept, gone = cost, j, i
+        share = weight[gone] / (weight[kept] + weight[gone] + 1e-300)
+        for f in range(d):
+            center[kept * d + f] += share * (center[gone * d + f] - center[kept * d + f])
+        inner = share * (1 - share) * square[kept * k + gone]
+        for j in range(k):
+            square[kept * k + j] += share * (square[gone * k + j] - square[kept * k + j]) - inner
+            square[j * k + kept] = square[kept * k + j]
+        weight[kept] += weight[gone]
+        weight[gone] = -1.0
