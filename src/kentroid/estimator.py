@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = [field.name for field in fields(Options)]
 _OF_CENTERS = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_")
-_OF_ROWS = ("labels_", "inertia_")
+_OF_ROWS = ("labels_", "inertia_", "outliers_")
 
 
 class KMeansWarning(FitWarning, ConvergenceWarning):  # type: ignore[misc]
@@ -163,13 +163,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._adopt(result.model, dtype_of(X))
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
         self.converged_, self.history_, self.outliers_ = result.converged, result.history, result.outliers
+        self._weights = result.weights
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a piece to the rows seen so far, or to those of an earlier `fit`. It may be short or empty.
 
-        The centres are fitted to a weighted sample of all those rows when they are next asked for. `labels_` and
-        `inertia_` are about the last piece. The first call settles the parameters.
+        The centres are fitted to a weighted sample of all those rows when they are next asked for. `labels_`,
+        `inertia_` and `outliers_` are about the last piece. The first call settles the parameters.
         """
         rows, width, stream = values_of(X), vars(self).get("n_features_in_"), vars(self).get("_stream")
         stream = stream or self._new_stream()
@@ -189,12 +190,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         stream = Stream(self._options())
         if "cluster_centers_" in vars(self):
-            labels = np.asarray(vars(self).get("labels_", range(len(self.cluster_centers_))))
-            stream.resume(self.model_, np.bincount(labels, minlength=len(self.cluster_centers_)).astype(float))
+            weights, k = vars(self).get("_weights", np.empty(0)), len(self.cluster_centers_)
+            stream.resume(self.model_, weights if len(weights) == k else np.ones(k))
         return stream
 
     def _forget(self) -> None:
-        for name in (*_OF_CENTERS, *_OF_ROWS, "outliers_", "_stream", "_model"):
+        for name in (*_OF_CENTERS, *_OF_ROWS, "_stream", "_model"):
             self.__dict__.pop(name, None)
 
     if not TYPE_CHECKING:  # it would hide every misspelt attribute
@@ -207,16 +208,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _catch_up(self, name: str) -> None:
         """Work out an attribute that `partial_fit` left for later."""
         stream: Stream = self._stream
-        X, weights = stream.last
         if name in _OF_ROWS:
-            self.labels_ = self.model_.predict(X, self.n_jobs)
-            self.inertia_ = self.model_.inertia(X, weights, self.n_jobs)
+            self.labels_, self.inertia_, self.outliers_ = stream.about_last(self.model_, self._reach)
             return
         if stream.shortfall:
             raise NotFittedError(f"partial_fit needs {stream.shortfall} more rows to place {self.n_clusters} centres.")
         result = stream.solve(KMeansWarning)
-        self._adopt(result.model, X.dtype)
-        self.n_iter_, self.converged_, self.history_ = result.n_iter, result.converged, result.history
+        self._adopt(result.model, stream.last[0].dtype)
+        self._model, self._reach = self.model_, result.reach  # with the centres as they were rounded
+        self.n_iter_, self.converged_, self.history_ = result.n_iter, result.converged, None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "cluster_centers_" in vars(self) or ("_stream" in vars(self) and not self._stream.shortfall)

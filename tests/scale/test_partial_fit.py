@@ -65,6 +65,16 @@ def test_weights_count_and_rows_of_none_do_not(groups):
     assert excess(fed(X, weights=weights), X, weights) < 0.02
 
 
+def test_trim_sets_the_far_rows_of_the_last_piece_aside(groups):
+    X = np.random.default_rng(0).permutation(groups(60_000, 2, 3, apart=20))
+    X[::200] = np.random.default_rng(1).uniform(500, 900, (300, 2))
+    model = fed(X, k=3, trim=0.01)
+    assert abs(model.cluster_centers_).max() < 100
+    assert model.outliers_[::200].all()
+    assert 15 < model.outliers_.sum() < 60
+    assert model.inertia_ < 2.1 * 3000
+
+
 def test_sparse_pieces(groups):
     X = groups(60_000, 10, 5, apart=3)
     X[X < 2] = 0
@@ -125,7 +135,7 @@ def test_looking_after_every_piece_still_finds_late_groups(groups):
 
 
 def test_it_goes_on_from_a_fit_and_a_fit_starts_again():
-    model = KMeans(2).fit([[0], [0], [0], [100]]).partial_fit([[4]])
+    model = KMeans(2).fit([[0], [0], [100]], sample_weight=[1, 2, 1]).partial_fit([[4]])
     assert_allclose(model.cluster_centers_, [[1], [100]])
     assert_allclose(model.fit([[7], [7], [8]]).cluster_centers_, [[7], [8]])
     assert_allclose(model.partial_fit([[4]]).cluster_centers_.min(), 4)
