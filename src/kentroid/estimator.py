@@ -215,7 +215,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             raise NotFittedError(f"partial_fit needs {stream.shortfall} more rows to place {self.n_clusters} centres.")
         result = stream.solve(KMeansWarning)
         self._adopt(result.model, stream.last[0].dtype)
-        self._model, self._reach = self.model_, result.reach  # with the centres as they were rounded
+        self._reach: float = result.reach
+        self._model = self.model_  # with the centres as they were rounded
         self.n_iter_, self.converged_, self.history_ = result.n_iter, result.converged, None
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -85,9 +85,9 @@ class Stream:
         X, weights = self.last
         if not self._options.trim:
             return model.predict(X, self._threads), model.inertia(X, weights, self._threads), None
-        labels, distances = (found[:, 0] for found in model.nearest(X, 1, self._threads))
-        kept = (distances <= reach) * (1.0 if weights is None else weights)
-        return labels, model.inertia(X, kept, self._threads), distances > reach
+        labels, distances = model.nearest(X, 1, self._threads)
+        far = distances[:, 0] > reach
+        return labels[:, 0], model.inertia(X, ~far * (1.0 if weights is None else weights), self._threads), far
 
     @property
     def shortfall(self) -> int:
