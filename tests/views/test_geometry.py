@@ -24,8 +24,8 @@ def cloud_of(X):
 
 
 def read(label):
-    number, suffix = re.fullmatch(r"(.*?)(bn|M|k)?", label).groups()
-    return float(number.replace(",", "")) * {"bn": 1e9, "M": 1e6, "k": 1e3, None: 1}[suffix]
+    number, suffix = re.fullmatch(r"(.*?)(tn|bn|M|k)?", label).groups()
+    return float(number.replace(",", "")) * {"tn": 1e12, "bn": 1e9, "M": 1e6, "k": 1e3, None: 1}[suffix]
 
 
 @quick

@@ -124,3 +124,6 @@ def test_a_wild_row_does_not_squeeze_the_others_into_a_corner():
     assert np.ptp(film.spots, axis=0).min() > 0.5
     assert film.note == "Too far out to draw: 1 outlier."
     assert "Beyond the edge: 1 outlier." in words(result.plot())
+    mild = cluster(np.vstack([datasets.uniform(200), [125, 125]]), k=3, trim=0.005)
+    assert mild.outliers[-1]
+    assert len(mild.animate().films[0].spots) == 201

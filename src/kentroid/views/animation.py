@@ -124,10 +124,11 @@ def form_of(path: PathLike) -> Literal["gif", "html", "frames"]:
         return "gif"
     if suffix in (".html", ".htm"):
         return "html"
-    if (not suffix and not Path(path).is_file()) or Path(path).is_dir() or str(path).endswith(("/", "\\")):
+    folder = (not suffix and not Path(path).is_file()) or Path(path).is_dir() or str(path).endswith(("/", "\\"))
+    if folder and path != "":
         return "frames"
     raise InputError(
-        f"Cannot write an animation to {path}. Name a .gif file, an .html file, or a folder for PNG frames."
+        f"Cannot write an animation to '{path}'. Name a .gif file, an .html file, or a folder for PNG frames."
     )
 
 

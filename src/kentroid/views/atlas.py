@@ -12,6 +12,8 @@ from kentroid.views.axis import Floats
 from kentroid.views.plane import Chart, Cloud, Columns, Plane
 from kentroid.views.wording import counted
 
+ROOM = 0.3  # how far the frame may grow on each side to take in an outlier, as a share of its size
+
 
 @dataclass(frozen=True)
 class SegmentMap:
@@ -27,7 +29,9 @@ class SegmentMap:
         sample, cloud = findings.sample, Cloud.of(findings)
         ordinary = ~sample.outliers | sample.outliers.all()
         plane = Plane.of(cloud.only(ordinary), columns)
-        chart = Chart.of(cloud.only(ordinary), plane, sample.centers)
+        tight = Chart.of(cloud.only(ordinary), plane, sample.centers)
+        near = np.asarray(abs(tight.place(cloud.points) - 0.5).max(axis=1) < 0.5 + ROOM)
+        chart = Chart.of(cloud.only(near), plane, sample.centers)
         spots = chart.place(cloud.points, spread=True)
         inside = np.asarray(((spots >= 0) & (spots <= 1)).all(axis=1))
         beyond = int((~inside).sum())

@@ -36,7 +36,7 @@ def padded(positions: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
     return low - room, high + room
 
 
-def round_marks(low: float, high: float, most: int = 6) -> Marks:
+def round_marks(low: float, high: float, most: int = 8) -> Marks:
     """Round numbers from `low` to `high` with their labels; fewer when the labels are long."""
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= most)
@@ -51,9 +51,9 @@ def tick_label(value: float, step: float, largest: float) -> str:
     if value == 0:
         return "0"
     power = math.floor(math.log10(step) + 1e-9)
-    if largest >= 1e13 or power < -6:
+    if largest >= 1e15 or power < -6:
         return f"{value:.{max(1, math.floor(math.log10(largest)) - power + 1)}g}"
-    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+    for size, suffix in ((1e12, "tn"), (1e9, "bn"), (1e6, "M"), (1e3, "k")):
         if step >= size / 10 and largest >= max(size, 1e4) and step >= 1e3:
             return f"{value / size:,.10g}{suffix}"
     return f"{value:{',' if largest >= 1e4 else ''}.{max(0, -power)}f}"
