@@ -18,8 +18,8 @@ from kentroid.kernels.frame import Frame, Record
 from kentroid.kernels.jit import Compiled
 from kentroid.kernels.primitives import LINE
 from kentroid.kernels.rows import KINDS, NO_VALUES
-from kentroid.kernels.sparse import GROUP, Plan
-from kentroid.kernels.sparse_rows import DRIFT, LENGTH, SparseRows
+from kentroid.kernels.sparse import GROUP
+from kentroid.kernels.sparse_rows import DRIFT, LENGTH, Plan, SparseRows
 from kentroid.kernels.team import share
 
 
@@ -149,7 +149,7 @@ class SparseBlock(Block):
         plan, each = _new_plan(len(centers), 0, scale, 1.0, np.float32), each if len(each) else np.empty(self.n)
         _lay_out(centers, plan, self.threads)
         order = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.int32)  # keeps one centre in the cache
-        self._pass(sparse_rows.measure, scale, centers, plan.notes, labels, order, each)
+        self._pass(sparse_rows.measure, centers, plan, labels, order, each)
         return float(self.weigh(each.copy()).sum())
 
     def distances(self, centers: Floats, frame: Frame, out: NDArray[Any], rough: bool) -> None:

@@ -4,7 +4,7 @@ The centres lie in a table of one line a column, so a stored value meets them al
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kentroid.core.types import Floats, Singles
 from kentroid.kernels.frame import EPSILON, HUGE, TINY, Record
 from kentroid.kernels.jit import inlined, kernel, routine
-from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, stack
+from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, prefetch, stack
 from kentroid.kernels.simd import (
     bits_of,
     convert,
@@ -29,22 +29,24 @@ from kentroid.kernels.simd import (
     total,
     where,
 )
-from kentroid.kernels.sparse_rows import DRIFT, FILLED, HIGH, LENGTH, LOW, SparseRows, add_exactly, carve, direct, read
+from kentroid.kernels.sparse_rows import (
+    DRIFT,
+    FILLED,
+    HIGH,
+    LENGTH,
+    LOW,
+    Plan,
+    SparseRows,
+    add_exactly,
+    carve,
+    direct,
+    read,
+)
 from kentroid.kernels.team import Queue, Scratch, claim
 
 GROUP = 16  # centres to a cache line of float32
+_AHEAD = 24  # stored values between asking for a line of the table and using it
 _DOUBLE = 2.0**-53
-
-
-class Plan(NamedTuple):
-    """The centres, ready to meet sparse rows."""
-
-    table: NDArray[Any]  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
-    notes: Floats  # (5, k padded): see `sparse_rows`. LENGTH and DRIFT are times `unit`
-    scale: Floats
-    unit: float
-    scaled: bool  # whether any of `scale` is not 1
-    epsilon: float  # the relative error of one rounding in the table's type
 
 
 @kernel
@@ -77,22 +79,29 @@ def lay_out(queue: Queue, scratch: Scratch, centers: Floats, plan: Plan) -> None
 
 @inlined
 def _multiply(
-    seen: Pointer, columns: Pointer, count: int, table: Pointer, step: int, out: Pointer, groups: int
+    seen: Pointer, columns: Pointer, count: int, last: int, table: Pointer, step: int, out: Pointer, groups: int
 ) -> None:
     zero = convert(spread(0.0, GROUP), table)
     sums = stack(zero, 4)
     for g in range(groups):
         sums[g] = zero
     for p in range(count):
-        line = table + columns[p] * step
+        line, soon = table + columns[p] * step, table + columns[min(p + _AHEAD, last)] * step
         for g in range(groups):
+            prefetch(soon + g * GROUP)
             sums[g] = fma(load(line + g * GROUP, GROUP), seen[p], sums[g])
     for g in range(groups):
         store(out + g * GROUP, convert(sums[g], np.float64))
 
 
+@inlined
+def _last(rows: SparseRows, i: int) -> int:
+    """How far one may look ahead from a row's first column."""
+    return rows.columns.size - 1 - pointer(rows.starts)[i]  # type: ignore[no-any-return]
+
+
 @routine
-def _estimate(values: Pointer, columns: Pointer, count: int, k: int, plan: Plan, squares: Pointer) -> None:
+def _estimate(values: Pointer, columns: Pointer, count: int, last: int, k: int, plan: Plan, squares: Pointer) -> None:
     """Write the row's squared distances, times `unit` squared, and after them how far off each may be."""
     step, table, notes = plan.notes.shape[1], pointer(plan.table), pointer(plan.notes)
     errors = squares + step
@@ -107,11 +116,11 @@ def _estimate(values: Pointer, columns: Pointer, count: int, k: int, plan: Plan,
     own = total(sums)
     whole = step & -4 * GROUP
     for j in range(0, whole, 4 * GROUP):
-        _multiply(seen, columns, count, table + j, step, squares + j, 4)
+        _multiply(seen, columns, count, last, table + j, step, squares + j, 4)
     if step & 2 * GROUP:
-        _multiply(seen, columns, count, table + whole, step, squares + whole, 2)
+        _multiply(seen, columns, count, last, table + whole, step, squares + whole, 2)
     if step & GROUP:
-        _multiply(seen, columns, count, table + (step - GROUP), step, squares + (step - GROUP), 1)
+        _multiply(seen, columns, count, last, table + (step - GROUP), step, squares + (step - GROUP), 1)
     length, rounding = math.sqrt(own) + TINY, math.expm1((count + 4) * plan.epsilon)
     for j in range(0, step, 8):
         other, real = load(notes + LENGTH * step + j, 8), lane_numbers(8) < k - j
@@ -148,7 +157,7 @@ def assign(
                     continue
             visits += 1
             columns, count = read(rows, i, values)
-            _estimate(values, columns, count, k, plan, squares)
+            _estimate(values, columns, count, _last(rows, i), k, plan, squares)
             uppers = spread(np.inf, 8)
             for j in range(0, step, 8):
                 uppers = least(load(squares + j, 8) + load(errors + j, 8), uppers)
@@ -167,7 +176,7 @@ def assign(
             else:
                 second = np.inf
                 for r in range(rivals):
-                    square = direct(full, columns, count, centers, listed[r], plan.scale, plan.notes)
+                    square = direct(full, columns, count, centers, listed[r], plan)
                     if square < best:
                         new, best, second = listed[r], square, best
                     elif square < second:
@@ -212,12 +221,12 @@ def distances(
     while part >= 0:
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             columns, count = read(rows, i, values)
-            _estimate(values, columns, count, k, plan, squares)
+            _estimate(values, columns, count, _last(rows, i), k, plan, squares)
             line, shrink = pointer(out) + i * k, 1 / plan.unit
             for j in range(k):
                 line[j] = math.sqrt(squares[j]) * shrink if plain else squares[j]
             for j in range(k):
                 if not squares[step + j] < tolerance * squares[j]:
-                    square = direct(full, columns, count, centers, j, plan.scale, plan.notes)
+                    square = direct(full, columns, count, centers, j, plan)
                     line[j] = math.sqrt(square) if plain else square * plan.unit * plan.unit
         part = claim(queue, part)

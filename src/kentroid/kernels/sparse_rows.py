@@ -1,6 +1,6 @@
 """Reading sparse rows, the direct float64 distance to one of them, and plain passes over them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels.jit import inlined, kernel, routine
 from kentroid.kernels.ledger import EXTRAS, entry
-from kentroid.kernels.primitives import Pointer, aligned, pointer
+from kentroid.kernels.primitives import Pointer, aligned, pointer, prefetch
 from kentroid.kernels.rows import exact, fetch
 from kentroid.kernels.simd import Vector, load, store
 from kentroid.kernels.team import Queue, Scratch, claim
@@ -29,6 +29,17 @@ class SparseRows(NamedTuple):
     starts: NDArray[np.int64]  # (n + 1,)
     columns: Ints
     factors: Floats  # (n,) to multiply each row by, or empty
+
+
+class Plan(NamedTuple):
+    """The centres, ready to meet sparse rows."""
+
+    table: NDArray[Any]  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
+    notes: Floats  # (5, k padded). LENGTH and DRIFT are times `unit`
+    scale: Floats
+    unit: float
+    scaled: bool  # whether any of `scale` is not 1
+    epsilon: float  # the relative error of one rounding in the table's type
 
 
 @routine
@@ -62,18 +73,18 @@ def carve(scratch: Scratch, rows: SparseRows) -> tuple[Pointer, Pointer]:
 
 
 @routine
-def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int, scale: Floats, notes: Floats) -> float:
+def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int, plan: Plan) -> float:
     """The squared distance to centre `j` from the row whose values were read into the room after `full`.
 
     The columns that the row leaves out add the centre's squared length less its part in the others. That difference
     is kept to 32 digits. Where those are too few, or the row is short enough, it is written out and met as a dense one.
     """
-    d, step = centers.shape[1], notes.shape[1]
+    d, scale, notes, step = centers.shape[1], plan.scale, plan.notes, plan.notes.shape[1]
     values, center, note = full + d, pointer(centers) + j * d, pointer(notes) + j
     if d > 256 + 4 * count:
         stored, high, low, left = 0.0, note[HIGH * step], note[LOW * step], note[FILLED * step]
         for p in range(count):
-            value, factor = center[columns[p]], pointer(scale)[columns[p]]
+            value, factor = center[columns[p]], pointer(scale)[columns[p]] if plan.scaled else 1.0
             gap, own = (values[p] - value) * factor, value * factor
             stored += gap * gap
             high, low = add_exactly(high, low, -(own * own))
@@ -139,9 +150,8 @@ def measure(
     scratch: Scratch,
     rows: SparseRows,
     size: int,
-    scale: Floats,
     centers: Floats,
-    notes: Floats,
+    plan: Plan,
     labels: Ints,
     order: Ints,
     each: Floats,
@@ -151,9 +161,13 @@ def measure(
     part = claim(queue, -1)
     while part >= 0:
         for at in range(part * size, min(rows.n, (part + 1) * size)):
-            i = pointer(order)[at]
+            i, soon = pointer(order)[at], pointer(order)[min(at + 2, rows.n - 1)]
+            prefetch(pointer(rows.starts) + pointer(order)[min(at + 6, rows.n - 1)])
+            for p in range(pointer(rows.starts)[soon], pointer(rows.starts)[soon + 1], 8):
+                prefetch(pointer(rows.columns) + p)
+                prefetch(rows.address + p * rows.step)
             columns, count = read(rows, i, values)
-            pointer(each)[i] = direct(full, columns, count, centers, pointer(labels)[i], scale, notes)
+            pointer(each)[i] = direct(full, columns, count, centers, pointer(labels)[i], plan)
         part = claim(queue, part)
 
 
