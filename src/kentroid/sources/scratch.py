@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from kentroid.errors import InputError
 
 _LINE = 64  # kernels find their place in an array by its address within a cache line
-_HUGE_PAGE = 2 << 20  # touching one byte can bring in this much around it
+_HUGE_PAGE = 2 << 20  # touching one byte can bring in all of this
 _FIRST_FILE = 64 << 20
 
 
@@ -21,10 +21,15 @@ class _File(NamedTuple):
     handle: IO[bytes]
     mapping: mmap.mmap
     address: int
+    begun: bytearray  # for each huge page, whether any of it has been written
 
 
 def _address(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
+
+
+def _whole_pages(size: int) -> int:
+    return size + -size % _HUGE_PAGE
 
 
 class Scratch:
@@ -52,7 +57,7 @@ class Scratch:
 
     def _extend(self, size: int) -> tuple[_File, int]:
         if not self._files or self._used + size > len(self._files[-1].mapping):
-            length = max(size, _FIRST_FILE, sum(len(file.mapping) for file in self._files) // 2)
+            length = _whole_pages(max(size, _FIRST_FILE, sum(len(file.mapping) for file in self._files) // 2))
             try:
                 handle = tempfile.TemporaryFile(prefix="kentroid-", buffering=0)  # noqa: SIM115
                 weakref.finalize(self, handle.close)
@@ -60,7 +65,8 @@ class Scratch:
                 mapping = mmap.mmap(handle.fileno(), length)
             except OSError as error:
                 raise _no_room(error) from error
-            self._files.append(_File(handle, mapping, _address(np.frombuffer(mapping, np.uint8))))
+            address = _address(np.frombuffer(mapping, np.uint8))
+            self._files.append(_File(handle, mapping, address, bytearray(length // _HUGE_PAGE)))
             self._used = 0
         self._used += size
         return self._files[-1], self._used - size
@@ -80,15 +86,14 @@ class Scratch:
         place = self._find(target)
         assert place is not None
         assert target.shape == values.shape
-        left = np.ascontiguousarray(values, target.dtype).reshape(-1).view(np.uint8).data
-        try:
-            with self._lock:
-                handle = place[0].handle
-                handle.seek(place[1])
-                while left:
-                    left = left[handle.write(left) :]
-        except OSError as error:
-            raise _no_room(error) from error
+        (file, start), data = place, np.ascontiguousarray(values, target.dtype).reshape(-1).view(np.uint8).data
+        with self._lock:
+            # A huge page that is first written whole is cached whole, and then mapped by one fault and not 512.
+            for page in range(start // _HUGE_PAGE, _whole_pages(start + len(data)) // _HUGE_PAGE):
+                if not file.begun[page] and not 0 <= page * _HUGE_PAGE - start <= len(data) - _HUGE_PAGE:
+                    _put(file.handle, page * _HUGE_PAGE, memoryview(bytes(_HUGE_PAGE)))
+                file.begun[page] = True
+            _put(file.handle, start, data)
 
     def keep(self, values: NDArray[Any]) -> NDArray[Any]:
         """A copy of `values` on disk."""
@@ -101,8 +106,16 @@ class Scratch:
         place = self._find(array)
         if place and hasattr(mmap, "MADV_DONTNEED"):
             file, start = place
-            low = max(start - _HUGE_PAGE, 0) & -_HUGE_PAGE
-            file.mapping.madvise(mmap.MADV_DONTNEED, low, (start + array.nbytes + 2 * _HUGE_PAGE & -_HUGE_PAGE) - low)
+            file.mapping.madvise(mmap.MADV_DONTNEED, start & -_HUGE_PAGE, _whole_pages(start % _HUGE_PAGE + array.nbytes))
+
+
+def _put(handle: IO[bytes], start: int, data: memoryview) -> None:
+    try:
+        handle.seek(start)
+        while data:
+            data = data[handle.write(data) :]
+    except OSError as error:
+        raise _no_room(error) from error
 
 
 def _no_room(error: OSError) -> InputError:
