@@ -108,7 +108,8 @@ class Course:
         direct, whole = rows is source, rows.whole()
         assert whole is not None
         centers = plain.centers if direct else self._hurried(rows, plain.centers, 1e-5).centers
-        sweeps = self._budget(whole.block.n, plain.iteration, thorough)
+        on_rows = whole.block.n * whole.block.row_cost(self.k)  # on sparse rows, moving the centres can cost far more
+        sweeps = int(self._budget(whole.block.n, plain.iteration, thorough) * on_rows / (on_rows + 5 * centers.size))
         report = (lambda better: watcher.show(better, "jump")) if direct and watcher.active else None
         found = improve(rows, centers, self.rng, effort, sweeps, report)
         del rows, whole
