@@ -74,7 +74,7 @@ def test_pairing(one, other, verdict):
     used, computed = {one, other}, []
     X, groups, weights = rows_for(used)
     if verdict == "refused":
-        with pytest.raises(InputError, match="size_max need all the rows" if "size limits" in used else "Dask"):
+        with pytest.raises(InputError, match="size_max need all the rows"):
             fitted(used, X, weights, computed)
         assert not computed
         return

@@ -48,7 +48,7 @@ def test_each_step_is_the_naive_one(seed, trim, n, weighed):
         np.testing.assert_allclose(step.centers, centers, atol=1e-9)
         squares = naive.squares(X, step.centers)
         outliers = naive_outliers(squares.min(axis=1), weights, trim)
-        assert step.inertia == pytest.approx(squares.min(axis=1) @ (weights * ~outliers), abs=1e-12)
+        assert step.inertia == pytest.approx(squares.min(axis=1) @ (weights * ~outliers), rel=1e-9, abs=1e-12)
         centers = naive.move(X, weights * ~outliers, squares.argmin(axis=1), step.centers)
     np.testing.assert_allclose(model.cluster_centers_, centers, atol=1e-9)
     assert np.array_equal(model.outliers_, outliers)

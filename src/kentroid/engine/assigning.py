@@ -8,7 +8,7 @@ import numpy as np
 from kentroid.core.options import Options
 from kentroid.core.types import Floats, Indices
 from kentroid.engine.choosing import Choice, choose
-from kentroid.engine.seeding import plus_plus
+from kentroid.engine.seeding import first_centers, plus_plus
 from kentroid.errors import InputError
 from kentroid.sources.base import Source
 from kentroid.sources.limited import Limited
@@ -84,7 +84,9 @@ def ruled(source: Source, k: int, options: Options, rng: np.random.Generator) ->
                 f"trim={options.trim} keeps {kept:,} of the {rows:,} rows, too few for {k:,} clusters. "
                 "Lower trim, or ask for fewer clusters."
             )
-        source = Trimmed(source, options.trim, _pivots(free, k, options.trim, rng))
+        given = options.given_centers
+        pivots = first_centers(free, k, options.init, rng) if given else _pivots(free, k, options.trim, rng)
+        source = Trimmed(source, options.trim, pivots)
     return source
 
 
@@ -123,14 +125,15 @@ def _sum_of(sizes: list[int]) -> str:
 
 
 def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> Floats:
-    """A few rows for each cluster, none of them noise: of a random draw, those with the most rows close by."""
-    block = source.sample(min(600 + 12 * k, 4000), rng).block
-    weights = block.weights
-    drawn = np.unique(rng.choice(block.n, min(4 * k + 32, 1000), p=weights / weights.sum()))
-    pivots, distances = block.take(drawn), np.empty((block.n, len(drawn)))
-    block.distances(pivots, block.frame(), distances, rough=False)
-    rank = min(max(int(block.n * min(2 * share, 0.7 / k)), 3), block.n - 1)
-    reach = np.partition(distances.T.copy(), rank, axis=1)[:, rank]
-    noise = share * len(drawn)
-    trusted = max(len(drawn) - math.ceil(noise + 4 * math.sqrt(noise)), (len(drawn) + 3) // 4)
-    return pivots[np.argsort(reach, kind="stable")[:trusted]]
+    """A few rows for each cluster, none of them noise: of a random draw, those that have neighbours close by."""
+    block = source.sample(min(200 + 4 * k, 1500), rng).block
+    n, rows = block.n, block.take(np.arange(block.n))
+    distances = np.empty((n, n))
+    block.distances(rows, block.frame(), distances, rough=False)
+    distances.sort()
+    noise = min(math.ceil(share * n + 3 * math.sqrt(share * n)), n * 3 // 4)
+    near = distances[:, min(max(int(n * min(2 * share, 0.7 / k)), 3), n - 1)]
+    trusted = np.argsort(near, kind="stable")[: n - noise]
+    beyond = distances[:, min(noise + 1, n - 1)]  # far for a row in a clump of noise too
+    trusted = trusted[beyond[trusted] <= 2.5 * np.sort(beyond)[n - noise - 1]]
+    return rows[np.append(trusted[: -16 : len(trusted) // (4 * k) + 1], trusted[-16:])]
