@@ -1,13 +1,13 @@
-"""Setting a block's farthest rows aside. Nothing here keeps any state, so a block may be rebuilt at any time."""
+"""Setting a block's farthest rows aside. Each function here is work for `Source.each`, after a sweep."""
 
 import copy
-import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from kentroid.blocks.base import Block
+from kentroid.blocks.kinds import block_of
 from kentroid.blocks.ledger import Ledger
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
@@ -15,22 +15,107 @@ from kentroid.core.types import Floats, Indices
 T = TypeVar("T")
 
 BINS = 4096
-INFINITY = 0x7FF0_0000_0000_0000  # squares are handled by their bits, which are in the same order
+INFINITY = 0x7FF0_0000_0000_0000  # squares are binned by their bits, which are in the same order
+_MANY = 20_000  # rows, from which it pays to look at only some
 
 
 class Cut(NamedTuple):
-    """Which rows are set aside: by each block's first row, the weight of its farthest rows that goes."""
+    """Which rows are set aside."""
 
+    centers: Floats  # of the last sweep
+    amounts: dict[int, float]  # by each block's first row, the weight of its farthest rows that goes
+    nearest: bool  # whether the sweep gave every row its nearest centre
+
+
+class _Suspects(NamedTuple):
+    """The rows that were far from some centres. No other was farther than `reach`."""
+
+    index: Indices
+    block: Block
     centers: Floats
-    amounts: dict[int, float]
+    reach: float
 
 
-class Aside(NamedTuple):
-    """What came of a cut in one block."""
+class _Trimmer:
+    """What a block remembers from one cut to the next. It can be lost, and is then built again."""
 
-    tally: Tally  # of the rows set aside
-    inertia: float  # of the others
-    mark: int  # changes with the set of rows
+    def __init__(self, block: Block, k: int) -> None:
+        self.k, self._ledger = k, Ledger(k, block.n, block.d, block.transfer)
+        self._labels = np.full(block.n, -1, np.int32)  # as the ledger has them
+        self._suspects: _Suspects | None = None
+        self._last: tuple[bytes, float, Indices] | None = None
+
+    def far(self, block: Block, cut: Cut) -> Indices:
+        key = cut.centers.tobytes(), cut.amounts[block.first_row]
+        if self._last is None or self._last[:2] != key:
+            self._last = *key, self._find(block, cut, key[1])
+        return self._last[2]
+
+    def _find(self, block: Block, cut: Cut, amount: float) -> Indices:
+        if self._suspects and cut.nearest:
+            index, few, before, reach = self._suspects
+            squares = few.squares(cut.centers, block.labels[index])
+            far, path = farthest(squares, few.weights, amount), (cut.centers - before) * block.space.scale
+            reach = (reach + np.sqrt(np.vecdot(path, path).max())) * (1 + 1e-9)
+            if np.delete(few.weigh(np.ones(few.n)), far)[np.delete(squares, far) > reach**2].any():
+                return index[far]  # a row that stays is farther than any that was not looked at
+        squares, self._suspects = block.squares(cut.centers), None
+        if block.n < _MANY:
+            return farthest(squares, block.weights, amount)
+        index, floor = _holding(squares, block.weights, amount)
+        weights = block.weights[index] if len(block.weights) else block.weights
+        if cut.nearest and len(cut.amounts) == 1 and 0 < len(index) < block.n // 4:
+            few = block_of(block.X[index], weights if len(weights) else None, block.space.cosine, block.threads)
+            few.open(block.space)
+            self._suspects = _Suspects(index, few, cut.centers.copy(), floor**0.5)
+        return index[farthest(squares[index], weights, amount)]
+
+    def tally(self, block: Block, cut: Cut) -> Tally:
+        labels = block.labels.copy()
+        labels[self.far(block, cut)] = -1
+        changed = np.flatnonzero(labels != self._labels)
+        moves = np.empty((2, len(changed)), np.int32)
+        moves[0], moves[1], self._labels = changed, self._labels[changed], labels
+        counts = np.minimum(np.arange(len(changed), 0, -4096, dtype=np.int32), 4096)
+        tally = self._ledger.update(labels, moves, counts, 4096, 0)
+        tally.moved = int(np.count_nonzero(block.weights[changed])) if len(block.weights) else len(changed)
+        return tally
+
+
+def _trimmer(block: Block, cut: Cut) -> _Trimmer:
+    """It is kept on the block, so that it goes wherever the block goes: to disk, or away with a lost worker."""
+    trimmer: _Trimmer | None = vars(block).get("_trimmer")
+    if trimmer is None or trimmer.k != len(cut.centers):
+        trimmer = vars(block)["_trimmer"] = _Trimmer(block, len(cut.centers))
+    return trimmer
+
+
+def _holding(squares: Floats, weights: Floats, amount: float) -> tuple[Indices, float]:
+    """Some far rows that weigh well over `amount`, or else all rows; and a square that no other row reaches."""
+    few = np.sort(squares[:: len(squares) // 2000 + 1])[::-1]
+    rank = int(len(few) * (0.02 + 2.5 * amount / ((weights.sum() if len(weights) else len(squares)) or 1)))
+    while rank < len(few):
+        index = np.flatnonzero(squares >= few[rank])
+        if (weights[index].sum() if len(weights) else len(index)) > amount:
+            return index, float(few[rank])
+        rank = 2 * rank + 1
+    return np.arange(len(squares)), 0.0
+
+
+def farthest(squares: Floats, weights: Floats, amount: float) -> Indices:
+    """The farthest rows whose weight comes nearest to `amount`; of equally far rows, the first."""
+    if len(weights):
+        order, _ = _holding(squares, weights, amount)
+        order = order[np.argsort(-squares[order], kind="stable")]
+        own = weights[order]
+        fitting = np.flatnonzero((np.cumsum(own) - own / 2 <= amount) & (own > 0))
+        return order[: fitting[-1] + 1 if len(fitting) else 0]
+    count = min(int(amount + 0.5), len(squares))
+    least = np.partition(squares, -count)[-count] if count else np.inf
+    index = np.flatnonzero(squares >= least)
+    if len(index) > count:
+        return np.delete(index, np.flatnonzero(squares[index] == least)[count - len(index) :])
+    return index
 
 
 def spread_of(block: Block, centers: Floats, low: int, shift: int) -> tuple[int, Floats]:
@@ -42,61 +127,19 @@ def spread_of(block: Block, centers: Floats, low: int, shift: int) -> tuple[int,
     return block.first_row, weights.astype(float)
 
 
-def farthest(squares: Floats, weights: Floats, amount: float) -> Indices:
-    """The farthest rows whose weight comes nearest to `amount`, in order of row; of equals, the first."""
-    n, weighed = len(squares), len(weights) > 0
-    few = np.sort(squares[:: n // 256 + 1])[::-1]
-    rank = int(1.5 * len(few) * amount / ((weights.sum() if weighed else n) or 1)) + 4
-    while True:
-        index = np.flatnonzero(squares >= (few[rank] if rank < len(few) else 0))
-        if rank >= len(few) or (weights[index].sum() if weighed else len(index)) >= amount:
-            break
-        rank *= 2
-    found = squares[index]
-    if weighed:
-        order = np.argsort(-found, kind="stable")
-        own = weights[index[order]]
-        count = int(np.searchsorted(np.cumsum(own) - own / 2, amount, "right"))
-        return np.sort(index[order[: count and np.flatnonzero(np.append(1, own[:count]))[-1]]])
-    count = min(int(amount + 0.5), len(index))
-    if not count:
-        return index[:0]
-    least = np.partition(found, -count)[-count]
-    taken = found > least
-    taken[np.flatnonzero(found == least)[: count - np.count_nonzero(taken)]] = True
-    return index.compress(taken)
-
-
-def _cut(block: Block, cut: Cut) -> tuple[Indices, Floats]:
-    squares = block.squares(cut.centers)
-    return farthest(squares, block.weights, cut.amounts[block.first_row]), squares
-
-
 def far_rows(block: Block, cut: Cut) -> tuple[Indices, int]:
     """The rows set aside, numbered among all the rows, and where the block ends."""
-    return _cut(block, cut)[0] + block.first_row, block.first_row + block.n
-
-
-def set_aside(block: Block, cut: Cut) -> Aside:
-    far, squares = _cut(block, cut)
-    squares[far] = 0
-    return Aside(_tally_of(block, far, len(cut.centers)), float(block.weigh(squares).sum()), zlib.crc32(far.tobytes()))
+    return _trimmer(block, cut).far(block, cut) + block.first_row, block.first_row + block.n
 
 
 def kept_tally(block: Block, cut: Cut) -> Tally:
-    return _tally_of(block, np.delete(np.arange(block.n), _cut(block, cut)[0]), len(cut.centers))
-
-
-def _tally_of(block: Block, rows: Indices, k: int) -> Tally:
-    moves = np.full((2, len(rows)), -1, np.int32)
-    moves[0] = rows
-    counts = np.minimum(np.arange(len(rows), 0, -4096, dtype=np.int32), 4096)
-    return Ledger(k, block.n, block.d, block.transfer).update(block.labels, moves, counts, 4096, 0)
+    """Sums over the kept rows alone: taking a huge row out of the sums of all would leave only its rounding error."""
+    return _trimmer(block, cut).tally(block, cut)
 
 
 def kept_weights(block: Block, cut: Cut) -> Floats:
     weights = block.weigh(np.ones(block.n))
-    weights[_cut(block, cut)[0]] = 0
+    weights[_trimmer(block, cut).far(block, cut)] = 0
     return weights
 
 

@@ -128,7 +128,7 @@ def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> F
     """A few rows for each cluster, none of them noise: of a random draw, those that have neighbours close by."""
     block = source.sample(min(200 + 4 * k, 1500), rng).block
     n, rows = block.n, block.take(np.arange(block.n))
-    distances = np.empty((n, n))
+    distances = np.empty((n, n), np.float32)
     block.distances(rows, block.frame(), distances, rough=False)
     distances.sort()
     noise = min(math.ceil(share * n + 3 * math.sqrt(share * n)), n * 3 // 4)

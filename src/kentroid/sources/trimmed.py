@@ -14,10 +14,10 @@ from kentroid.blocks.trimming import BINS, INFINITY, Cut
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import Memory, Source
+from kentroid.sources.limited import Limited
 
 T = TypeVar("T")
 
-_CANCELLED = 2.0**14  # a difference this many times smaller than its terms is added up afresh
 _WIDEST = (INFINITY // BINS).bit_length()  # bins this wide hold every square
 
 
@@ -32,7 +32,6 @@ class Trimmed(Source):
         super().__init__(rows.dtype, rows.cosine, rows.threads)
         self.rows, self.share, self.space, self.numbered = rows, share, rows.space, rows.numbered
         self._low, self._shift = 0, _WIDEST
-        self._marks: list[int] = []
         rows.sweep(pivots)
         self._cut_at(pivots, share + min(share / 2, 0.05))
         kept = functools.reduce(operator.add, self.each(operator.methodcaller("describe")))
@@ -43,7 +42,8 @@ class Trimmed(Source):
 
     def _cut_at(self, centers: Floats, share: float) -> None:
         amount = share * self.space.summary.weight
-        self._cut = Cut(centers, {0: amount} if self.rows.whole() else self._divide(centers, amount))
+        amounts = {0: amount} if self.rows.whole() else self._divide(centers, amount)
+        self._cut = Cut(centers.copy(), amounts, not isinstance(self.rows, Limited))
         self._whole: Memory | None = None
 
     def _divide(self, centers: Floats, amount: float) -> dict[int, float]:
@@ -75,20 +75,11 @@ class Trimmed(Source):
         return self.rows.each(trimming.on_kept, self._cut, work, *arguments)
 
     def sweep(self, centers: Floats) -> Tally:
-        swept = self.rows.sweep(centers)
+        distances = self.rows.sweep(centers).distances
         self._cut_at(centers, self.share)
-        tallies, inertias, marks = zip(*self.rows.each(trimming.set_aside, self._cut), strict=True)
-        moved = swept.moved or int(list(marks) != self._marks)
-        self._inertia, self._marks = float(sum(inertias)), list(marks)
-        far: Tally = functools.reduce(operator.add, tallies)
-        sums, counts, weights = swept.sums - far.sums, swept.counts - far.counts, swept.weights - far.weights
-        kept = Tally(sums, counts, weights, swept.squares - far.squares, 0, 0)
-        if ((far.squares > _CANCELLED * kept.squares) | (far.weights > _CANCELLED * weights)).any():
-            kept = functools.reduce(operator.add, self.rows.each(trimming.kept_tally, self._cut))
-        return replace(kept, moved=moved, distances=swept.distances)
-
-    def inertia(self, centers: Floats) -> float:
-        return self._inertia if self._marks and centers is self._cut.centers else super().inertia(centers)
+        tally: Tally = functools.reduce(operator.add, self.rows.each(trimming.kept_tally, self._cut))
+        tally.distances = distances
+        return tally
 
     def rearrange(self, origins: Indices) -> None:
         self.rows.rearrange(origins)
