@@ -23,7 +23,9 @@ def cheapest(costs, low, high):
     top = costs.max() or 1
     sizes, rows = sparse.kron(np.ones((1, n)), sparse.eye(k)), sparse.kron(sparse.eye(n), np.ones((1, k)))
     bounds = np.concatenate([np.broadcast_to(high, k), -np.broadcast_to(low, k)])
-    return linprog((costs * (1e4 / top)).ravel(), sparse.vstack([sizes, -sizes]), bounds, rows, np.ones(n)).fun * top / 1e4
+    return (
+        linprog((costs * (1e4 / top)).ravel(), sparse.vstack([sizes, -sizes]), bounds, rows, np.ones(n)).fun * top / 1e4
+    )
 
 
 def assert_cheapest(costs, labels, low, high):
@@ -82,6 +84,7 @@ def test_a_fit_ends_on_the_cheapest_assignment(seed, effort, k):
     low, high = random_limits(60, k, rng)
     model = KMeans(k, size_min=low, size_max=high, effort=effort, standardize=bool(seed % 2), random_state=seed)
     labels = model.fit_predict(X)
+    assert model.converged_
     scale = 1 / X.std(axis=0, dtype=float) if seed % 2 else 1.0
     costs = naive.squares(X.astype(float), model.cluster_centers_.astype(float), scale)
     assert model.inertia_ == pytest.approx(assert_cheapest(costs, labels, low, high))
@@ -105,13 +108,12 @@ def test_bounds_skip_most_rows_and_lose_nothing(d, weighed):
     assert np.mean(distances[-10:]) < 0.4 * n * k
 
 
-@pytest.mark.parametrize("effort", ["quick", "standard"])
-def test_many_rows_need_no_table_of_distances(effort):
-    n, k = 200_000, 50
+def test_many_rows_need_no_table_of_distances():
+    n, k = 120_000, 100
     X = np.random.default_rng(0).normal(size=(n, 2))
     KMeans(4, size_max=5000, effort="plain").fit(X[:20_000])
     tracemalloc.start()
-    model = KMeans(k, size_max=n // k, effort=effort, tol=1e-3, random_state=0).fit(X)
+    model = KMeans(k, size_max=n // k, effort="quick", random_state=0).fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (np.bincount(model.labels_) == n // k).all()

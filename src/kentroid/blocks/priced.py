@@ -44,9 +44,8 @@ class PricedScreen:
             np.zeros((5, width), np.int64),
             np.zeros((4, width)),
         )
-        low, high = limits
         self._limits = self._graph.books[: flow.SIZE, :k]
-        self._limits[:] = np.maximum(low, n - (high.sum() - high)), np.minimum(high, n - (low.sum() - low))
+        self._limits[:] = limits
         self._offers = self._room_for(n // 2 + 32 * k + 4096)
         self._losses = np.zeros((5, (k + LANES - 1) & -LANES), np.float32)
         self._layout = self._lay_out(np.zeros((k, block.d)), np.zeros(k))

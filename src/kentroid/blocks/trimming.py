@@ -1,7 +1,7 @@
 """Setting a block's farthest rows aside. Each function here is work for `Source.each`, after a sweep."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -43,11 +43,14 @@ class _Trimmer:
         self.k, self._ledger = k, Ledger(k, block.n, block.d, block.transfer)
         self._labels = np.full(block.n, -1, np.int32)  # as the ledger has them
         self._suspects: _Suspects | None = None
+        self._floor = np.inf  # under the last cut, and so likely under the next
         self._last: tuple[bytes, float, Indices] | None = None
+        self._inertia: float | None = None  # of the last cut, if known
 
     def far(self, block: Block, cut: Cut) -> Indices:
         key = cut.centers.tobytes(), cut.amounts[block.first_row]
         if self._last is None or self._last[:2] != key:
+            self._inertia = None
             self._last = *key, self._find(block, cut, key[1])
         return self._last[2]
 
@@ -60,20 +63,31 @@ class _Trimmer:
             if np.delete(few.weigh(np.ones(few.n)), far)[np.delete(squares, far) > reach**2].any():
                 return index[far]  # a row that stays is farther than any that was not looked at
         squares, self._suspects = block.squares(cut.centers), None
-        if block.n < _MANY:
-            return farthest(squares, block.weights, amount)
-        index, floor = _holding(squares, block.weights, amount)
+        index, floor = _holding(squares, block.weights, amount, self._floor)
         weights = block.weights[index] if len(block.weights) else block.weights
-        if cut.nearest and len(cut.amounts) == 1 and 0 < len(index) < block.n // 4:
+        self._floor = floor if block.n < _MANY and len(index) < block.n // 8 else np.inf
+        if cut.nearest and len(cut.amounts) == 1 and block.n >= max(_MANY, 4 * len(index)):
             few = block_of(block.X[index], weights if len(weights) else None, block.space.cosine, block.threads)
             few.open(block.space)
             self._suspects = _Suspects(index, few, cut.centers.copy(), floor**0.5)
-        return index[farthest(squares[index], weights, amount)]
+        return self._note(block, squares, index[farthest(squares[index], weights, amount)])
+
+    def _note(self, block: Block, squares: Floats, far: Indices) -> Indices:
+        squares[far] = 0
+        self._inertia = float(block.weigh(squares).sum())
+        return far
+
+    def inertia(self, block: Block, cut: Cut) -> float:
+        far = self.far(block, cut)
+        if self._inertia is None:
+            self._note(block, block.squares(cut.centers), far)
+        assert self._inertia is not None
+        return self._inertia
 
     def tally(self, block: Block, cut: Cut) -> Tally:
         labels = block.labels.copy()
         labels[self.far(block, cut)] = -1
-        changed = np.flatnonzero(labels != self._labels)
+        (changed,) = (labels != self._labels).nonzero()
         moves = np.empty((2, len(changed)), np.int32)
         moves[0], moves[1], self._labels = changed, self._labels[changed], labels
         counts = np.minimum(np.arange(len(changed), 0, -4096, dtype=np.int32), 4096)
@@ -90,29 +104,34 @@ def _trimmer(block: Block, cut: Cut) -> _Trimmer:
     return trimmer
 
 
-def _holding(squares: Floats, weights: Floats, amount: float) -> tuple[Indices, float]:
-    """Some far rows that weigh well over `amount`, or else all rows; and a square that no other row reaches."""
-    few = np.sort(squares[:: len(squares) // 2000 + 1])[::-1]
-    rank = int(len(few) * (0.02 + 2.5 * amount / ((weights.sum() if len(weights) else len(squares)) or 1)))
-    while rank < len(few):
-        index = np.flatnonzero(squares >= few[rank])
+def _holding(squares: Floats, weights: Floats, amount: float, guess: float) -> tuple[Indices, float]:
+    """Some far rows that weigh more than `amount`, or else all rows; and a square that no other row reaches."""
+
+    def floors() -> Iterator[float]:
+        yield guess
+        few = np.sort(squares[:: len(squares) // (2000 if len(squares) >= _MANY else 200) + 1])[::-1]
+        rank = int(len(few) * (0.02 + 2.5 * amount / ((weights.sum() if len(weights) else len(squares)) or 1)))
+        while rank < len(few):
+            yield float(few[rank])
+            rank = 2 * rank + 1
+
+    for floor in floors():
+        (index,) = (squares >= floor).nonzero()
         if (weights[index].sum() if len(weights) else len(index)) > amount:
-            return index, float(few[rank])
-        rank = 2 * rank + 1
+            return index, floor
     return np.arange(len(squares)), 0.0
 
 
 def farthest(squares: Floats, weights: Floats, amount: float) -> Indices:
     """The farthest rows whose weight comes nearest to `amount`; of equally far rows, the first."""
     if len(weights):
-        order, _ = _holding(squares, weights, amount)
-        order = order[np.argsort(-squares[order], kind="stable")]
+        order = np.argsort(-squares, kind="stable")
         own = weights[order]
         fitting = np.flatnonzero((np.cumsum(own) - own / 2 <= amount) & (own > 0))
         return order[: fitting[-1] + 1 if len(fitting) else 0]
     count = min(int(amount + 0.5), len(squares))
     least = np.partition(squares, -count)[-count] if count else np.inf
-    index = np.flatnonzero(squares >= least)
+    (index,) = (squares >= least).nonzero()
     if len(index) > count:
         return np.delete(index, np.flatnonzero(squares[index] == least)[count - len(index) :])
     return index
@@ -135,6 +154,10 @@ def far_rows(block: Block, cut: Cut) -> tuple[Indices, int]:
 def kept_tally(block: Block, cut: Cut) -> Tally:
     """Sums over the kept rows alone: taking a huge row out of the sums of all would leave only its rounding error."""
     return _trimmer(block, cut).tally(block, cut)
+
+
+def kept_inertia(block: Block, cut: Cut) -> float:
+    return _trimmer(block, cut).inertia(block, cut)
 
 
 def kept_weights(block: Block, cut: Cut) -> Floats:

@@ -126,9 +126,10 @@ def _sum_of(sizes: list[int]) -> str:
 
 def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> Floats:
     """A few rows for each cluster, none of them noise: of a random draw, those that have neighbours close by."""
-    block = source.sample(min(200 + 4 * k, 1500), rng).block
+    affordable = max((1 << 23) // len(source.space.scale), 32 + 2 * k)  # they are made dense
+    block = source.sample(min(120 + 4 * k, 1500, affordable), rng).block
     n, rows = block.n, block.take(np.arange(block.n))
-    distances = np.empty((n, n), np.float32)
+    distances = np.empty((n, n))
     block.distances(rows, block.frame(), distances, rough=False)
     distances.sort()
     noise = min(math.ceil(share * n + 3 * math.sqrt(share * n)), n * 3 // 4)
@@ -136,4 +137,4 @@ def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> F
     trusted = np.argsort(near, kind="stable")[: n - noise]
     beyond = distances[:, min(noise + 1, n - 1)]  # far for a row in a clump of noise too
     trusted = trusted[beyond[trusted] <= 2.5 * np.sort(beyond)[n - noise - 1]]
-    return rows[np.append(trusted[: -16 : len(trusted) // (4 * k) + 1], trusted[-16:])]
+    return rows[np.append(trusted[: -16 : len(trusted) // (3 * k) + 1], trusted[-16:])]

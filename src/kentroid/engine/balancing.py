@@ -45,7 +45,7 @@ class _Search:
     def settle(self, centers: Floats, record: float = np.inf) -> _Found | None:
         """Run the loop from these centres, unless it becomes clear that they will not beat the `record`."""
         rows = self._rows
-        for state in lloyd(rows, centers, Rules(200, stride=STRIDE)):
+        for state in lloyd(rows, centers, Rules(200, 0.0, self._limited.refills, STRIDE)):
             self.sweeps += 1
             inertia = rough_inertia(rows, state.centers, state.tally)
             if state.iteration > 2 and inertia - record > _HOPE * state.gain:
@@ -120,6 +120,10 @@ def _limited(source: Source) -> Limited:
 
 
 class LimitedCourse(Course):
+    def run(self, suggested: Floats | None) -> State:
+        self.rules = self.rules._replace(relocate=self.rules.relocate and _limited(self.source).refills)
+        return super().run(suggested)
+
     @property
     def _sample_size(self) -> int:
         return (10_000 if self.options.chosen_effort == "quick" else 2000) + 100 * self.k

@@ -22,8 +22,11 @@ class Limited(Memory):
 
     def __init__(self, free: Memory, limits: Indices) -> None:
         Source.__init__(self, free.dtype, free.cosine, free.threads)
-        self.free, self.limits, self.space = free, limits, free.space
         self.numbered = bool((limits != limits[:, :1]).any())
+        (low, high), n = limits, free.block.n
+        self.limits = limits = np.stack([np.maximum(low, n - high.sum() + high), np.minimum(high, n - low.sum() + low)])
+        self.free, self.space = free, free.space
+        self.refills = not limits[0].any()  # else the row given to an empty cluster may not be free to join it
         self.block = copy.copy(free.block)
         self.block.forget()
         self.block.blank = NO_INTS  # rows with no direction count too, and go wherever there is room

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kentroid.blocks import trimming
 from kentroid.blocks.trimming import BINS, INFINITY, Cut
+from kentroid.core.space import Space
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import Memory, Source
@@ -34,11 +35,8 @@ class Trimmed(Source):
         self._low, self._shift = 0, _WIDEST
         rows.sweep(pivots)
         self._cut_at(pivots, share + min(share / 2, 0.05))
-        kept = functools.reduce(operator.add, self.each(operator.methodcaller("describe")))
-        if kept.rows and (kept.high > kept.low).any():  # far rows must not set the scale of what counts as a small step
-            scale, summary = self.space.scale, replace(self.space.summary, low=kept.low, high=kept.high)
-            extent, variance = ((kept.high - kept.low) * scale).max(), (kept.scatter * scale**2).mean() / kept.weight
-            self.space = replace(self.space, extent=float(extent), variance=float(variance), summary=summary)
+        summary = replace(self.space.summary, low=pivots.min(axis=0), high=pivots.max(axis=0))
+        self.space = replace(self.space, summary=summary)  # for seeding anywhere in the columns' range
 
     def _cut_at(self, centers: Floats, share: float) -> None:
         amount = share * self.space.summary.weight
@@ -81,6 +79,11 @@ class Trimmed(Source):
         tally.distances = distances
         return tally
 
+    def inertia(self, centers: Floats) -> float:
+        if np.array_equal(centers, self._cut.centers):
+            return sum(self.rows.each(trimming.kept_inertia, self._cut))
+        return super().inertia(centers)
+
     def rearrange(self, origins: Indices) -> None:
         self.rows.rearrange(origins)
 
@@ -101,5 +104,17 @@ class Trimmed(Source):
         if whole and self._whole is None:
             weights = self.rows.each(trimming.kept_weights, self._cut)[0]
             self._whole = Memory(whole.block.X, weights, self.cosine, self.threads)
-            self._whole.enter(self.space)
+            self._whole.enter(self._kept_space())
         return self._whole
+
+    def sample(self, size: int, rng: np.random.Generator, swept: tuple[Floats, Tally] | None = None) -> Memory:
+        sample = super().sample(size, rng, swept)
+        sample.enter(self._kept_space())
+        return sample
+
+    def _kept_space(self) -> Space:
+        """With about the extent of the kept rows, which beside that of wild ones could vanish in float32."""
+        space, centers = self.space, self._cut.centers
+        spread = np.sqrt(self.inertia(centers) * space.summary.rows / space.summary.weight)
+        extent = float(((centers.max(axis=0) - centers.min(axis=0)) * space.scale).max() + spread)
+        return replace(space, extent=min(extent, space.extent) or space.extent)
