@@ -30,7 +30,7 @@ class Cut(NamedTuple):
 class _Suspects(NamedTuple):
     """The rows that were far from some centres. No other was farther than `reach`."""
 
-    index: Indices
+    rows: Indices
     block: Block
     centers: Floats
     reach: float

@@ -137,4 +137,4 @@ def _pivots(source: Source, k: int, share: float, rng: np.random.Generator) -> F
     trusted = np.argsort(near, kind="stable")[: n - noise]
     beyond = distances[:, min(noise + 1, n - 1)]  # far for a row in a clump of noise too
     trusted = trusted[beyond[trusted] <= 2.5 * np.sort(beyond)[n - noise - 1]]
-    return rows[np.append(trusted[: -16 : len(trusted) // (3 * k) + 1], trusted[-16:])]
+    return rows.take(np.append(trusted[: -16 : len(trusted) // (3 * k) + 1], trusted[-16:]), axis=0)
