@@ -102,7 +102,10 @@ def _scenes(run: Run, shown: list[int], chart: Chart) -> Iterator[Scene]:
 def _frames(run: Run, scenes: list[Scene]) -> Iterator[Frame]:
     k = len(scenes[0].centers)
     yield Frame("points", "The points", f"{counted(run.cloud.total, 'point')}, in no cluster yet.")
-    yield Frame("start", "Place the centres", f"{counted(k, 'centre')} to start from.", 0)
+    settled = run.converged and run.steps[-1].inertia > 0.999 * run.steps[0].inertia
+    yield Frame(
+        "start", "Place the centres", f"{counted(k, 'centre')} to start from{', well placed already' * settled}.", 0
+    )
     yield Frame("assign", "Round 1: assign", f"Each point joins its nearest centre.{_idle(run, scenes[0])}", 0, 0)
     for index, scene in enumerate(scenes[1:], 1):
         step, before = run.steps[scene.number - 1], scenes[index - 1]

@@ -7,7 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kentroid.views import palette, wording
 
-_OPTION = re.compile(r"(?<![^\s(])((?:--[a-z][a-z-]{1,20}|-k)\b(?: (?:(?:auto|none|zscore|minmax|\d+)\b|[,.]))?)")
+_OPTION = re.compile(
+    r"(?<![^\s(])((?:--[a-z][a-z-]{1,20}|-k)\b(?: (?:(?:auto|none|zscore|minmax|\d+|[A-Z]{4,9})\b|[,.]))?)"
+)
 
 
 def render(template: str, **content: object) -> str:
