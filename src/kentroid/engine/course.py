@@ -15,8 +15,6 @@ from kentroid.engine.seeding import first_centers
 from kentroid.engine.watching import Watcher
 from kentroid.sources.base import Source
 
-_SAMPLE_BYTES = 1 << 28  # the most that is drawn from rows outside memory
-
 
 class Course:
     """Every method that returns a state leaves the source swept by its centres."""
@@ -73,7 +71,7 @@ class Course:
         if whole and whole.block.n <= 2 * size:
             return whole
         if not whole:
-            size = min(size, max(_SAMPLE_BYTES // (len(source.space.scale) * source.dtype.itemsize + 64), 8 * self.k))
+            size = min(size, max(source.room // (len(source.space.scale) * source.dtype.itemsize + 64), 8 * self.k))
         return source.sample(size, self.rng, (swept.centers, swept.tally))
 
     def _hurried(self, rows: Source, centers: Floats, share: float) -> State:

@@ -23,6 +23,7 @@ class Source(ABC):
     """Everything here is `each` over the blocks, with the answers put together in block order."""
 
     space: Space
+    room = 1 << 28  # the most bytes that a search may draw from rows outside memory
     numbered = False  # whether the clusters' numbers have a meaning, and so must stay
 
     def __init__(self, dtype: np.dtype[Any], cosine: bool, threads: int) -> None:

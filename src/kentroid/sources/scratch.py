@@ -106,7 +106,9 @@ class Scratch:
         place = self._find(array)
         if place and hasattr(mmap, "MADV_DONTNEED"):
             file, start = place
-            file.mapping.madvise(mmap.MADV_DONTNEED, start & -_HUGE_PAGE, _whole_pages(start % _HUGE_PAGE + array.nbytes))
+            file.mapping.madvise(
+                mmap.MADV_DONTNEED, start & -_HUGE_PAGE, _whole_pages(start % _HUGE_PAGE + array.nbytes)
+            )
 
 
 def _put(handle: IO[bytes], start: int, data: memoryview) -> None:

@@ -1,7 +1,7 @@
 """Rows that arrive in pieces, kept on disk until they are fitted."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any
 
@@ -66,17 +66,20 @@ class Store:
     def source(self, cosine: bool = False, n_jobs: int | None = None, scheduler: str | None = None) -> Iterator[Source]:
         """The rows, to be fitted here or by the workers of a Dask `scheduler`. Their labels are read in slices."""
         arguments = self._pieces(), self._scratch, cosine, thread_count(n_jobs)
+        place: AbstractContextManager[Source]
         if scheduler is None:
-            yield Disk(*arguments)
-            return
-        require_dask()
-        from kentroid.sources.shipped import shipped
+            place = nullcontext(Disk(*arguments))
+        else:
+            _require_dask()
+            from kentroid.sources.shipped import shipped
 
-        with shipped(scheduler, *arguments) as source:
+            place = shipped(scheduler, *arguments)
+        with place as source:
+            source.room = min(source.room, self._memory // 2)  # a sample is held twice as it is put together
             yield source
 
 
-def require_dask() -> None:
+def _require_dask() -> None:
     if not (find_spec("dask") and find_spec("distributed")):
         raise InputError(
             "A scheduler needs Dask, which is not installed. Install it with: pip install 'kentroid[dask]'"

@@ -32,6 +32,7 @@ class Trimmed(Source):
     def __init__(self, rows: Source, share: float, pivots: Floats) -> None:
         super().__init__(rows.dtype, rows.cosine, rows.threads)
         self.rows, self.share, self.space, self.numbered = rows, share, rows.space, rows.numbered
+        self.room = rows.room
         self._low, self._shift = 0, _WIDEST
         rows.sweep(pivots)
         self._cut_at(pivots, share + min(share / 2, 0.05))
