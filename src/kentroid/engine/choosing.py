@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kentroid.core.options import Options
+from kentroid.core.options import Options, require
 from kentroid.core.space import Space
 from kentroid.core.types import Floats
 from kentroid.engine.ladder import Ladder, Rung
@@ -18,15 +18,15 @@ from kentroid.sources.base import Memory, Source
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_K = 500  # the greatest `k_max`
+_MOST = 500  # the greatest `k_max`
 _FEW, _FAR = 12, 128  # how far to look by default: at least, if there are two rows for each; and at most
 _CELLS = 1 << 22  # in a set of centres, past which very wide rows are searched only half as far
 _SAMPLE = 6000
 
 # Scores, in units of one cluster that stands apart.
-_ONE = 1.9  # that of k=1: two clear clusters just beat it
-_ONE_IF_LINKED = 0.45  # the same, where several columns divide the rows in the same way
-_ELBOW = 1.3  # for an elbow where the inertia's fall slows e times
+_ONE = 1.95  # that of k=1: two clear clusters just beat it
+_ONE_IF_LINKED = 0.3  # the same, where several columns divide the rows in the same way
+_ELBOW = 1.6  # for an elbow where the inertia's fall slows e times
 _CLOSE = 0.75  # a lead under this is unsure
 
 
@@ -50,7 +50,9 @@ class Choice:
 
 def choose(source: Source, options: Options, rng: np.random.Generator, k_max: int | None = None) -> Choice:
     """Choose k for an opened source."""
-    rows = _few_rows(source, max(_SAMPLE, 40 * (k_max or 0)), rng)
+    reach = min(k_max or 0, source.space.summary.rows)
+    require(reach <= _MOST, "k_max", k_max, f"at most {_MOST}; for more clusters, compare a few fits by their inertia")
+    rows = _few_rows(source, max(_SAMPLE * (4 if options.effort == "thorough" else 1), 40 * reach), rng)
     n = int(np.count_nonzero(rows.block.weigh(np.ones(rows.block.n))))
     far = min(max(_CELLS // rows.block.d, _FAR // 2), _FAR)
     top = min(k_max or max(min(n // 4, far), min(n // 2, _FEW), 1), n)
@@ -83,6 +85,8 @@ def _scores(rungs: list[Rung], space: Space, n: int) -> Floats:
     """For each k: the clusters that stand apart, less those that do not, plus the sharpness of the inertia's elbow."""
     inertia = np.array([rung.inertia for rung in rungs])
     falls = np.maximum(-np.diff(np.log(inertia + (1e-12 * inertia[0] or 1))), 1e-4)
+    if len(rungs) == n > 2:  # a cluster for each row always ends at nothing
+        falls[-1] = falls[-2]
     later = np.append(falls, [falls[-1:]] * 2)
     earlier = np.append(
         falls[:_FEW], np.minimum(falls[_FEW:], falls[_FEW - 1 : -1])
@@ -103,7 +107,8 @@ def _score(rung: Rung, fall: float, elbow: float) -> float:
     elbow *= _share(max(0.6 + 0.6 * apart / k, fall / (2 * math.log(k / (k - 1))) - 1))
     # Rows that are lumpy at every scale have some clusters apart at any k. A large k needs most of them, or an elbow.
     doubted = max(apart - min(3, 6 * max(apart, 0) / k), 0)
-    return apart - doubted * _share((1 - apart / k - 0.3 * elbow) / 0.4) + _ELBOW * elbow
+    score = apart - doubted * _share((1 - apart / k - 0.3 * elbow) / 0.4) + _ELBOW * elbow
+    return min(score, k + 0.8)  # an elbow makes up for doubt, but never outweighs one more clear cluster
 
 
 def _share(value: float) -> float:

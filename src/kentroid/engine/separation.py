@@ -34,7 +34,8 @@ class Gauge:
         valleys.step_back(squares, labels, self._weights, unit * unit, block.space.cosine, np.zeros(k))
         arguments = squares, labels, self._weights, self._noise, centers, self._steps, apart * unit * unit, depths
         valleys.valleys(*arguments, *valleys.room(k))
-        return np.tanh((depths - _DOUBTFUL) / _SOFTNESS)
+        standing: Floats = np.tanh((depths - _DOUBTFUL) / _SOFTNESS)
+        return standing
 
 
 def _steps(block: Block, counted: Indices) -> Floats:
