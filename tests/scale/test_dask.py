@@ -1,8 +1,10 @@
 """Dask collections, on a real cluster of two worker processes and with no cluster."""
 
 import gc
+import operator
 import os
 import signal
+import socket
 import time
 
 import dask
@@ -11,12 +13,15 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from conformance import check_any_sweeps, check_lloyd, examples, problems
 from distributed import Client, LocalCluster, futures_of
+from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kentroid import InputError, KMeans, engine
 from kentroid.core.options import Options
 from kentroid.engine import lazy
+from kentroid.sources import shipped
 from kentroid.sources.cluster import balance
 from kentroid.sources.store import Store
 
@@ -124,6 +129,11 @@ class TestAnywhere:
         init = np.vstack([X[:2], np.full((2, 5), 1e3)])
         assert_same(KMeans(4, init=init).fit(da.from_array(X, UNEVEN)), KMeans(4, init=init).fit(X))
 
+    def test_trimming_sets_the_same_rows_aside(self, X):
+        found, expected = from_given(X, trim=0.03).fit(da.from_array(X, UNEVEN)), from_given(X, trim=0.03).fit(X)
+        assert_same(found, expected)
+        assert_array_equal(found.outliers_, expected.outliers_)
+
     def test_errors_count_rows_over_all_chunks(self, X):
         weights = np.ones(len(X))
         weights[4100] = -1
@@ -139,6 +149,17 @@ class TestAnywhere:
             KMeans(3).fit(da.from_array(X, UNEVEN)[:0])
 
 
+@examples(12)
+@given(problem=problems())
+def test_the_workers_blocks_conform(client, problem):
+    rows = da.from_array(problem.X, (len(problem.X) // 3 + 1, -1))
+    for check in (check_any_sweeps, check_lloyd):
+        with dask.config.set(scheduler=None), lazy.source_of(rows, problem.weights, problem.cosine, None) as source:
+            source.labels = lambda: np.concatenate(source.each(operator.attrgetter("labels")))
+            source.open(problem.standardize)
+            check(problem, source)
+
+
 def test_answers_are_lazy_and_equal_those_for_an_array(X):
     model, read = from_given(X).fit(X), []
     rows = da.from_array(X, UNEVEN).map_blocks(lambda chunk: read.append(1) or chunk, meta=X[:0])
@@ -148,6 +169,19 @@ def test_answers_are_lazy_and_equal_those_for_an_array(X):
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
         assert_allclose(found.compute(), expected)
     assert model.score(rows) == pytest.approx(model.score(X))
+
+
+def test_size_limits_hold_where_the_rows_fit_in_memory(X):
+    assert np.bincount(KMeans(3, size_max=2000).fit(da.from_array(X, UNEVEN)).labels_.compute()).max() == 2000
+
+
+def test_k_is_chosen_and_one_column_is_solved_on_a_cluster(cluster, groups):
+    X = groups(6000, 5, 4, apart=10)
+    assert KMeans("auto", random_state=0).fit(da.from_array(X, UNEVEN)).n_clusters_ == 4
+    column = X[:, :1]
+    assert KMeans(6).fit(da.from_array(column, 2500)).inertia_ == pytest.approx(KMeans(6).fit(column).inertia_)
+    with pytest.raises(InputError, match="memory"):
+        KMeans(3, size_max=2000).fit(da.from_array(X, UNEVEN))
 
 
 def test_bad_input_is_named(X):
@@ -228,6 +262,20 @@ def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):
         found = engine.fit(source, Options(7, init=X[::900], tol=0, callback=watch))
     assert len(steps) > 3
     assert_array_equal(found.labels[:], from_given(X).fit(X, sample_weight=weights).labels_)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(X, monkeypatch):
+    monkeypatch.setattr(shipped, "_PATIENCE", 0.2)
+    store = Store()
+    store.append(X)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with (
+            pytest.raises(InputError, match=f"Cannot reach a Dask scheduler at {address}"),
+            store.source(scheduler=address),
+        ):
+            pass
 
 
 @pytest.mark.parametrize(

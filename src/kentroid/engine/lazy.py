@@ -103,6 +103,9 @@ class Spread(Cluster):
                     arguments = chunks[i], each[i] if each else None, sizes[i], starts[i], self.cosine, most_threads
                     where = {"key": self.key(len(self.futures)), "workers": [homes[i]], "allow_other_workers": True}
                     self.futures.append(client.submit(_hold, *arguments, **where))
+        for future in self.futures:
+            if (error := future.exception()) is not None:
+                raise error
 
     def _computed(self, array: Any) -> Any:
         """A future for each chunk, under keys that the caller's own futures do not share."""
