@@ -14,7 +14,7 @@ from kentroid.engine import Model
 from kentroid.errors import InputError
 from kentroid.views.axis import Floats
 from kentroid.views.film import Run
-from kentroid.views.plane import Cloud
+from kentroid.views.plane import Cloud, unit_length
 
 if TYPE_CHECKING:
     from kentroid.estimator import KMeans
@@ -58,10 +58,8 @@ def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[Cloud, NDArray[np.int
 
 def as_measured(model: Model, cloud: Cloud) -> Cloud:
     """The cloud as the model measures it. Under the cosine metric only a row's direction counts."""
-    points = _measure(model, cloud.values)
-    if model.metric != "cosine":
-        return replace(cloud, points=points)
-    return replace(cloud, values=points, points=points, remark=f"{cloud.remark} Rows are scaled to length 1.".strip())
+    cloud = replace(cloud, points=_measure(model, cloud.values))
+    return cloud.as_directions() if model.metric == "cosine" else cloud
 
 
 def labels_at(model: Model, centers: Floats, values: Floats) -> NDArray[np.int32]:
@@ -80,7 +78,4 @@ def run_of(model: Model, steps: Sequence[Step], converged: bool, cloud: Cloud) -
 
 def _measure(model: Model, values: Floats) -> Floats:
     points = np.asarray(values if model.scale is None else values * model.scale, dtype=np.float64)
-    if model.metric == "cosine":
-        lengths = np.hypot.reduce(points, axis=1, keepdims=True, initial=0.0)
-        points = points / np.where(lengths == 0, 1.0, lengths)
-    return points
+    return unit_length(points) if model.metric == "cosine" else points

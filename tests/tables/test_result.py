@@ -112,6 +112,14 @@ def test_a_tiny_cluster_of_a_large_table_is_described():
     assert column.segments[1].value == 901
 
 
+def test_findings_follow_the_labels_of_size_limits(birds):
+    for name in MEASURES:
+        birds[0, name] = None
+    result = cluster(birds, 3, size_max=100)
+    assert result.sizes.tolist() == [100, 100, 99]
+    assert result.findings.sample.labels.tolist() == result.labels[1:].tolist()
+
+
 def test_the_views_of_a_result(birds):
     birds.write_csv("birds.csv")
     result = cluster("birds.csv", 3)

@@ -6,11 +6,13 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
-from views.looking import HOSTILE, blobs, fits, stars, words
+from matplotlib.colors import to_rgb
+from views.looking import HOSTILE, blobs, dots, fits, stars, words
 
-from kentroid import datasets, plot
+from kentroid import InputError, datasets, plot
 from kentroid.analysis import cluster
 from kentroid.choice import choose_k
+from kentroid.views import palette
 
 X = datasets.three_boxes()
 
@@ -104,6 +106,20 @@ def test_a_date_axis_shows_dates(visit, tmp_path):
         dict(zip([label.get_text() for label in ax.get_xticklabels()], ax.get_xticks(), strict=True))["2021"] == 18628
     )
     assert {"2020", "2021"} & set(page.locator("#map .tick.across").all_text_contents())
+
+
+def test_under_the_cosine_metric_each_star_lies_among_its_rows():
+    ax = cluster(datasets.customers(), k=3, metric="cosine").plot()
+    colours = ax.collections[0].get_facecolors()[:, :3]
+    for number, star in enumerate(stars(ax)):
+        own = dots(ax)[(colours == to_rgb(palette.colour(number))).all(axis=1)]
+        assert star == pytest.approx(own.mean(axis=0), abs=0.05)
+
+
+def test_a_fit_with_size_limits_is_not_animated():
+    result = cluster(X, k=3, size_max=75)
+    with pytest.raises(InputError, match="leave the limits out"):
+        result.animate()
 
 
 def test_the_evidence_for_k_is_the_choices_own():

@@ -70,8 +70,8 @@ class Explanation:
             separated=judge.separated(),
             repeatable=judge.repeatable(),
             outlier_count=census.outlier_count,
-            outliers=tuple(census.outliers),
-            row_columns=census.row_columns,
+            outliers=census.examples.farthest(),
+            row_columns=census.examples.columns,
             notes=tuple(self.notes),
             sample=self._map_sample(),
         )
@@ -83,11 +83,11 @@ class Explanation:
     def _segments(self) -> tuple[Segment, ...]:
         model, sizes, k = self._training.recipe.model, self._census.sizes, self._training.k
         neighbours = _neighbours(model.centers).tolist() if k > 1 else [None]
-        segments = []
+        segments, nearest = [], self._census.examples.nearest()
         for cluster, (name, size) in enumerate(zip(self.names, sizes.tolist(), strict=True)):
             neighbour = neighbours[cluster]
             difference = "" if neighbour is None else self._wording.difference(cluster, neighbour)
-            traits, examples = self._wording.traits(cluster), tuple(self._census.examples[cluster])
+            traits, examples = self._wording.traits(cluster), nearest[cluster]
             segments.append(
                 Segment(cluster, name, size, size / int(sizes.sum()), traits, neighbour, difference, examples)
             )
@@ -122,6 +122,7 @@ class Explanation:
             centers=self._training.recipe.model.centers,
             center_values=self._census.centers,
             logarithmic=tuple(feature.log_shift is not None for feature in features for _ in range(feature.width)),
+            cosine=self._training.recipe.model.metric == "cosine",
         )
 
 

@@ -25,7 +25,8 @@ class Room:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        self.budget()
+        if self.memory is not None:
+            self.budget()
 
     def budget(self) -> int:
         if self.memory is None:

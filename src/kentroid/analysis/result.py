@@ -159,8 +159,9 @@ class Result:
 
     def animate(self, path: PathLike | None = None, *, columns: Any = None, seconds: float = 0.5) -> "Animation":
         """The fit, step by step. `path` may name a `.gif`, an `.html` player, or a folder for PNG frames."""
-        from kentroid.views.animation import animate_findings
+        from kentroid.views.animation import animate_findings, refuse_limits
 
+        refuse_limits(self._training.options.limited)
         refuse_inputs([path] if path else [], self._training.table.paths)
         fit = self._training.with_history()
         return animate_findings(

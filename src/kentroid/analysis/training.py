@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid import engine
-from kentroid.analysis.labelling import Labelled, distances_to, label, usual_reach
+from kentroid.analysis.labelling import NO_CLUSTER, Labelled, distances_to, label, usual_reach
 from kentroid.analysis.modelfile import Recipe
 from kentroid.analysis.points import Points, Room
 from kentroid.core.options import Options, is_whole
-from kentroid.core.types import Floats
+from kentroid.core.types import Floats, Ints
 from kentroid.engine.assigning import refuse_pieces
 from kentroid.engine.inputs import as_centers
 from kentroid.errors import InputError
@@ -32,9 +32,9 @@ class Training:
     plan: Plan
     options: Options
     room: Room
-    fit: engine.Fit
+    fit: engine.Fit  # its labels are of use only under size limits, and then cover every row of the table
     recipe: Recipe
-    sample: Labelled  # the survey's sample, by nearest centre
+    sample: Labelled  # the survey's sample
 
     @property
     def k(self) -> int:
@@ -52,13 +52,11 @@ class Training:
         for piece in reported(self.table.pieces(), stage, self.plan.survey.rows, report):
             prepared = prepare(self.plan.features, piece)
             done = label(piece, prepared, model, self.recipe.reach, options.n_jobs)
-            fitted = _fitted(prepared, options)
-            rows = slice(end, end := end + int(fitted.sum()))
             if options.limited:
-                labels = np.asarray(self.fit.labels[rows])
-                done = replace(done, labels=labels, distances=distances_to(model, prepared.points, labels))
+                done = _as_limited(done, self.fit.labels[piece.start : piece.start + len(piece)], model)
             if options.trim:
-                idle = prepared.wild.copy()
+                fitted, idle = _fitted(prepared, options), prepared.wild.copy()
+                rows = slice(end, end := end + int(fitted.sum()))
                 idle[fitted] |= self.fit.outliers[rows]
                 done = replace(done, outliers=idle, idle=idle)
             yield done
@@ -87,10 +85,18 @@ def train(
 
     prepared = prepare(plan.features, plan.survey.sample)
     sample = label(plan.survey.sample, prepared, fit.model, None, options.n_jobs)
+    if options.limited:
+        sample = _as_limited(sample, fit.labels[plan.survey.sample_rows], fit.model)
     reach = usual_reach(sample, len(fit.model.centers), options.trim)
     columns = tuple(plan.survey.columns) if table.has_header else None
     recipe = Recipe(fit.model, columns, tuple(plan.features), reach)
     return Training(table, plan, options, room, fit, recipe, sample.within(reach))
+
+
+def _as_limited(done: Labelled, labels: Ints, model: engine.Model) -> Labelled:
+    """The piece with the `labels` that size limits gave to its rows."""
+    labels = labels[done.prepared.usable]
+    return replace(done, labels=labels, distances=distances_to(model, done.prepared.points, labels))
 
 
 def _placed(centers: Any, features: list[Feature]) -> Floats:
@@ -112,13 +118,14 @@ def _fit(table: Table, plan: Plan, options: Options, room: Room, report: Report)
     points = Points(plan.survey.rows, sum(feature.width for feature in plan.features), plan.dtype, weighted, room)
     if points.on_disk:
         refuse_pieces(options)
-    left_out = []
+    left_out, usable = [], []
     pieces = table.numbers() if all(feature.kind == "number" for feature in plan.features) else table.pieces()
     for piece in reported(pieces, "Preparing", plan.survey.rows, report):
         prepared = prepare(plan.features, piece)
         fitted = _fitted(prepared, options)
         weights = _weights(piece, prepared, plan.weights)[fitted] if weighted else None
         points.append(prepared.points if fitted.all() else prepared.points[fitted], weights)
+        usable += [prepared.usable] * options.limited
         left_out.append(prepared.points[~fitted])
     if not options.automatic and int(options.n_clusters) > points.count:
         raise InputError(
@@ -127,6 +134,10 @@ def _fit(table: Table, plan: Plan, options: Options, room: Room, report: Report)
         )
     report("Clustering", 0, None)
     fit = points.fit(options)
+    if options.limited:
+        labels = np.full(plan.survey.rows, NO_CLUSTER, np.int32)
+        labels[np.concatenate(usable)] = fit.labels
+        return replace(fit, labels=labels)
     wild = np.concatenate(left_out)
     return _by_size(fit, points.count, wild) if len(wild) and not (weighted or options.given_centers) else fit
 

@@ -24,7 +24,7 @@ class Judge:
 
     def __init__(self, points: Floats, labels: Ints, model: engine.Model, options: Options) -> None:
         self._points, self._labels, self._model = points, labels, model
-        self._k = len(model.centers)
+        self._k, self._limited = len(model.centers), options.limited
         self._options = replace(
             options,
             n_clusters=self._k,
@@ -52,6 +52,8 @@ class Judge:
         """Fit again on rows drawn with replacement, and see whether the same rows come together."""
         if objection := self._objection():
             return objection
+        if self._limited:
+            return Verdict("not applicable", "Not tested.", "Size limits tie each row's segment to all the other rows.")
         random, n = np.random.default_rng(0), len(self._points)
         refits = (self._fit(self._points[random.integers(n, size=n)]).model for _ in range(_REFITS))
         agreement = float(np.mean([adjusted_rand(self._labels, model.predict(self._points)) for model in refits]))

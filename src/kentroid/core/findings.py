@@ -87,6 +87,7 @@ class Sample:
     centers: NDArray[np.float64]  # (k, d), prepared
     center_values: NDArray[np.float64]  # (k, d), each cluster's mean in original units
     logarithmic: tuple[bool, ...]  # (d,), whether the feature was prepared with a logarithm
+    cosine: bool  # only the points' directions count, and the centres have length 1
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from kentroid.errors import InputError
 from kentroid.tables.words import quoted
 
 _BLANK = (
-    r"(?i)^(?:|n/?a|n\.a\.?|n\.?d\.?|k\.a\.|-?nan|nat|null|none|nil|missing|unknown|<na>|\\n|\?+|[-–—]+|\.+|:"  # noqa: RUF001
-    r"|#(?:n/[av]|[a-z/0]+[!?]|#+))$"
+    r"(?i:|n/?a|n\.a\.?|n\.?d\.?|k\.a\.|-?nan|nat|null|none|nil|missing|unknown|<na>|\\n|\?+|[-–—]+|\.+|:"  # noqa: RUF001
+    r"|#(?:n/[av]|[a-z/0]+[!?]|#+))"
 )
 _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|[Kk]r\.?|Rs\.?|zł|Kč|円|元)"
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’][0-9]{3})+(?:[.,][0-9]*)?|[.,]?[0-9][0-9.,]*)(?:[eE][+-]?[0-9]+)?"  # noqa: RUF001
 _SIGNED = rf"(?:{_SIGN} ?)?{_DIGITS}(?: ?{_SIGN})?"
-_NUMBER = rf"^'?(?:[+-]? ?{_SIGNED}|{_SIGN} ?[+-] ?{_DIGITS}|{_SIGNED}-|\({_SIGNED}\)|{_SIGN} ?\({_DIGITS}\))$"
+_NUMBER = rf"'?(?:[+-]? ?{_SIGNED}|{_SIGN} ?[+-] ?{_DIGITS}|{_SIGNED}-|\({_SIGNED}\)|{_SIGN} ?\({_DIGITS}\))"
+_HOPEFUL = rf"^[\s\x00]*(?:{_BLANK}|{_NUMBER})[\s\x00]*$|[^\x00-\x7f]"  # any other cell is plainly text
 # Digits and marks that make sense with each decimal mark. Groups of two are the Indian way.
 _VALID = {
     ".": r"^[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?$",
@@ -96,7 +97,7 @@ def tidy(cells: pl.Series) -> pl.Series:
     """Text without padding or typographic forms, and null where it means that there is no value."""
     text = cells.str.normalize("NFKC") if cells.str.contains(r"[^\x00-\x7f]").any() else cells
     text = text.str.strip_chars(" \t\r\n\x00\u200b\ufeff")
-    return text.set(text.str.contains(_BLANK).fill_null(False), None)
+    return text.set(text.str.contains(f"^{_BLANK}$").fill_null(False), None)
 
 
 def is_number(cells: pl.Series) -> pl.Series:
@@ -129,11 +130,13 @@ class _Column:
             self._respell(cells, (plain.is_null() & cells.is_not_null()).arg_true())
 
     def _respell(self, cells: pl.Series, odd: pl.Series) -> None:
+        hopeful = cells.gather(odd).str.contains(_HOPEFUL)
+        odd, words = odd.filter(hopeful), odd.filter(~hopeful)
         text = tidy(cells.gather(odd))
         digits = _digits(text)
-        self.filled = odd.filter(text.is_not_null()).to_numpy().astype(np.intp)
-        self.digits = cells.clone().scatter(odd, digits)
-        self.mostly_digits = self.digits.count() > text.count() - digits.count()
+        self.filled = words.append(odd.filter(text.is_not_null())).sort().to_numpy().astype(np.intp)
+        self.digits = pl.select(pl.when(self.values.is_not_null()).then(cells)).to_series().scatter(odd, digits)
+        self.mostly_digits = self.digits.count() > len(self.filled) - digits.count()
         if digits.count():
             self.signs = frozenset(text.filter(digits.is_not_null()).str.extract(_SIGN, 0).drop_nulls().unique())
             self.values = self.digits.cast(pl.Float64, strict=False)
@@ -152,7 +155,7 @@ class _Column:
 def _digits(text: pl.Series) -> pl.Series:
     """The minus sign, digits and marks of each tidy cell that looks like a number; null for the others."""
     text = text.str.replace("[\u2212\u2013]", "-")
-    like = text.str.contains(_NUMBER).fill_null(False)
+    like = text.str.contains(f"^{_NUMBER}$").fill_null(False)
     if not like.any() or not text.filter(like).str.contains("[^0-9.,-]|-$").any():
         return text.set(~like, None)
     cell = pl.first()

@@ -189,7 +189,7 @@ class _Reader:
             raw = self.style.encoding.startswith("utf-8") and not self.lone_returns  # Polars reads such bytes itself
             rest = map(bytes.decode, _lines(file.buffer, self.name)) if raw else _lines(file, self.name)
             line = 1 + sum(1 for _ in islice(rest, self.start - 1))
-            size = limits.PIECE_CHARACTERS
+            size = limits.PIECE_CHARACTERS * limits.piece_scale(len(self.headings))
             while data := file.buffer.read(size) if raw else file.read(size).encode(errors="replace"):
                 end = next(_lines(file.buffer, self.name), b"") if raw else next(rest, "").encode(errors="replace")
                 data = (data + end).removeprefix(codecs.BOM_UTF8)

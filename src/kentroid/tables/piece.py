@@ -80,6 +80,8 @@ def join(pieces: Sequence[Piece]) -> Piece:
         return pieces[0]
     names = {name for piece in pieces for name in piece.numbers}
     numbers = {name: Numbers(np.concatenate([piece.values(name) for piece in pieces])) for name in names}
+    if all(piece.cells.dtypes == pieces[0].cells.dtypes for piece in pieces):
+        return Piece(0, pl.concat([piece.cells for piece in pieces]), numbers)
     columns = []
     for name in pieces[0].cells.columns:
         parts = [piece.cells[name] for piece in pieces]

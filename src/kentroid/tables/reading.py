@@ -76,6 +76,11 @@ class Part:
         check_width(self.name, len(self.headings))
 
 
+def piece_scale(width: int) -> int:
+    """Pieces of very many columns are made larger, since each column of each piece costs some calls."""
+    return min(1 + width // 500, 4)
+
+
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(

@@ -46,20 +46,27 @@ class Moments:
         return np.sqrt(self._squares / (self.weight or 1))
 
 
-@dataclass
 class End:
     """The lowest distinct values of a column, with how often each occurs."""
 
-    values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    def __init__(self) -> None:
+        self._counts: dict[float, int] = {}
+        self.limit = np.inf  # no greater value can be among them
 
-    def add(self, values: NDArray[np.float64]) -> None:
-        if len(self.values) == END_VALUES:
-            values = values[values <= self.values[-1]]
-        new, counts = np.unique(values, return_counts=True)
-        new, places = np.unique(np.append(self.values, new[:END_VALUES]), return_inverse=True)
-        totals = np.bincount(places, np.append(self.counts, counts[:END_VALUES]))
-        self.values, self.counts = new[:END_VALUES], totals[:END_VALUES].astype(np.int64)
+    def add(self, values: NDArray[np.float64], counts: NDArray[np.intp]) -> None:
+        """Take in distinct, rising values."""
+        for value, count in zip(values[:END_VALUES].tolist(), counts[:END_VALUES].tolist(), strict=True):
+            self._counts[value] = self._counts.get(value, 0) + count
+        self._counts = dict(sorted(self._counts.items())[:END_VALUES])
+        self.limit = max(self._counts) if len(self._counts) == END_VALUES else np.inf
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return np.array(list(self._counts))
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return np.array(list(self._counts.values()), np.int64)
 
 
 @dataclass
@@ -107,8 +114,11 @@ class Column:
         self.count += len(values)
         self.moments.add(values)
         self.weighted = self.moments if weights is None else self.weighted.add(values, weights[present])
-        self.lows.add(values)
-        self.highs.add(-values)
+        if len(ends := np.sort(values[(values <= self.lows.limit) | (values >= -self.highs.limit)])):
+            edges = np.flatnonzero(np.concatenate([[True], ends[1:] != ends[:-1], [True]]))
+            distinct, counts = ends[edges[:-1]], edges[1:] - edges[:-1]
+            self.lows.add(distinct, counts)
+            self.highs.add(-distinct[::-1], counts[::-1])
         self.whole = self.whole and bool((values == np.rint(values)).all())
         if self.whole:
             self.steps_of_one += int((values[1:] == values[:-1] + 1).sum())
@@ -150,6 +160,7 @@ class Survey:
     rows: int
     columns: dict[str, Column]
     sample: Piece  # all the rows of a small table
+    sample_rows: NDArray[np.intp]  # their positions
     sample_weights: NDArray[np.float64] | None
 
 
@@ -168,7 +179,7 @@ def survey(pieces: Iterable[Piece], weights: str | None = None, vector_statistic
     sample = sampler.sample()
     for column in columns.values():
         column.settle(sample)
-    return Survey(rows, columns, sample, read_weights(sample, weights))
+    return Survey(rows, columns, sample, sampler.rows, read_weights(sample, weights))
 
 
 def read_weights(piece: Piece, name: str | None) -> NDArray[np.float64] | None:
@@ -191,14 +202,16 @@ class _Sampler:
         self._random = np.random.default_rng(0)
         self._pieces: list[Piece] = []
         self._tickets = np.empty(0)
+        self.rows = np.empty(0, np.intp)
         self._limit = 1.0
         self._size = 0
 
     def add(self, piece: Piece, width: int) -> None:
         self._size = int(np.clip(_SAMPLE_CELLS // width, 500, 50_000))
         tickets = self._random.random(len(piece))
-        self._tickets = np.append(self._tickets, tickets[tickets < self._limit])
-        self._pieces.append(piece.take(np.flatnonzero(tickets < self._limit)))
+        drawn = np.flatnonzero(tickets < self._limit)
+        self._tickets, self.rows = np.append(self._tickets, tickets[drawn]), np.append(self.rows, piece.start + drawn)
+        self._pieces.append(piece.take(drawn))
         if len(self._tickets) > 1.5 * self._size or len(self._pieces) > 50:
             self._pieces = [self.sample()]
 
@@ -206,5 +219,5 @@ class _Sampler:
         if len(self._tickets) > self._size:
             self._limit = np.partition(self._tickets, self._size)[self._size]
         keep = self._tickets < self._limit
-        self._tickets = self._tickets[keep]
+        self._tickets, self.rows = self._tickets[keep], self.rows[keep]
         return join(self._pieces).take(np.flatnonzero(keep))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kentroid.errors import InputError
 from kentroid.tables import reading as limits
 from kentroid.tables.delimited import find_encoding, open_text
-from kentroid.tables.reading import Part, Reading, Rows, Style, unique_names
+from kentroid.tables.reading import Part, Reading, Rows, Style, piece_scale, unique_names
 
 VECTOR = "vector"  # the name of an array's one column
 
@@ -26,7 +26,13 @@ def piece_rows(first: pl.DataFrame) -> int:
     """How many rows like these make a piece."""
     cells = sum(max(1, len(c[0] if c[0] is not None else ()) if is_vector(c.dtype) else 1) for c in first if len(c))
     text = first.estimated_size() / max(first.height, 1)
-    return max(1, int(min(limits.PIECE_CELLS / max(cells, 1), 2 * limits.PIECE_CHARACTERS / max(text, 1))))
+    return max(
+        1,
+        int(
+            piece_scale(first.width)
+            * min(limits.PIECE_CELLS / max(cells, 1), 2 * limits.PIECE_CHARACTERS / max(text, 1))
+        ),
+    )
 
 
 @contextmanager

@@ -86,9 +86,7 @@ class _Output:
     def delimited(self, labelled: Labelled) -> None:
         style = self._style()
         encoder = codecs.getincrementalencoder(style.encoding)()
-        header = pl.DataFrame(
-            [_defused(pl.Series(str(i), [name or None], pl.String)) for i, name in enumerate(self._header())]
-        )
+        header = _defused(pl.Series([name or None for name in self._header()], dtype=pl.String)).to_frame().transpose()
         with self.path.open("wb") as file:
             for frame in chain([header], (self._as_text(piece, added) for piece, added in labelled)):
                 buffer = io.BytesIO()
@@ -104,12 +102,9 @@ class _Output:
 
     def _as_text(self, piece: Piece, added: pl.DataFrame) -> pl.DataFrame:
         frame = self._frame(piece, added)
-        for column in frame.get_columns():
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-                continue
-            if column.name not in piece.numbers or len(piece.numbers[column.name].strays):
-                frame = frame.with_columns(_defused(as_text(column)))
-        return frame
+        texts = [name for name, dtype in frame.schema.items() if not (dtype.is_numeric() or dtype == pl.Boolean)]
+        texts = [name for name in texts if name not in piece.numbers or len(piece.numbers[name].strays)]
+        return frame.with_columns([_defused(as_text(frame[name])) for name in texts])
 
     def json_lines(self, labelled: Labelled) -> None:
         with self.path.open("wb") as file:

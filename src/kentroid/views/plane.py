@@ -33,7 +33,15 @@ class Cloud:
         sample = findings.sample
         total = findings.rows - findings.unlabelled
         dated = frozenset(column.name for column in findings.columns if column.kind == "date")
-        return cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
+        cloud = cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
+        return cloud.as_directions() if sample.cosine else cloud
+
+    def as_directions(self) -> Cloud:
+        """The rows as the cosine metric sees them."""
+        points = unit_length(self.points)
+        return Cloud(
+            self.names, points, points, self.total, remark=f"{self.remark} Rows are scaled to length 1.".strip()
+        )
 
     def only(self, rows: NDArray[np.bool_]) -> Cloud:
         return replace(self, values=self.values[rows], points=self.points[rows])
@@ -107,6 +115,11 @@ class Chart:
         """The (n, 2) positions of measured rows, from 0 to 1 on each axis."""
         spots = self.plane.place(rows, spread=spread)
         return np.column_stack([self.x.fraction(spots[:, 0]), self.y.fraction(spots[:, 1])])
+
+
+def unit_length(rows: Floats) -> Floats:
+    lengths = np.hypot.reduce(rows, axis=1, keepdims=True, initial=0.0)
+    return np.asarray(rows / np.where(lengths == 0, 1.0, lengths))
 
 
 def find_columns(columns: Sequence[str | int] | str | int, names: Sequence[str]) -> tuple[int, ...]:

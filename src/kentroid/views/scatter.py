@@ -58,7 +58,7 @@ def draw_findings(findings: Findings, ax: Axes | None = None, columns: Columns =
     plane, inside, cloud = atlas.chart.plane, atlas.inside, Cloud.of(findings)
     named, own = 1 < len(segments) <= MOST_NAMED, ax is None
     ax = _prepared(axes(ax, (9.8 if named else 7.0, 5.4)), cloud, plane)
-    centers = replace(cloud, values=sample.center_values, points=sample.centers)
+    centers = replace(cloud, values=sample.centers if sample.cosine else sample.center_values, points=sample.centers)
     _clusters(ax, plane, cloud.only(inside), sample.labels[inside], sample.outliers[inside], centers)
     if named:
         names = [
