@@ -1,0 +1,126 @@
+"""The screen for rows of many columns."""
+
+import os
+
+import numpy as np
+
+from kentroid.blocks.parts import count_parts
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.errors import InputError
+from kentroid.kernels import packing, wide
+from kentroid.kernels.frame import Frame, Record
+from kentroid.kernels.jit import LANES
+from kentroid.kernels.rows import Rows, rows_of
+from kentroid.kernels.team import share
+from kentroid.kernels.tiles import TILES
+
+_MOST_GROUPS = 128
+_LEAST_ROOM = 1 << 24  # bytes that packed rows and bounds may take, however small the input
+
+
+def choose_tile(k: int, d: int, bounded: bool) -> str:
+    """The fastest tile. int8 multiplies fastest but leaves most rows in doubt, which pays only among many centres."""
+    wanted = os.environ.get("KENTROID_TILE")
+    if wanted and wanted not in TILES:
+        raise InputError(f"KENTROID_TILE is {wanted!r}. On this CPU it may be {' or '.join(TILES)}, or left out.")
+    if not wanted and "int8" in TILES and d >= 64 and k >= (1024 if bounded else 256):
+        return "int8"
+    return wanted or ("int16" if "int16" in TILES else "float32")
+
+
+class WideScreen:
+    """Centres ready for `kernels.wide`; and the bounds and packed rows that fit in 0.7 of the input's size."""
+
+    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int) -> None:
+        self.frame, self._n, self._d = frame, bounded_rows, d
+        self._tile = TILES[choose_tile(k, d, bounded_rows > 0)]
+        self._plan: packing.Plan | None = None
+        self._share = 1.0  # of all the distances, what the last sweep computed
+
+        padded, n = len(frame.origin), max(bounded_rows, 1)
+        room, packed = max(0.7 * row_bytes, _LEAST_ROOM / n) - 16, padded * self._tile.itemsize + 12
+        wanted = min(count_parts(k, LANES) + 1, _MOST_GROUPS)
+        self._groups = int(min(wanted, max(room - packed, min(room, k / 4), 16) // 4)) if bounded_rows else 16
+        held = int(min((room - 4 * self._groups) / packed, 1) * bounded_rows)
+        held = held + LANES if held > 0 else 0
+        nothing = np.empty(0, np.float32)
+        self._kept = wide.Memory(
+            np.full(bounded_rows, 0, np.float32),
+            nothing,
+            np.empty(held * padded + 64, self._tile),
+            np.empty((3, held), np.float32),
+            False,
+        )
+
+    @staticmethod
+    def cost(k: int, d: int) -> float:
+        """Rough nanoseconds for a row to meet every centre."""
+        return 6 + 0.1 * d + count_parts(k, LANES) * (2.5 + 0.12 * d)
+
+    def _new_plan(self, centers: Floats) -> packing.Plan:
+        k, panels = len(centers), count_parts(len(centers), LANES)
+        width = count_parts(panels, self._groups) * LANES
+        members = np.full((count_parts(k, width), width), -1, np.int32)
+        if self._n and len(members) > 1:
+            _group((centers - self.frame.origin[: self._d]) * self.frame.gain[: self._d], np.arange(k), members)
+        else:
+            members.flat[:k] = np.arange(k)
+        self._kept = self._kept._replace(lowers=np.empty(0, np.float32))  # frees the old ones first
+        self._kept = self._kept._replace(lowers=np.full(self._n * len(members), 0, np.float32))
+        words = len(self.frame.origin) * self._tile.itemsize // 4
+        return packing.Plan(
+            members,
+            np.zeros(members.size * words + 16, np.int32),
+            np.zeros((3, members.size), np.float32),
+            np.zeros(members.size, np.int32),
+            np.full(centers.shape, np.nan),
+            np.zeros(members.size, np.float32),
+            np.zeros(members.size, np.int32),
+            np.zeros(len(members), np.float32),
+            np.zeros(2, np.float32),
+        )
+
+    def rearrange(self, origins: Indices) -> None:
+        plan, self._plan = self._plan, None
+        if plan is None or not plan.members.size / 2 <= len(origins) <= plan.members.size:
+            return
+        new, renamed = np.flatnonzero(origins < 0), np.full(len(plan.before) + 1, -1, np.int32)
+        renamed[origins] = np.arange(len(origins))
+        renamed[-1] = -1
+        members, before = renamed[plan.members], plan.before[origins]
+        members.flat[np.flatnonzero(members < 0)[: len(new)]] = new
+        before[new] = np.nan
+        self._plan = plan._replace(members=members, before=before)
+
+    def prepare(self, centers: Floats, every_row: bool = False) -> None:
+        self._plan, padded = self._plan or self._new_plan(centers), len(self.frame.origin)
+        scratch, line = np.empty(packing.scratch_size(padded) + 256, np.uint8), np.empty(padded + 64, self._tile)
+        packing.prepare(scratch, centers, rows_of(centers), self.frame, self._plan, line)
+
+    def assign(self, rows: Rows, centers: Floats, record: Record, threads: int) -> int:
+        """Label the rows by the prepared centres, and return how many distances that took."""
+        plan, k = self._plan, len(centers)
+        assert plan is not None
+        cost = rows.n * (2 + self.cost(k, rows.d) * max(self._share, 0.2))
+        scratch = wide.scratch_for(rows.padded, len(plan.members), self._tile.itemsize)
+        share(wide.assign, threads, len(record.counts), cost, scratch, rows, centers, self.frame, plan, record, self._kept)
+        distances = int(record.work[:, 0].sum())
+        if self._n:
+            self._share, self._kept = distances / (rows.n * k), self._kept._replace(filled=True)
+        return distances
+
+
+def _group(points: Floats, index: Indices, members: Ints) -> None:
+    """Deal the points `index` into the lines of `members`, near ones together, by halving across their longest axis."""
+    if len(members) == 1:
+        members[0, : len(index)] = index
+        return
+    own = np.nan_to_num(points[index]).clip(-1e15, 1e15)
+    own -= own.mean(axis=0)
+    along = np.vecdot(own, own[np.vecdot(own, own).argmax()])
+    for _ in range(2):
+        along = np.vecdot(own, np.einsum("i,ij->j", along / (abs(along).max() or 1), own))
+    index, half = index[np.argsort(along, kind="stable")], len(members) // 2
+    cut = len(index) * half // len(members)
+    _group(points, index[:cut], members[:half])
+    _group(points, index[cut:], members[half:])

@@ -1,0 +1,125 @@
+"""Rows and centres in a tile's precision, with what the rounding cost them.
+
+A packed row stands for `size * stored numbers`. By the triangle inequality, the distance between two packed rows is
+off by no more than their two `residual`s. Under 45,000 in length, whole numbers multiply without overflow.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Ints, Singles
+from kentroid.kernels.frame import EPSILON, Frame, drift_of, framed
+from kentroid.kernels.jit import LANES, inlined, kernel, routine
+from kentroid.kernels.primitives import Pointer, aligned, pointer, stack
+from kentroid.kernels.rows import BATCH, Rows, foresee, read
+from kentroid.kernels.simd import fma, largest, load, most, rounded, spread, store, total
+from kentroid.kernels.team import Scratch
+from kentroid.kernels.tiles import encode, tile_facts
+
+SIZE, SQUARE, RESIDUAL = range(3)  # what is known of a packed row
+FLOOR = 1e-12  # a residual that covers whatever underflows
+
+
+class Plan(NamedTuple):
+    """The centres, ready for a sweep. They sit in slots; `LANES` slots make a panel, and some panels a group."""
+
+    members: Ints  # (groups, slots in each): the centre in each slot, or -1
+    panels: Ints  # from its first cache line on: for each panel, its centres' first words, their second words, ...
+    facts: Singles  # (3, slots); an empty slot has an infinite square
+    starts: Ints  # (slots,), what each sum starts from
+    before: Floats  # (k, d), the centres of the last sweep
+    drifts: Singles  # (k padded to whole vectors,), how far they have gone since
+    groups: Ints  # as long: their groups
+    shifts: Singles  # (groups,), the longest drift in each
+    errors: Singles  # the centres' largest residual, and their largest per unit of length
+
+
+def scratch_size(padded: int) -> int:
+    return (8 * BATCH + 8) * padded
+
+
+@inlined
+def noise(packed: Pointer, d: int) -> float:
+    """The rounding error in a squared distance from products, against the sum of the two squared lengths."""
+    return (d / 8 + 20 + (0 if tile_facts(packed)[1] else d)) * EPSILON
+
+
+@inlined
+def _pack_row(row: Pointer, padded: int, frame: Frame, seen: Pointer, out: Pointer) -> tuple[float, float, float]:
+    _, top, zero_point = tile_facts(out)
+    squares = peaks = errors = zero = spread(np.float32(0), 8)
+    for f in range(0, padded, 8):
+        value = framed(row, pointer(frame.origin), pointer(frame.gain), f)
+        squares, peaks = fma(value, value, squares), most(abs(value), peaks)
+        store(seen + f, value)
+    length = math.sqrt(total(squares))
+    if not FLOOR / 8 < length < 1e18:
+        for f in range(0, padded, 8):
+            encode(out + f, zero + zero_point)
+        return 0.0, 0.0, FLOOR if length < 1 else np.inf
+    size = np.float32(max(largest(peaks) / top, length / 45_000) if top else 1)
+    inverse, squares = 1 / size, zero
+    for f in range(0, padded, 8):
+        stored = rounded(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
+        error = fma(stored, -size, load(seen + f, 8))
+        squares, errors = fma(stored, stored, squares), fma(error, error, errors)
+        encode(out + f, stored + zero_point)
+    residual = math.sqrt(total(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
+    return size, np.float64(total(squares)) * size * size, residual
+
+
+@routine
+def pack(
+    rows: Rows, index: Pointer, count: int, frame: Frame, room: Pointer, out: Pointer, facts: Pointer, step: int
+) -> None:
+    """Pack each row `i` of `index[:count]` to line `i` of `out`, and its facts to `facts[i + step * fact]`."""
+    padded, at_once = rows.padded, max(min(1024 // rows.padded, BATCH), 1)
+    seen = aligned(room + BATCH * padded, np.float32)
+    for start in range(0, count, at_once):
+        some = min(at_once, count - start)
+        foresee(rows, index + (start + some), min(at_once, count - start - some))
+        read(rows, index + start, some, room)
+        for r in range(some):
+            i = index[start + r]
+            size, square, residual = _pack_row(room + r * padded, padded, frame, seen, out + i * padded)
+            facts[i + SIZE * step], facts[i + SQUARE * step], facts[i + RESIDUAL * step] = size, square, residual
+
+
+@kernel
+def prepare(scratch: Scratch, centers: Floats, as_rows: Rows, frame: Frame, plan: Plan, packed: NDArray[Any]) -> None:
+    """Bring `plan` up to these centres. `packed` has room for one of them."""
+    (groups, width), d, padded = plan.members.shape, as_rows.d, as_rows.padded
+    line, facts, slots = aligned(pointer(packed), packed), pointer(plan.facts), groups * width
+    columns, _, zero_point = tile_facts(line)
+    words, panels = padded // columns, aligned(pointer(plan.panels), np.int32)
+    room, index, found = aligned(pointer(scratch), np.float64), stack(np.int32, 16), stack(np.float32, 3)
+    worst, steepest = 0.0, 0.0
+    for slot in range(slots):
+        j, group = pointer(plan.members)[slot], slot // width
+        if slot % width == 0:
+            pointer(plan.shifts)[group] = 0
+        if j < 0:
+            facts[SIZE * slots + slot], facts[SQUARE * slots + slot] = 0, np.inf
+            continue
+        drift = drift_of(pointer(centers) + j * d, pointer(plan.before) + j * d, pointer(frame.scale), d, frame.unit)
+        pointer(plan.drifts)[j], pointer(plan.groups)[j] = drift, group
+        pointer(plan.shifts)[group] = max(pointer(plan.shifts)[group], drift)
+        if drift:
+            index[0] = j
+            pack(as_rows, index, 1, frame, room, line + -j * padded, found + -j, 1)
+            for fact in range(3):
+                facts[fact * slots + slot] = found[fact]
+            own, source, offset = panels + ((slot & -LANES) * words + (slot & LANES - 1)), aligned(line, np.int32), 0
+            for w in range(words):
+                own[w * LANES] = source[w] ^ zero_point * 0x01010101
+            for f in range(padded if zero_point else 0):
+                offset -= zero_point * (int(line[f]) - zero_point)
+            pointer(plan.starts)[slot] = offset
+        residual, square = facts[RESIDUAL * slots + slot], facts[SQUARE * slots + slot]
+        worst = max(worst, residual)
+        if residual > 1.01 * FLOOR:
+            steepest = max(steepest, (residual - FLOOR) / math.sqrt(square))
+    pointer(plan.errors)[0], pointer(plan.errors)[1] = worst, steepest * (1 + 4 * noise(line, d))
