@@ -116,6 +116,10 @@ def test_empty_clusters_are_refilled():
     assert 0 <= model.cluster_centers_.min() <= model.cluster_centers_.max() <= 21
 
 
+def test_an_empty_cluster_is_refilled_when_the_farthest_row_is_alone():
+    assert fitted(col(0, 1, 10, 11, 100), 3, init=col(5, 70, 900)).inertia_ == 1
+
+
 @efforts
 @pytest.mark.parametrize("init", ["k-means++", "random", "uniform"])
 @pytest.mark.parametrize("X", [col(2, 2, 2, 9, 9), np.repeat([[0.1, 0.3], [0.7, 1e3 / 3]], 7000, axis=0)])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kentroid.blocks.base import Block, Screen
 from kentroid.blocks.narrow import NarrowScreen
 from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
+from kentroid.blocks.wide import WideScreen
 from kentroid.core.space import Space, Summary
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import distances, ledger, passes, trading
@@ -92,10 +93,18 @@ class DenseBlock(Block):
         return self._frame
 
     def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
-        return NarrowScreen(frame, len(centers), self.d, bounded_rows)
+        k = len(centers)
+        if self._is_wide(k):
+            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize)
+        return NarrowScreen(frame, k, self.d, bounded_rows)
+
+    def _is_wide(self, k: int) -> bool:
+        import os
+        if "W" in os.environ: return os.environ["W"]=="1"
+        return 12 <= self.d <= 1 << 20 and (k + 16) * self.d >= 1000
 
     def row_cost(self, k: int) -> float:
-        return NarrowScreen.cost(k, self.d)
+        return (WideScreen if self._is_wide(k) else NarrowScreen).cost(k, self.d)
 
     def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
         todo, labels, whole = np.arange(self.n, dtype=np.int32), self.labels.copy(), 0.0

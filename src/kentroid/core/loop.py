@@ -74,7 +74,7 @@ def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
 
 
 def move(source: Sweepable, centers: Floats, tally: Tally, relocate: bool) -> tuple[Floats, bool]:
-    """Each centre at the mean of its rows, and whether an empty cluster was given a row to start from."""
+    """Each centre at the mean of its rows, and whether empty clusters are still being given rows."""
     space, sums, weights, filled = source.space, tally.sums, tally.weights, tally.counts > 0
     if filled.all():
         return _means(sums, weights, centers, space), False
@@ -93,7 +93,7 @@ def move(source: Sweepable, centers: Floats, tally: Tally, relocate: bool) -> tu
                     weights[j] -= weight
                     counts[j] -= 1
     means[filled] = _means(sums[filled], weights[filled], centers[filled], space)
-    return means, taken > 0
+    return means, relocate and bool((means != centers).any())  # if the farthest row was alone in its cluster, try again
 
 
 def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floats:

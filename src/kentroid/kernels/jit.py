@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,13 +50,19 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _StampedFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
-        if found is None:
-            _announce()
-        return found
+        try:
+            found = super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):  # another user's file, or one cut short by a crash
+            found = None
+            with suppress(OSError):
+                self.flush()
+        if found is not None and found.signature.args == tuple(signature):  # two first runs can mix up their files
+            return found
+        _announce()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs a compilation, not the fit
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # a full disk costs a compilation, not the fit
             super().save_overload(signature, compiled)
 
 
