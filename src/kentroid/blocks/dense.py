@@ -119,8 +119,10 @@ class DenseBlock(Block):
         return whole
 
     def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
-        moved = int(counts.sum())
-        cost = moved * (3 + 2 * self._read_cost)
+        moved = sum(counts.tolist())
+        cost = moved * (5 + 2 * self._read_cost)
+        if not moved:
+            return
         pieces = min(int(cost / 30_000), moved // (64 * len(table)), len(counts), 32)
         tables = np.zeros((pieces, *table.shape)) if pieces > 1 else table[None]
         shares = min(-(-self.threads // len(tables)), len(table)) if self.d > 32 and cost > 50_000 else 1

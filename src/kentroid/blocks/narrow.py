@@ -55,7 +55,7 @@ class NarrowScreen:
         cost = 0.2 * rows.n + visits * self.cost(listed or k, rows.d)
         arguments = rows, centers, self.frame, self._plan, listed, record, self._gaps
         share(narrow.assign, threads, len(record.counts), cost, narrow.scratch_size(rows.padded), *arguments)
-        local, everywhere = record.work.sum(axis=0).tolist()
+        local, everywhere = record.work[0].tolist() if len(record.work) == 1 else record.work.sum(axis=0).tolist()
         if len(self._gaps):
             self._visits = max(local, everywhere, 1)
             if local > 1000 and everywhere * k > local * listed * 1.5 and not len(record.runners):

@@ -24,7 +24,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def part_size(n: int, cost: float) -> int:
     """Rows in a part, if each takes about `cost` nanoseconds: long enough to be worth claiming, and never slow."""
-    return (int(min(max(8_000 / cost, n / 256, min(n / 16, 255)), 2e7 / cost)) + 64) & -64
+    return (int(min(max(25_000 / cost, n / 256, min(n / 16, 255)), 2e7 / cost)) + 64) & -64
 
 
 def count_parts(n: int, size: int) -> int:

@@ -38,8 +38,9 @@ class WideScreen:
         self._share = 1.0  # of all the distances, what the last sweep computed
 
         padded, n = len(frame.origin), max(bounded_rows, 1)
-        room, packed = max(0.7 * row_bytes, _LEAST_ROOM / n) - 16, padded * self._tile.itemsize + 12
-        wanted = min(count_parts(k, LANES) + 1, _MOST_GROUPS)
+        room, packed = max(0.7 * row_bytes + 28 * (d <= 64), _LEAST_ROOM / n) - 16, padded * self._tile.itemsize + 12
+        # Rows must be long, or groups large, for the products to outweigh the bookkeeping.
+        wanted = min(count_parts(k, LANES * (1 + 64 // d)), _MOST_GROUPS)
         self._groups = int(min(wanted, max(room - packed, min(room, k / 4), 16) // 4)) if bounded_rows else 16
         held = int(min((room - 4 * self._groups) / packed, 1) * bounded_rows)
         held = held + LANES if held > 0 else 0

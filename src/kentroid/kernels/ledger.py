@@ -13,6 +13,7 @@ from kentroid.kernels.team import Queue, Scratch, claim
 # came or went, whose rounding errors stay behind; then how many rows came.
 COUNT, WEIGHT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, ARRIVALS = range(6)
 EXTRAS = 8
+_STAGED = 512  # moves listed at a time, so that their rows can be fetched ahead
 _WORN = 2.0**14  # sums are added afresh once this many times their size has passed through them
 
 
@@ -26,10 +27,21 @@ def entry(weight: float, squares: float, sign: float) -> Vector:
 
 
 @inlined
-def _post(line: Pointer, row: Pointer, padded: int, weight: float, squares: float, sign: float) -> None:
+def _move(table: Pointer, row: Pointer, padded: int, base: Floats, scale: Floats, weight: float, old: int, new: int) -> None:
+    leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), spread(0.0, 8)
     for f in range(0, padded, 8):
-        store(line + f, fma(load(row + f, 8), sign * weight, load(line + f, 8)))
-    store(line + padded, load(line + padded, 8) + entry(weight, squares, sign))
+        offset = load(row + f, 8) - load(pointer(base) + f, 8)
+        if old >= 0:
+            store(leaves + f, fma(offset, -weight, load(leaves + f, 8)))
+        if new >= 0:
+            store(joins + f, fma(offset, weight, load(joins + f, 8)))
+        offset *= load(pointer(scale) + f, 8)
+        sums = fma(offset, offset, sums)
+    squares = total(sums)
+    if old >= 0:
+        store(leaves + padded, load(leaves + padded, 8) + entry(weight, squares, -1.0))
+    if new >= 0:
+        store(joins + padded, load(joins + padded, 8) + entry(weight, squares, 1.0))
 
 
 @kernel
@@ -54,35 +66,34 @@ def transfer(
     """
     pieces, k, width = tables.shape
     batch, padded = aligned(pointer(scratch), np.float64), rows.padded
-    index, olds, news = stack(np.int32, BATCH), stack(np.int32, BATCH), stack(np.int32, BATCH)
+    index, olds, news = stack(np.int32, _STAGED), stack(np.int32, _STAGED), stack(np.int32, _STAGED)
     part = claim(queue, -1)
     while part >= 0:
         piece, mine = divmod(part, shares)
         table, low, high = pointer(tables) + piece * k * width, k * mine // shares, k * (mine + 1) // shares
-        for run in range(counts.size * piece // pieces, counts.size * (piece + 1) // pieces):
-            moved, left, at = pointer(moves) + run * size, pointer(counts)[run], 0
-            while at < left:
-                count = 0
-                while at < left and count < BATCH:
-                    old, new = moved[moves.shape[1] + at], pointer(labels)[moved[at]]
-                    if (low <= old < high or low <= new < high) and (not weights.size or pointer(weights)[moved[at]]):
-                        index[count], olds[count], news[count] = moved[at], old, new
-                        count += 1
-                    at += 1
-                foresee(rows, moved + at, min(BATCH, left - at))
-                read(rows, index, count, batch)
-                for r in range(count):
-                    row, sums = batch + r * padded, spread(0.0, 8)
-                    for f in range(0, padded, 8):
-                        offset = load(row + f, 8) - load(pointer(base) + f, 8)
-                        store(row + f, offset)
-                        offset *= load(pointer(scale) + f, 8)
-                        sums = fma(offset, offset, sums)
-                    weight, squares = pointer(weights)[index[r]] if weights.size else 1.0, total(sums)
-                    if low <= olds[r] < high:
-                        _post(table + olds[r] * width, row, padded, weight, squares, -1.0)
-                    if low <= news[r] < high:
-                        _post(table + news[r] * width, row, padded, weight, squares, 1.0)
+        run, last, at = counts.size * piece // pieces, counts.size * (piece + 1) // pieces, 0
+        while run < last:
+            count = 0
+            while run < last and count < _STAGED:
+                moved, end = pointer(moves) + run * size, min(pointer(counts)[run], at + _STAGED - count)
+                for m in range(at, end):
+                    i, old = moved[m], moved[moves.shape[1] + m]
+                    new = pointer(labels)[i]
+                    index[count], olds[count] = i, old if low <= old < high else -1
+                    news[count] = new if low <= new < high else -1
+                    count += (olds[count] & news[count] >= 0) & (not weights.size or pointer(weights)[i] != 0)
+                run, at = (run + 1, 0) if end == pointer(counts)[run] else (run, end)
+            for start in range(-2 * BATCH, count, BATCH):
+                foresee(rows, index + (start + 2 * BATCH), min(BATCH, count - start - 2 * BATCH))
+                if start < 0:
+                    continue
+                read(rows, index + start, min(BATCH, count - start), batch)
+                for r in range(start, min(start + BATCH, count)):
+                    weight = pointer(weights)[index[r]] if weights.size else 1.0
+                    if padded == 8:  # as a constant, it takes half the time
+                        _move(table, batch + (r - start) * 8, 8, base, scale, weight, olds[r], news[r])
+                    else:
+                        _move(table, batch + (r - start) * padded, padded, base, scale, weight, olds[r], news[r])
         part = claim(queue, part)
 
 

@@ -163,10 +163,12 @@ def read_run(rows: Rows, start: int, count: int, out: Pointer) -> None:
 def foresee(rows: Rows, index: Pointer, count: int) -> None:
     """Start loading the rows `index[:count]`, or the start of long ones."""
     length = min(rows.d * rows.column_step, 8 * LINE)
-    for r in range(count if rows.packed > 0 and length > 16 else 0):
-        at = rows.address + index[r] * rows.row_step
-        for line in range(at & -LINE, at + length, LINE):
-            prefetch(line)
+    if count <= 0 or rows.packed <= 0 or (index[count - 1] - index[0]) * rows.row_step < count * LINE // 2:
+        return  # the CPU foresees rows that lie so close
+    for offset in range(0, length + LINE - 1, LINE):
+        start = rows.address + min(offset, length - 1)
+        for r in range(count):
+            prefetch(start + index[r] * rows.row_step)
 
 
 @inlined

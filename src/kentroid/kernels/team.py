@@ -71,10 +71,12 @@ def _help() -> None:
 
 def share(work: Compiled, threads: int, parts: int, cost: float, scratch: int, *arguments: Any) -> None:
     """Run a shared kernel over `parts`, which take roughly `cost` nanoseconds in all, with `scratch` bytes a thread."""
-    scratch += _SLACK
+    room = np.empty(scratch + _SLACK, np.uint8)
+    if cost < 2 * _WORTH_A_THREAD:
+        work(np.array((0, parts, 0)), room, *arguments)
+        return
     threads = min(threads, parts, int(cost / _WORTH_A_THREAD)) or 1
-    wave = max(threads, int(parts * threads * _WAVE / (cost + 1)))
-    room = np.empty(scratch, np.uint8)
+    wave = max(threads, int(parts * threads * _WAVE / cost))
     for start in range(0, parts, wave):
         queue = np.array((start, min(start + wave, parts), start))
         if threads == 1:
