@@ -108,8 +108,15 @@ class Block(ABC):
             self.blank = np.flatnonzero(~directed)
         self.rows = self.rows._replace(factors=factors)
 
+    def screen_kind(self, k: int, bounded: bool) -> str:
+        """What `new_screen` would make. Blocks that give the same answer can share a screen without bounds."""
+        return type(self).__name__
+
     def open(self, space: Space) -> None:
         self.space = space
+
+    def shed(self) -> None:  # noqa: B027
+        """Make room for a copy of many rows, by freeing what is large and can be made again. Labels and sums stay."""
 
     def forget(self) -> None:
         self._state: tuple[Screen, Record, Ledger] | None = None
@@ -226,6 +233,8 @@ class Block(ABC):
             picking.draw(mass, (np.arange(count) + rng.random(count)) / count, index)
         mass[certain] = 1
         index, times = np.unique(np.concatenate([index, certain]), return_counts=True)
+        if len(index) > self.n / 50:
+            self.shed()
         return self.X[index], times / mass[index] * (self.weights[index] if len(self.weights) else 1)
 
     def changes(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block, Screen
+from kentroid.blocks.direct import DirectScreen
 from kentroid.blocks.narrow import NarrowScreen
 from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
 from kentroid.blocks.wide import WideScreen
@@ -18,6 +19,8 @@ from kentroid.kernels.frame import Frame
 from kentroid.kernels.jit import Compiled
 from kentroid.kernels.rows import BATCH, NO_VALUES, rows_of
 from kentroid.kernels.team import share
+
+_MOST_DIRECT = 40_000  # about 10 microseconds of work
 
 
 class DenseBlock(Block):
@@ -92,19 +95,26 @@ class DenseBlock(Block):
             self._frame = frame_around(few, self.space.scale, self.space.extent)
         return self._frame
 
-    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
-        k = len(centers)
-        if self._is_wide(k):
-            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize)
-        return NarrowScreen(frame, k, self.d, bounded_rows)
+    def screen_kind(self, k: int, bounded: bool) -> str:
+        """The quickest screen, by where they were measured to cross."""
+        n, d = self.n, self.d
+        if n * k * (6 + d) <= _MOST_DIRECT:
+            return "direct"
+        products_pay = k * d >= 500 if bounded else k * (d - 16) >= 1000
+        return "wide" if products_pay and 7 <= d <= 1 << 20 and (d >= 64 or n * k * d >= 2e6) else "narrow"
 
-    def _is_wide(self, k: int) -> bool:
-        import os
-        if "W" in os.environ: return os.environ["W"]=="1"
-        return 12 <= self.d <= 1 << 20 and (k + 16) * self.d >= 1000
+    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
+        k, kind = len(centers), self.screen_kind(len(centers), bounded_rows > 0)
+        if kind == "wide":
+            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize)
+        return NarrowScreen(frame, k, self.d, bounded_rows) if kind == "narrow" else DirectScreen(frame)
+
+    def shed(self) -> None:
+        if self._state is not None and isinstance(screen := self._state[0], WideScreen):
+            screen.shed()
 
     def row_cost(self, k: int) -> float:
-        return (WideScreen if self._is_wide(k) else NarrowScreen).cost(k, self.d)
+        return min(WideScreen.cost(k, self.d), NarrowScreen.cost(k, self.d))
 
     def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
         todo, labels, whole = np.arange(self.n, dtype=np.int32), self.labels.copy(), 0.0

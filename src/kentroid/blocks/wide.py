@@ -15,7 +15,7 @@ from kentroid.kernels.team import share
 from kentroid.kernels.tiles import TILES
 
 _MOST_GROUPS = 128
-_LEAST_ROOM = 1 << 24  # bytes that packed rows and bounds may take, however small the input
+_LEAST_ROOM = 1 << 18  # bytes, however small the input
 
 
 def choose_tile(k: int, d: int, bounded: bool) -> str:
@@ -23,35 +23,37 @@ def choose_tile(k: int, d: int, bounded: bool) -> str:
     wanted = os.environ.get("KENTROID_TILE")
     if wanted and wanted not in TILES:
         raise InputError(f"KENTROID_TILE is {wanted!r}. On this CPU it may be {' or '.join(TILES)}, or left out.")
-    if not wanted and "int8" in TILES and d >= 64 and k >= (1024 if bounded else 256):
+    if not wanted and "int8" in TILES and d >= 64 and k >= (2048 if bounded else 256):
         return "int8"
     return wanted or ("int16" if "int16" in TILES else "float32")
 
 
 class WideScreen:
-    """Centres ready for `kernels.wide`; and the bounds and packed rows that fit in 0.7 of the input's size."""
+    """Centres ready for `kernels.wide`; and the bounds and packed rows that fit in three quarters of the input's size."""
 
     def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int) -> None:
         self.frame, self._n, self._d = frame, bounded_rows, d
         self._tile = TILES[choose_tile(k, d, bounded_rows > 0)]
-        self._plan: packing.Plan | None = None
         self._share = 1.0  # of all the distances, what the last sweep computed
+        self._groups, self._held = 16, 0
+        if bounded_rows:
+            # Labels, moves and passing values take 40 bytes a row, and a fit holds several copies of the centres.
+            room = 0.72 * row_bytes + 32 * (d <= 64) - 40 + (_LEAST_ROOM - 60 * k * d) / bounded_rows
+            packed = len(frame.origin) * self._tile.itemsize + 12
+            # Rows must be long, or groups large, for the products to outweigh the bookkeeping.
+            wanted = min(count_parts(k, LANES * (1 + 64 // d)), _MOST_GROUPS)
+            self._groups = int(min(wanted, max(room - packed, min(room, k / 4), min(k, row_bytes) / 8, 16) // 4))
+            self._held = int(np.clip((room - 4 * self._groups) / packed, 0, 1) * bounded_rows)
+        self.shed()
 
-        padded, n = len(frame.origin), max(bounded_rows, 1)
-        room, packed = max(0.7 * row_bytes + 28 * (d <= 64), _LEAST_ROOM / n) - 16, padded * self._tile.itemsize + 12
-        # Rows must be long, or groups large, for the products to outweigh the bookkeeping.
-        wanted = min(count_parts(k, LANES * (1 + 64 // d)), _MOST_GROUPS)
-        self._groups = int(min(wanted, max(room - packed, min(room, k / 4), 16) // 4)) if bounded_rows else 16
-        held = int(min((room - 4 * self._groups) / packed, 1) * bounded_rows)
-        held = held + LANES if held > 0 else 0
-        nothing = np.empty(0, np.float32)
-        self._kept = wide.Memory(
-            np.full(bounded_rows, 0, np.float32),
-            nothing,
-            np.empty(held * padded + 64, self._tile),
-            np.empty((3, held), np.float32),
-            False,
-        )
+    def shed(self) -> None:
+        """Free the bounds and the packed rows. The next sweep makes them again."""
+        self._plan: packing.Plan | None = None
+        self._kept = self._new_memory(0, 0, 0)
+
+    def _new_memory(self, n: int, groups: int, held: int) -> wide.Memory:
+        bounds, facts = np.full(n * (groups + 1), 0, np.float32), np.empty((3, held and held + LANES), np.float32)
+        return wide.Memory(bounds[:n], bounds[n:], np.empty(held * len(self.frame.origin) + 64, self._tile), facts, False)
 
     @staticmethod
     def cost(k: int, d: int) -> float:
@@ -66,8 +68,8 @@ class WideScreen:
             _group((centers - self.frame.origin[: self._d]) * self.frame.gain[: self._d], np.arange(k), members)
         else:
             members.flat[:k] = np.arange(k)
-        self._kept = self._kept._replace(lowers=np.empty(0, np.float32))  # frees the old ones first
-        self._kept = self._kept._replace(lowers=np.full(self._n * len(members), 0, np.float32))
+        self.shed()
+        self._kept = self._new_memory(self._n, len(members), self._held)
         words = len(self.frame.origin) * self._tile.itemsize // 4
         return packing.Plan(
             members,
@@ -104,7 +106,9 @@ class WideScreen:
         assert plan is not None
         cost = rows.n * (2 + self.cost(k, rows.d) * max(self._share, 0.2))
         scratch = wide.scratch_for(rows.padded, len(plan.members), self._tile.itemsize)
-        share(wide.assign, threads, len(record.counts), cost, scratch, rows, centers, self.frame, plan, record, self._kept)
+        share(
+            wide.assign, threads, len(record.counts), cost, scratch, rows, centers, self.frame, plan, record, self._kept
+        )
         distances = int(record.work[:, 0].sum())
         if self._n:
             self._share, self._kept = distances / (rows.n * k), self._kept._replace(filled=True)

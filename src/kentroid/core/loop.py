@@ -53,16 +53,17 @@ class State:
 def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
     """Yield the first assignment and each later one, until nothing moves, little moves or `max_iter` is reached."""
     space = source.space
+    squared_scale = space.scale * space.scale if space.scaled else None
     tally = source.sweep(centers)
     yield State(centers, tally, 0, False, np.inf)
     for iteration in range(1, rules.max_iter + 1):
         means, relocated = move(source, centers, tally, rules.relocate)
-        path = (means - centers) * space.scale
-        shifts = np.vecdot(path, path)
+        path = means - centers
+        shifts = np.vecdot(path, path if squared_scale is None else path * squared_scale)
         gain = float(np.vecdot(shifts, tally.weights))
         if rules.stride != 1 and iteration > 1 and not (relocated or space.cosine):
-            means += (means - centers) * (rules.stride - 1)
-        settled = not relocated and _is_slight(float(shifts.sum()), source, centers, tally, rules.tol)
+            means += path * (rules.stride - 1)
+        settled = not relocated and _is_slight(sum(shifts.tolist()), source, centers, tally, rules.tol)
 
         centers, tally = means, source.sweep(means)
         if tally.moved and settled and rules.relocate:
@@ -75,9 +76,10 @@ def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
 
 def move(source: Sweepable, centers: Floats, tally: Tally, relocate: bool) -> tuple[Floats, bool]:
     """Each centre at the mean of its rows, and whether empty clusters are still being given rows."""
-    space, sums, weights, filled = source.space, tally.sums, tally.weights, tally.counts > 0
-    if filled.all():
+    space, sums, weights = source.space, tally.sums, tally.weights
+    if np.count_nonzero(tally.counts) == len(centers):
         return _means(sums, weights, centers, space), False
+    filled = tally.counts > 0
     empty, means = np.flatnonzero(~filled), centers.copy()
     taken = 0
     if relocate:

@@ -1,6 +1,7 @@
 """What is known of the columns before a fit, and the space in which distances are measured."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,6 +47,10 @@ class Space:
     variance: float  # the columns' mean variance, scaled
     cosine: bool  # rows count by their direction, and centres have length 1
     summary: Summary
+
+    @cached_property
+    def scaled(self) -> bool:
+        return bool(np.count_nonzero(self.scale != 1))
 
     @classmethod
     def of(cls, summary: Summary, standardize: bool, cosine: bool) -> Self:

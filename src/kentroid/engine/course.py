@@ -68,7 +68,7 @@ class Course:
     def _at_most(self, size: int, swept: State) -> Source:
         """The rows to work on: all of them if they are at hand and not many more than `size`."""
         source, whole = self.source, self.source.whole()
-        if whole and whole.block.n <= 2 * size:
+        if whole and whole.block.n <= 3 * size:
             return whole
         if not whole:
             size = min(size, max(source.room // (len(source.space.scale) * source.dtype.itemsize + 64), 8 * self.k))

@@ -35,7 +35,7 @@ class Model:
         self._scale = np.ones(self.centers.shape[1]) if self.scale is None else self.scale
         fits = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
         require(bool(fits), "scale", scale, "one finite number for each column")
-        self._screens: dict[type[Block], Screen] = {}
+        self._screens: dict[str, Screen] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.centers, self.scale, self.metric)  # the rest suits only this CPU
@@ -55,11 +55,12 @@ class Model:
         return block_of(X, as_weights(weights, X.shape[0]), self._cosine, thread_count(n_jobs), first_row)
 
     def _label(self, block: Block) -> Ints:
-        if type(block) not in self._screens:
+        kind = block.screen_kind(len(self.centers), bounded=False)
+        if kind not in self._screens:
             screen = block.new_screen(self._frame, self.centers, 0)
             screen.prepare(self.centers)
-            self._screens[type(block)] = screen
-        return block.label(self._screens[type(block)], self.centers)
+            self._screens[kind] = screen
+        return block.label(self._screens[kind], self.centers)
 
     def _pieces(self, whole: Block, size: int) -> Iterator[tuple[slice, Block]]:
         for start in range(0, whole.n, size):

@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.core.loop import Rules, lloyd, move
 from kentroid.core.tally import Tally
-from kentroid.core.types import Floats, Ints
+from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import trading
 from kentroid.sources.base import Source
 
@@ -82,14 +82,12 @@ class Mover:
             uses, heirs = self.uses(centers)
             order = np.argsort(uses, kind="stable")[: 3 * extra]
             needed: set[int] = set()
-            dropped: set[int] = set()
+            dropped: dict[int, int] = {}
             for j, heir in zip(order.tolist(), heirs[order].tolist(), strict=True):
                 if len(dropped) < extra and j not in needed and heir not in dropped:
                     needed.add(heir)
-                    dropped.add(j)
-            origins = np.arange(len(centers) - len(dropped))
-            holes = sorted(j for j in dropped if j < len(origins))
-            origins[holes] = [j for j in range(len(origins), len(centers)) if j not in dropped]
+                    dropped[j] = heir
+            origins = _renumbered(len(centers), dropped)
             centers = centers[origins]
             self.rows.rearrange(origins)
         return centers
@@ -104,6 +102,20 @@ class Mover:
             if gain <= enough:
                 break
         return found
+
+
+def _renumbered(count: int, dropped: dict[int, int]) -> Indices:
+    """Where each remaining centre was. The last ones fill the holes, each if it can that of a centre it succeeds."""
+    origins = np.arange(count - len(dropped))
+    spare, holes = {j for j in range(len(origins), count) if j not in dropped}, []
+    for j, heir in dropped.items():
+        if j < len(origins) and heir in spare:
+            origins[j] = heir
+            spare.remove(heir)
+        elif j < len(origins):
+            holes.append(j)
+    origins[holes] = sorted(spare)
+    return origins
 
 
 def _normal(centers: Floats) -> Floats:

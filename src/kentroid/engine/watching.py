@@ -30,7 +30,7 @@ class Watcher:
             return False
         source = self._source
         inertia = source.inertia(centers) / (2 if source.cosine else 1)
-        if kind == "jump" and inertia >= self._lowest:
+        if kind == "jump" and inertia >= self._lowest * (1 - 1e-12):
             return False
         moved, self._lowest = source.changes(), min(inertia, self._lowest)
         if kind == "start":

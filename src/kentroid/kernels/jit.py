@@ -51,7 +51,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            found = super().load_overload(signature, context)
+            found = self._load_overload(signature, context)  # without the slow refresh that only compiling needs
         except (OSError, EOFError, pickle.UnpicklingError):  # another user's file, or one cut short by a crash
             found = None
             with suppress(OSError):

@@ -27,7 +27,9 @@ def entry(weight: float, squares: float, sign: float) -> Vector:
 
 
 @inlined
-def _move(table: Pointer, row: Pointer, padded: int, base: Floats, scale: Floats, weight: float, old: int, new: int) -> None:
+def _move(
+    table: Pointer, row: Pointer, padded: int, base: Floats, scale: Floats, weight: float, old: int, new: int
+) -> None:
     leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), spread(0.0, 8)
     for f in range(0, padded, 8):
         offset = load(row + f, 8) - load(pointer(base) + f, 8)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.core.types import Floats, Singles
+from kentroid.kernels.direct import two_nearest
 from kentroid.kernels.frame import (
     EPSILON,
     HUGE,
@@ -27,7 +28,7 @@ from kentroid.kernels.frame import (
 from kentroid.kernels.jit import LANES, inlined, kernel, routine
 from kentroid.kernels.narrow_plan import LOSS, MOST_NEAR, REACH, SLACK, SPAN, Plan
 from kentroid.kernels.primitives import Pointer, address_of, aligned, lowest_bit, pointer, raise_atomically, stack
-from kentroid.kernels.rows import ACROSS, Rows, exact, fetch_across, foresee, read
+from kentroid.kernels.rows import ACROSS, Rows, fetch_across, foresee, read
 from kentroid.kernels.simd import (
     append,
     bits_of,
@@ -148,30 +149,22 @@ def _compare(rows: Rows, frame: Frame, desk: _Desk, todo: Pointer, count: int, l
         store(todo + (count + r), spread(todo[count - 1]))
         store(todo + (_LINE + count + r), spread(todo[_LINE + count - 1]))
     mask = tag_mask(desk.k + 3)
-    foresee(rows, todo, min(2 * _PAIR, count))
-    for at in range(0, count, _PAIR):
-        for half in range(0, _PAIR, LANES):
-            ahead = at + half + 2 * _PAIR
-            foresee(rows, todo + ahead, min(LANES, count - ahead))
-            _look(rows, todo + (at + half), frame, desk.batch, desk.seen + half)
-            if local:
-                _meet_near(desk, desk.seen + half, todo + (_LINE + at + half), desk.lists + (at + half))
-        if not local:
-            _meet_all(desk, desk.lists + at, mask)
+    for at in range(-2 * _PAIR, count if local else count + _PAIR - 1 & -_PAIR, LANES):
+        foresee(rows, todo + (at + 2 * _PAIR), min(LANES, count - at - 2 * _PAIR))
+        if at < 0:
+            continue
+        _look(rows, todo + at, frame, desk.batch, desk.seen + (at & LANES))
+        if local:
+            _meet_near(desk, desk.seen + (at & LANES), todo + (_LINE + at), desk.lists + at)
+        elif at & LANES:
+            _meet_all(desk, desk.lists + (at - LANES), mask)
 
 
 @routine
 def _settle(rows: Rows, index: Pointer, centers: Floats, frame: Frame, row: Pointer) -> tuple[int, float, float]:
     """The nearest centre by float64 alone, or -1; and bounds on the two smallest distances."""
-    k, d = centers.shape
     read(rows, index, 1, row)
-    label, first, second = -1, np.inf, np.inf
-    for j in range(k):
-        squared = exact(row, pointer(centers) + j * d, pointer(frame.scale), d)
-        if squared < first:
-            label, first, second = j, squared, first
-        elif squared < second:
-            second = squared
+    label, _, first, second = two_nearest(row, centers, frame.scale)
     upper, lower = min(math.sqrt(first) * frame.unit, HUGE), min(math.sqrt(second) * frame.unit, HUGE)
     return label, upper * (1 + 4 * EPSILON) + TINY, lower * (1 - 4 * EPSILON)
 

@@ -48,7 +48,7 @@ def noise(packed: Pointer, d: int) -> float:
 
 
 @inlined
-def _pack_row(row: Pointer, padded: int, frame: Frame, seen: Pointer, out: Pointer) -> tuple[float, float, float]:
+def _pack_row(row: Pointer, padded: int, frame: Frame, seen: Pointer, out: Pointer) -> tuple[Any, Any, Any]:
     _, top, zero_point = tile_facts(out)
     squares = peaks = errors = zero = spread(np.float32(0), 8)
     for f in range(0, padded, 8):

@@ -61,8 +61,8 @@ class _Run(NamedTuple):
     """Some adjacent rows. Every pointer but `room` starts at the first of them."""
 
     begin: int
-    count: int
-    length: int  # `count`, padded to whole vectors
+    rows: int
+    length: int  # `rows`, padded to whole vectors
     packed: Pointer
     facts: Pointer
     step: int  # between lines of `facts`
@@ -79,7 +79,9 @@ def scratch_for(padded: int, groups: int, itemsize: int) -> int:
 
 
 @inlined
-def _bounds(scores: Vector, square: Vector, residual: Vector, plan: Plan, run: _Run, mask: int) -> tuple[Vector, Vector]:
+def _bounds(
+    scores: Vector, square: Vector, residual: Vector, plan: Plan, run: _Run, mask: int
+) -> tuple[Vector, Vector]:
     """The least and the most that a true distance can be, given a score and the row's facts.
 
     A score is the packed rows' squared distance, plus a bias that is at least its rounding error's fixed part. A centre
@@ -154,7 +156,7 @@ def _loosen(plan: Plan, run: _Run, record: Record, k: int, bounded: bool) -> int
     """Widen the bounds by what the centres have drifted, and list the rows whose bounds cross."""
     due_rows = 0
     for at in range(0, run.length, LANES):
-        due, group, label = lane_numbers() < run.count - at, spread(np.int32(-1)), spread(np.int32(-1))
+        due, group, label = lane_numbers() < run.rows - at, spread(np.int32(-1)), spread(np.int32(-1))
         if bounded:
             label, nearest = load(pointer(record.labels) + (run.begin + at)), spread(np.float32(np.inf))
             upper = (load(run.uppers + at) + lookup(pointer(plan.drifts), k, most(label, 0))) * (1 + 4 * EPSILON)
@@ -216,7 +218,10 @@ def _conclude(plan: Plan, run: _Run, record: Record, mask: int) -> bool:
             met = load(found) != _UNMET
             if bits_of(met):
                 score = where(best_group == g, load(found + _LINE), load(found))
-                second_group, second = where(met & (score < second), g, second_group), where(met, least(score, second), second)
+                second_group, second = (
+                    where(met & (score < second), g, second_group),
+                    where(met, least(score, second), second),
+                )
                 lower = _row_bounds(score, at, plan, run, mask)[0]
                 unsure |= met & ~(lower > upper)
                 store(lowers, where(met, lower, load(lowers)))
@@ -266,7 +271,7 @@ def _decide(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, gr
 def _settle(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, record: Record, mask: int) -> None:
     """Label the rows in doubt by float64."""
     notes = run.notes
-    for i in range(run.count):
+    for i in range(run.rows):
         if notes[_OWN + i] != _SKIPPED:
             run.squares[i], notes[_LABEL + i] = np.inf, -1
     for g in range(len(plan.members)):
