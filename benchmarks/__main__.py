@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.timing import machine
 
-SUPPORT = {"__main__", "timing", "data", "peers"}
+SUPPORT = {"__main__", "timing", "data", "peers", "ceilings"}
 topics = sorted({module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - SUPPORT)
 wanted = sys.argv[1:] or ["engine"]
 if not set(wanted) <= set(topics):

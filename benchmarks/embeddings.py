@@ -1,0 +1,106 @@
+"""Wide data, against scikit-learn, intelex, faiss and SuperKMeans."""
+
+import tracemalloc
+from functools import cache, partial
+
+import faiss
+import numpy as np
+import sklearn.cluster
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+from superkmeans import SuperKMeans
+
+import kentroid
+from benchmarks import peers
+from benchmarks.data import overlapping, public
+from benchmarks.timing import best_of, geometric_mean, heading, ms, row
+
+
+@cache
+def gpt2():
+    """The token embeddings of OpenAI's GPT-2."""
+    with safe_open(hf_hub_download("openai-community/gpt2", "model.safetensors"), "np") as tensors:
+        return tensors.get_tensor("wte.weight")
+
+
+def cases(most=np.inf):
+    """Those with no more than `most` products in a step."""
+    for name, make, k in [
+        ("SIFT", partial(public, "sift10k", np.float32), 256),
+        ("MNIST", partial(public, "mnist_test", np.float32), 64),
+        ("GPT-2", gpt2, 50),
+        ("GPT-2", gpt2, 512),
+        ("synthetic", partial(overlapping, 300_000, 96, 100), 100),
+        ("synthetic", partial(overlapping, 100_000, 128, 1024), 1024),
+        ("synthetic", partial(overlapping, 30_000, 1536, 128), 128),
+        ("synthetic", partial(overlapping, 50_000, 96, 4096), 4096),
+    ]:
+        if (X := make()) is not None and X.size * k <= most:
+            yield f"{name}, {len(X):,} x {X.shape[1]:,}, k={k:,}", X, k
+
+
+def superkmeans(X, start, steps):
+    """It takes no first centres, and draws its own rows."""
+    settings = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X), "early_termination": False}
+    return SuperKMeans(len(start), X.shape[1], hierarchical=False, iters=steps, **settings).train(X)
+
+
+def lloyd():
+    heading("20 steps from the same start", "case", "ours", "fastest peer", "ratio", "inertia against the peer's")
+    ratios = []
+    for name, X, k in cases():
+        start = peers.random_rows(X, k)
+        ours, centers = best_of(partial(peers.ours, X, start, 20), 3, 2.0)
+        times = {peer: best_of(partial(peer, X, start, 20), 2, 0.7) for peer in [*peers.installed(), superkmeans]}
+        fastest = min(times, key=lambda peer: times[peer][0])
+        theirs, their_centers = times[fastest]
+        ratios.append(theirs / ours)
+        change = peers.inertia(X, centers) / peers.inertia(X, their_centers) - 1
+        row(name, ms(ours), f"{ms(theirs)} ({fastest.__name__})", f"{ratios[-1]:.1f}x", f"{change:+.3%}")
+    print(f"\nGeometric mean {geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
+
+
+def _faiss_defaults(X, k):
+    model = faiss.Kmeans(X.shape[1], k, min_points_per_centroid=1)  # that only silences a warning
+    model.train(X)
+    model.index.search(X, 1)
+    return model
+
+
+def quick():
+    heading("Against faiss", "case", "quick", "against its defaults", "inertia", "predict against its flat search")
+    for name, X, k in cases():
+        ours, model = best_of(partial(kentroid.KMeans(k, effort="quick", random_state=0).fit, X), 3, 2.0)
+        theirs, rival = best_of(partial(_faiss_defaults, X, k), 2, 1.0)
+        change = model.inertia_ / peers.inertia(X, rival.centroids) - 1
+        predict = best_of(partial(rival.index.search, X, 1), 3, 1.0)[0] / best_of(partial(model.predict, X))[0]
+        row(name, ms(ours), f"{theirs / ours:.1f}x", f"{change:+.2%}", f"{predict:.1f}x")
+
+
+def default():
+    heading("The default fit", "case", "ours", "scikit-learn", "ratio", "inertia")
+    for name, X, k in cases(most=1.5e10):
+        ours, model = best_of(partial(kentroid.KMeans(k, random_state=0).fit, X), 2, 2.0)
+        theirs, rival = best_of(partial(sklearn.cluster.KMeans(k, random_state=0).fit, X), 2, 1.0)
+        change = model.inertia_ / peers.inertia(X, rival.cluster_centers_) - 1
+        row(name, ms(ours), ms(theirs), f"{theirs / ours:.1f}x", f"{change:+.2%}")
+
+
+def memory():
+    heading("Extra memory of a default fit, as a share of the input", "case", "float32", "float16", "uint8")
+    for n, d, k in [(400_000, 128, 256), (80_000, 768, 64)]:
+        X, shares = (overlapping(n, d, k) * 15 + 128).clip(0, 255), []
+        for dtype in ("float32", "float16", "uint8"):
+            rows = X.astype(dtype)
+            tracemalloc.start()
+            kentroid.KMeans(k, random_state=0).fit(rows)
+            shares.append(f"{tracemalloc.get_traced_memory()[1] / rows.nbytes:.2f}")
+            tracemalloc.stop()
+        row(f"{n:,} x {d}, k={k}", *shares)
+
+
+def main():
+    lloyd()
+    quick()
+    default()
+    memory()
