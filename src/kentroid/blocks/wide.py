@@ -53,7 +53,9 @@ class WideScreen:
 
     def _new_memory(self, n: int, groups: int, held: int) -> wide.Memory:
         bounds, facts = np.full(n * (groups + 1), 0, np.float32), np.empty((3, held and held + LANES), np.float32)
-        return wide.Memory(bounds[:n], bounds[n:], np.empty(held * len(self.frame.origin) + 64, self._tile), facts, False)
+        return wide.Memory(
+            bounds[:n], bounds[n:], np.empty(held * len(self.frame.origin) + 64, self._tile), facts, False
+        )
 
     @staticmethod
     def cost(k: int, d: int) -> float:
