@@ -36,32 +36,31 @@ def piece_rows(first: pl.DataFrame) -> int:
 
 
 @contextmanager
-def _damage(name: str, kind: str) -> Iterator[None]:
+def _damage(name: str, kind: str, *others: type[Exception]) -> Iterator[None]:
+    faults: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *others)
     try:
         yield
     except InputError:
         raise
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError, EOFError) as error:
+    except faults as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {name} as {kind} ({reason}). Is it damaged or cut short?") from None
 
 
 def open_parquet(path: Path, name: str, reading: Reading) -> Part:
-    with _damage(name, "Parquet"):
-        scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        first = scan.head(100).collect()
-        height = scan.select(pl.len()).collect().item()
-    headings = unique_names(first.columns)
-    step = piece_rows(first)
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
 
-    def read() -> Iterator[Rows]:
-        for start in range(0, height, step):
-            with _damage(name, "Parquet"):
-                cells = scan.slice(start, step).collect()
-            cells.columns = list(headings)
-            yield Rows(cells)
+    def frames(rows: int) -> Iterator[pl.DataFrame]:
+        # Polars would hold a whole row group, and that can be the whole file.
+        with path.open("rb") as file, _damage(name, "Parquet", OSError, ValueError, pyarrow.ArrowException):
+            for batch in ParquetFile(file, buffer_size=1 << 16, pre_buffer=False).iter_batches(rows):
+                yield pl.DataFrame(batch.rename_columns(list(headings)))
 
-    return Part(name, headings, read, Style(".parquet"))
+    with path.open("rb") as file, _damage(name, "Parquet", OSError, ValueError, pyarrow.ArrowException):
+        headings = unique_names(ParquetFile(file).schema_arrow.names)
+    first = next(frames(100), pl.DataFrame())
+    return Part(name, headings, lambda: map(Rows, frames(piece_rows(first))), Style(".parquet"))
 
 
 def open_json_lines(path: Path, name: str, reading: Reading) -> Part:
@@ -116,14 +115,14 @@ def _objects(lines: pl.Series, name: str, first_line: int) -> Rows:
 
 
 def open_array_file(path: Path, name: str, reading: Reading) -> Part:
-    with _damage(name, "a NumPy array of numbers"):
+    with _damage(name, "a NumPy array of numbers", ValueError, EOFError):
         shape = as_matrix(np.load(path, mmap_mode="r"), name).shape
     step = max(1, limits.PIECE_CELLS // shape[1])
 
     def read() -> Iterator[Rows]:
         for start in range(0, shape[0], step):
             # Mapped anew for each piece, so that the pages already read do not count as this process's memory.
-            with _damage(name, "a NumPy array of numbers"):
+            with _damage(name, "a NumPy array of numbers", ValueError, EOFError):
                 rows = as_matrix(np.load(path, mmap_mode="r"), name)[start : start + step]
             yield Rows(vector_frame(np.array(rows, rows.dtype.newbyteorder("="), order="C")))
 

@@ -4,7 +4,7 @@ import codecs
 import io
 import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from itertools import chain, count
@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from kentroid.errors import InputError
 from kentroid.tables.cells import is_number, tidy
@@ -119,25 +118,16 @@ class _Output:
                 file.write(lines.str.join().item().encode())
 
     def parquet(self, labelled: Labelled) -> None:
+        from pyarrow.parquet import ParquetWriter
+
         frames = (self._frame(piece, added) for piece, added in labelled)
         first = next(frames)
-        schema = {name: pl.String if dtype == pl.Null else dtype for name, dtype in first.schema.items()}
-        failures: list[BaseException] = []
-
-        def source(*_: Any) -> Iterator[pl.DataFrame]:
-            try:
-                for frame in chain([first], frames):
-                    yield _with_schema(frame, schema)
-            except BaseException as failure:  # Polars would wrap it in an error of its own
-                failures.append(failure)
-
-        try:
-            plan = register_io_source(source, schema=schema)
-            plan.sink_parquet(self.path.absolute(), compression="snappy", row_group_size=max(first.height, 1000))
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error)) from error
-        if failures:
-            raise failures[0]
+        schema = {name: pl.String() if dtype == pl.Null else dtype for name, dtype in first.schema.items()}
+        repeating = [name for name, dtype in schema.items() if not (dtype.is_float() or dtype.is_nested())]
+        layout = pl.DataFrame(schema=schema).to_arrow().schema
+        with self.path.open("wb") as file, ParquetWriter(file, layout, use_dictionary=repeating) as writer:
+            for frame in chain([first], frames):
+                writer.write_table(_with_schema(frame, schema).to_arrow())
 
     def workbook(self, labelled: Labelled) -> None:
         import xlsxwriter
