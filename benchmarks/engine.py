@@ -8,8 +8,8 @@ import sklearn.cluster
 
 import kentroid
 from benchmarks import peers
-from benchmarks.data import overlapping, public
 from benchmarks.ceilings import ceilings
+from benchmarks.data import overlapping, public
 from benchmarks.timing import best_of, geometric_mean, heading, ms, row
 from kentroid.blocks.parts import thread_count
 from kentroid.engine.seeding import plus_plus

@@ -136,11 +136,11 @@ class Block(ABC):
             self._state = None
             record = new_record(self.n, part_size(self.n, self.row_cost(k) / 2), lasting=True)
             screen = self.new_screen(self.frame(), centers, len(record.labels))
-            self._state, self._k = (screen, record, Ledger(k, self.n, self.d, self.transfer)), k
+            self._state, self._k = (screen, record, Ledger(k, self.n, self.d)), k
         screen, record, ledger = self._state
         screen.prepare(centers, every_row=runners is not None)
         distances = self._assign(screen, centers, record if runners is None else record._replace(runners=runners))
-        return ledger.update(record.labels, record.moves, record.counts, record.size, distances)
+        return ledger.update(self.transfer, record.labels, record.moves, record.counts, record.size, distances)
 
     def label(self, screen: Screen, centers: Floats) -> Ints:
         """Each row's nearest centre, by a prepared screen without bounds, keeping nothing."""

@@ -18,8 +18,8 @@ _RUN = 1 << 18  # rows listed at a time when sums are added afresh
 class Ledger:
     """Sums by cluster for one labelling of a block's rows. A label of -1 is no cluster."""
 
-    def __init__(self, k: int, n: int, d: int, transfer: Transfer) -> None:
-        self._n, self._d, self._transfer = n, d, transfer
+    def __init__(self, k: int, n: int, d: int) -> None:
+        self._n, self._d = n, d
         self._adopt(np.zeros((k, ((d + 7) & -8) + ledger.EXTRAS)))
 
     def _adopt(self, table: Floats) -> None:
@@ -31,20 +31,20 @@ class Ledger:
         table[origins < 0] = 0
         self._adopt(table)
 
-    def update(self, labels: Ints, moves: Ints, counts: Ints, size: int, distances: int) -> Tally:
+    def update(self, transfer: Transfer, labels: Ints, moves: Ints, counts: Ints, size: int, distances: int) -> Tally:
         """Take in the rows that `moves` lists, with their old labels; `labels` has their new ones."""
-        self._transfer(self._table, labels, moves, counts, size)
+        transfer(self._table, labels, moves, counts, size)
         moved = ledger.close(self._table)
         if moved < 0:
             moved = -1 - moved
-            self.recount(labels)
+            self._recount(transfer, labels)
         return Tally(*self._views, moved, distances)
 
-    def recount(self, labels: Ints) -> None:
+    def _recount(self, transfer: Transfer, labels: Ints) -> None:
         """Add up every row afresh."""
         self._table[:] = 0
         for start in range(0, self._n, _RUN):
             rows = np.arange(start, min(start + _RUN, self._n), dtype=np.int32)
             counts = np.minimum(len(rows) - 4096 * np.arange(count_parts(len(rows), 4096)), 4096).astype(np.int32)
-            self._transfer(self._table, labels, np.stack([rows, np.full_like(rows, -1)]), counts, 4096)
+            transfer(self._table, labels, np.stack([rows, np.full_like(rows, -1)]), counts, 4096)
         ledger.close(self._table)

@@ -40,7 +40,7 @@ class _Trimmer:
     """What a block remembers from one cut to the next. It can be lost, and is then built again."""
 
     def __init__(self, block: Block, k: int) -> None:
-        self.k, self._ledger = k, Ledger(k, block.n, block.d, block.transfer)
+        self.k, self._ledger = k, Ledger(k, block.n, block.d)
         self._labels = np.full(block.n, -1, np.int32)  # as the ledger has them
         self._suspects: _Suspects | None = None
         self._floor = np.inf  # under the last cut, and so likely under the next
@@ -91,7 +91,7 @@ class _Trimmer:
         moves = np.empty((2, len(changed)), np.int32)
         moves[0], moves[1], self._labels = changed, self._labels[changed], labels
         counts = np.minimum(np.arange(len(changed), 0, -4096, dtype=np.int32), 4096)
-        tally = self._ledger.update(labels, moves, counts, 4096, 0)
+        tally = self._ledger.update(block.transfer, labels, moves, counts, 4096, 0)
         tally.moved = int(np.count_nonzero(block.weights[changed])) if len(block.weights) else len(changed)
         return tally
 

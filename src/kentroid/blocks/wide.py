@@ -29,7 +29,7 @@ def choose_tile(k: int, d: int, bounded: bool) -> str:
 
 
 class WideScreen:
-    """Centres ready for `kernels.wide`; and the bounds and packed rows that fit in three quarters of the input's size."""
+    """Centres ready for `kernels.wide`, and the bounds and packed rows that fit in 3/4 of the input's size."""
 
     def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int) -> None:
         self.frame, self._n, self._d = frame, bounded_rows, d
