@@ -77,6 +77,8 @@ def _few_rows(source: Source, size: int, rng: np.random.Generator) -> Memory:
     whole = source.whole()
     if whole and whole.block.n <= size * 4 // 3:
         return whole
+    if not whole:
+        size = min(size, max(source.room // (len(source.space.scale) * source.dtype.itemsize + 64), 8 * _FAR))
     rough = greedy(source.sample(size // 4, rng).block, 16, rng)
     return source.sample(size, rng, (rough, source.sweep(rough)))
 
@@ -136,15 +138,15 @@ def _reason(chosen: Rung, scores: Floats, others: list[int]) -> str:
         return "No other number was tried: that takes at least 4 rows, and a k_max over 1."
     if k == 1:
         return (
-            "The rows form one group: no number of clusters leaves clear gaps between them. "
+            "The rows form one group: no way to divide them leaves clear gaps. "
             f"If you need slices all the same, k = {others[0]} fits best."
         )
     if scores[k - 1] < _ONE:
-        reason = f"No clear gaps part the rows, but several columns divide them alike, and {k} clusters fit that best."
+        reason = f"No clear gaps part the rows, but several columns divide them alike, and {k} groups fit that best."
     elif apart == k:
-        reason = f"With {k} clusters, the rows thin out between each and its nearest neighbour."
+        reason = f"With {k} groups, the rows thin out between each and its nearest neighbour."
     else:
-        reason = f"{k} clusters fit best, though the rows thin out around only {apart} of them."
+        reason = f"{k} groups fit best. The rows thin out around {apart or 'none'} of them."
     if scores[k - 1] - scores[others[0] - 1] < _CLOSE:
         reason += f" It is a close call: k = {others[0]} is nearly as good."
     if k == len(scores):

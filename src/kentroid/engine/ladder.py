@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.core.loop import Rules, lloyd, rough_inertia
 from kentroid.core.types import Floats
 from kentroid.engine.seeding import greedy
-from kentroid.engine.separation import Gauge
+from kentroid.engine.separation import Gauge, spacing
 from kentroid.kernels import joining
 from kentroid.sources.base import Memory
 
@@ -33,6 +33,7 @@ class Ladder:
 
     def __init__(self, rows: Memory, rng: np.random.Generator) -> None:
         self._rows, self._rng, self._gauge = rows, rng, Gauge(rows.block, rng)
+        self._swept: Floats | None = None  # the centres that the rows' labels and bounds refer to
 
     def rungs(self, top: int, skipping: bool) -> list[Rung]:
         """For k from 1 to `top`, or to the number of different rows. Inertia never rises along them.
@@ -58,9 +59,8 @@ class Ladder:
 
     def _settled(self, centers: Floats) -> Rung:
         *_, state = lloyd(self._rows, centers, _RULES)
-        centers, apart = state.centers, np.empty((len(centers), len(centers)))
-        joining.spacing(centers, self._rows.space.scale, apart)
-        self._last = centers
+        centers, apart = state.centers, spacing(state.centers, self._rows.space.scale)
+        self._swept = centers
         inertia = rough_inertia(self._rows, centers, state.tally)
         return Rung(centers, state.tally.weights.copy(), apart, self._gauge.standing(centers, apart), inertia)
 
@@ -72,7 +72,7 @@ class Ladder:
         if self._rows.cosine:
             lengths = np.sqrt(np.vecdot(centers, centers))[:, None]
             centers = np.divide(centers, lengths, out=rung.centers[kept], where=lengths > 1e-6)
-        if rung.centers is self._last:
+        if rung.centers is self._swept:
             self._rows.rearrange(kept)
         return self._settled(centers)
 

@@ -4,13 +4,20 @@ import numpy as np
 
 from kentroid.blocks.base import Block
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels import valleys
+from kentroid.kernels import joining, valleys
 from kentroid.kernels.jit import LANES
 
 _DOUBTFUL, _SOFTNESS = (
     1.6,
     1.2,
 )  # in standard errors: the depth of valley that counts neither way, and the ramp around it
+
+
+def spacing(centers: Floats, scale: Floats) -> Floats:
+    """The squared distances between centres, (k, k)."""
+    apart = np.empty((len(centers), len(centers)))
+    joining.spacing(centers, scale, apart)
+    return apart
 
 
 class Gauge:
@@ -24,7 +31,7 @@ class Gauge:
         self._steps = _steps(block, np.flatnonzero(weights)) * gain * gain
 
     def standing(self, centers: Floats, apart: Floats) -> Floats:
-        """For each centre of the last sweep, from -1 (a piece) to 1 (it stands apart). `apart` holds their squares."""
+        """For each centre of the last sweep, from -1 (a piece) to 1 (it stands apart). `apart` is their `spacing`."""
         block, k, unit = self._block, len(centers), self._frame.unit
         if k == 1:
             return np.ones(1)

@@ -18,7 +18,7 @@ _WINDOW = 6  # bins counted together
 _WINDOWS = _BINS - _WINDOW + 1
 _MIDDLE = _WINDOWS // 2
 _TALLY = _BINS + 2  # a pair's bins, then the sum of its rows' weights and of their squares
-_SLIGHT = 1.03  # the root of how much fuller a peak may be by mere unevenness, however many rows there are
+_SLIGHT = 1.05  # the root of how much fuller a peak may be by mere unevenness, however many rows there are
 _HAIR = 1e-4  # a third centre must be nearer by this share, so that rounding cannot make one of the pair a third
 
 
