@@ -77,6 +77,10 @@ def test_a_first_row_of_data_is_no_header(inspect):
     assert "--header 1" in found.notes
 
 
+def test_a_short_line_above_data_with_no_header_is_a_title(inspect):
+    assert inspect("8,made in,haste\n" + "1.5,2,3,4,5,6,7\n2.5,1,1,3,9,0,2\n" * 4).rows == 8
+
+
 def test_years_can_be_headings(inspect):
     assert inspect(page(header=["name", "2020", "2021"])).used == ["2020", "2021"]
 

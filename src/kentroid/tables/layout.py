@@ -110,7 +110,8 @@ def find_layout(name: str, rows: Sequence[Sequence[str]], lines: Sequence[int], 
     header = grid.header()
     notes = []
     if header is None:
-        top = start = int(next(row for row in grid.written if grid.numbers[row] or grid.cover[row] >= grid.usual_cover))
+        data = (grid.numbers > 0) & ((grid.words == 0) | (2 * grid.cover > grid.usual_cover))
+        top = start = int(next(row for row in grid.written if data[row] or grid.cover[row] >= grid.usual_cover))
         notes.append(
             f"{name} has no header, so its columns are named by position. If line {lines[top]} is the header, "
             f"use --header {lines[top]}."

@@ -210,8 +210,8 @@ def _notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
             yield f"Did not cluster on {listed(names)}: {reason}." + " To choose, use --columns." * (reason != "empty")
     yield from _code_notes(plan, wishes)
     if gaps := {name: plan.missing(name) for name in used if plan.missing(name)}:
-        worst = [f"{gaps[name]:,} in {quoted(name)}" for name in sorted(gaps, key=lambda name: -gaps[name])[:4]]
-        where = joined(worst + [f"others in {counted(len(gaps) - 4, 'more column')}"] * (len(gaps) > 4))
+        worst = [f"{gaps[name]:,} in {quoted(name)}" for name in sorted(gaps, key=lambda name: -gaps[name])]
+        where = joined(worst if len(gaps) <= 5 else [*worst[:4], f"others in {len(gaps) - 4:,} more columns"])
         where = f" ({where})" if len(gaps) > 1 else f" in {listed(gaps)}"
         count = counted(sum(gaps.values()), "gap")
         yield f"Filled {count}{where} with the column's mean. To drop a column, use --exclude."

@@ -15,7 +15,8 @@ _ID_WORDS = frozenset(
     ("id", "uid", "uuid", "guid", "identifier", "rownames", "rowid", "idx", "unnamed", "pk", "sku", "isbn", "ssn",
      "fips", "zip", "zipcode", "postcode", "postal", "plz", "serial", "customerid", "custid", "userid", "kundennummer")
 )  # fmt: skip
-_ID_ENDINGS = frozenset(("code", "key", "no", "nr", "num", "number", "#", "ref", "phone", "telephone"))
+_ID_ENDINGS = frozenset(("code", "key", "ref", "phone", "telephone"))
+_NUMBER_ENDINGS = frozenset(("no", "nr", "num", "number", "#"))  # of ids, but also of counts
 _COUNTER_NAMES = frozenset(("index", "row", "n", "seq", "obs"))
 _CATEGORY_WORDS = frozenset(
     ("channel", "region", "type", "class", "category", "group", "cluster", "segment", "label", "target", "species",
@@ -101,7 +102,21 @@ def _role(column: Column, sample: Piece) -> Role:
         return Role("text", describes=distinct <= min(MAX_CATEGORIES, len(text) // 2))
     if len(column.lows.values) == 1:
         return Role("the same in every row")
+    if _in_calendar(column):
+        return Role("a place in the calendar", describes=True)
     return _whole_number_role(column, sample) if column.whole and not column.signs else USED
+
+
+def _in_calendar(column: Column) -> bool:
+    """Whether a column holds years, months, or dates as a spreadsheet or a clock counts them."""
+    words, low, high = _words(column.name), column.lows.values[0], -column.highs.values[0]
+    if column.signs or _MEASURE_WORDS.intersection(words):
+        return False
+    if words in (["month"], ["quarter"], ["weekday"]):
+        return bool(column.whole and low >= 0 and high <= 12)
+    return bool(
+        _CALENDAR_WORDS.intersection(words) and low >= 1600 and (column.whole or high < 2200 or "date" in words)
+    )
 
 
 def _whole_number_role(column: Column, sample: Piece) -> Role:
@@ -109,19 +124,20 @@ def _whole_number_role(column: Column, sample: Piece) -> Role:
     low, high = column.lows.values[0], -column.highs.values[0]
     few = len(column.lows.values) < END_VALUES
     measure = bool(_MEASURE_WORDS.intersection(words))
-    if low >= 0 and (_ID_WORDS.intersection(words) or (words[-1] in _ID_ENDINGS and not measure and words != ["no"])):
+    numbered = (
+        words[-1] in _NUMBER_ENDINGS and len(words) in (2, 3) and (not few or _CATEGORY_WORDS.intersection(words))
+    )
+    if low >= 0 and (_ID_WORDS.intersection(words) or ((numbered or words[-1] in _ID_ENDINGS) and not measure)):
         return Role("an id or a code, by its name", describes=few and column.count > 2 * END_VALUES, category=True)
     once = column.lows.counts.max() == 1 == column.highs.counts.max()
     counts_up = column.steps_of_one >= 0.8 * (column.count - 1) or (once and high - low + 1 == column.count)
     if counts_up and not measure and (column.count >= 8 or low in (0, 1) or words[0] in _COUNTER_NAMES):
         return Role("a row number")
-    if once and len(words) == 1 and words[0] in _COUNTER_NAMES | {"no"}:
+    if once and len(words) == 1 and words[0] in _COUNTER_NAMES | _NUMBER_ENDINGS:
         return Role("a row number")
     cells = sample.cells[column.name]
     if cells.dtype == pl.String and not few and cells.str.contains(r"^0[0-9]{2,}$").any() and not measure:
         return Role("an id or a code: it has leading zeros")
-    if _CALENDAR_WORDS.intersection(words) and low >= 1800 and not measure:
-        return Role("a place in the calendar", describes=True)
     if few and words[-1] in _CATEGORY_WORDS and not measure:
         return Role("codes for categories", describes=True, category=True)
     return USED
@@ -139,7 +155,10 @@ def _drawn_at_random(column: Column, sample: Piece) -> bool:
     ):
         return False
     span = values[-1] - values[0]
-    repeats = (np.diff(values) == 0).sum()
+    gaps = np.diff(values)
+    if 0 < gaps.std() < 0.6 * gaps.mean():  # more regular than chance: something that grows steadily
+        return False
+    repeats = (gaps == 0).sum()
     # Kolmogorov's distance from an even spread, which chance puts over this bound about once in a thousand times.
     uneven = np.abs((values - values[0]) / span - np.linspace(0, 1, len(values))).max() > 1.95 / np.sqrt(len(values))
     return not uneven and repeats <= 2 + len(values) ** 2 / span and not re.search(r"[(\[].+[)\]]", column.name)
