@@ -1,23 +1,29 @@
 """Rows on disk, on Dask workers and in a stream, against rows in memory and against other libraries."""
 
+import operator
 import pickle
 import sys
+from contextlib import contextmanager
 from importlib.util import find_spec
 
+import dask.array as da
 import numpy as np
+from distributed import Client, wait
 from sklearn.cluster import MiniBatchKMeans
 
 from benchmarks.data import overlapping, public
 from benchmarks.timing import best_of, heading, ms, row
 from kentroid import KMeans, engine
+from kentroid.core.loop import Rules, lloyd
 from kentroid.core.options import Options
+from kentroid.engine import lazy
 from kentroid.sources.store import Store
 
 
-def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 256))):
-    heading("On a warm disk with 64 MB, default fit", "rows x columns, k", "memory", "disk", "ratio", "inertia ratio")
+def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 64))):
+    heading("On a warm disk with 128 MB, default fit", "rows x columns, k", "memory", "disk", "ratio", "inertia ratio")
     for n, d, k in cases:
-        X, options, store = overlapping(n, d, k), Options(k, random_state=0), Store(64 << 20)
+        X, options, store = overlapping(n, d, k), Options(k, random_state=0), Store(128 << 20)
         store.append(X)
 
         def stored(store=store, options=options):
@@ -31,31 +37,63 @@ def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 256)
         row(f"{n:,} x {d}, {k}", f"{ms(here)}, {expected.n_iter} steps", f"{ms(there)}, {found.n_iter} steps", *ratios)
 
 
-def on_workers(n=4_000_000, d=16, k=50, chunks=16):
-    import dask.array as da
-    from distributed import Client, wait
+def separated(n, d, k):
+    """Groups that are found in a few steps, so that a fit is mostly overhead."""
+    rng = np.random.default_rng(0)
+    return (rng.uniform(-10, 10, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(np.float32)
 
-    X = overlapping(n, d, k)
+
+@contextmanager
+def spread(X, chunks=16):
+    """`X` on two workers of one thread each, which have loaded their kernels."""
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 40}
     with Client(n_workers=2, threads_per_worker=1, **where) as client:
-        pieces = client.scatter(np.array_split(X, chunks))
-        rows = da.concatenate([da.from_delayed(piece, (n // chunks, d), X.dtype) for piece in pieces]).persist()
+        pieces = np.array_split(X, chunks)
+        futures = zip(client.scatter(pieces), pieces, strict=True)
+        rows = da.concatenate([da.from_delayed(future, piece.shape, X.dtype) for future, piece in futures]).persist()
         wait(rows)
-        KMeans(k).fit(rows[::100])
-        KMeans(k).fit(X[::100])
-        heading(f"Two workers, {n:,} x {d} in {chunks} chunks, k={k}", "fit", "time", "steps", "ratio", "inertia")
-        for name, options in {"default": {}, "from given centres": {"init": X[:k], "max_iter": 100}}.items():
-            here, expected = best_of(lambda options=options: KMeans(k, random_state=0, **options).fit(X), 2)
-            there, found = best_of(lambda options=options: KMeans(k, random_state=0, **options).fit(rows), 2)
-            row(f"in memory, {name}", ms(here), expected.n_iter_, "", f"{expected.inertia_:.6g}")
-            row(f"Dask, {name}", ms(there), found.n_iter_, f"{there / here:.2f}x memory", f"{found.inertia_:.6g}")
-        if find_spec("dask_ml"):
-            from dask_ml.cluster import KMeans as Peer
+        for few in (rows[::100], X[::100]):
+            KMeans(50).fit(few)
+        yield rows
 
-            ours, _ = best_of(lambda: KMeans(k, random_state=0).fit(rows), 1)
-            theirs, peer = best_of(lambda: Peer(k, random_state=0).fit(rows), 1)
-            inertia = -KMeans.from_centers(peer.cluster_centers_).score(X)
-            row("dask-ml, default", ms(theirs), peer.n_iter_, f"{theirs / ours:.1f}x ours", f"{inertia:.6g}")
+
+def timed_fit(kind, k, rows):
+    return best_of(lambda: kind(k, random_state=0).fit(rows), 3)
+
+
+def on_workers(n=4_000_000, d=16, k=50):
+    heading(f"Two workers, {n:,} x {d}, k={k}, default fit", "groups", "memory", "Dask", "ratio", "inertia ratio")
+    for make in (separated, overlapping):
+        X = make(n, d, k)
+        with spread(X) as rows:
+            (here, expected), (there, found) = timed_fit(KMeans, k, X), timed_fit(KMeans, k, rows)
+        ratios = f"{there / here:.2f}x", f"{found.inertia_ / expected.inertia_:.4f}"
+        row(make.__name__, f"{ms(here)}, {expected.n_iter_} steps", f"{ms(there)}, {found.n_iter_} steps", *ratios)
+
+
+def against_dask_ml(n=4_000_000, d=16, k=50, makers=(separated, overlapping)):
+    if not find_spec("dask_ml"):
+        return
+    from dask_ml.cluster import KMeans as Peer
+
+    heading("The same against dask-ml", "groups", "Kentroid", "dask-ml", "speed", "its inertia against ours")
+    for make in makers:
+        X = make(n, d, k)
+        with spread(X) as rows:
+            (ours, found), (theirs, peer) = timed_fit(KMeans, k, rows), timed_fit(Peer, k, rows)
+        inertia = -KMeans.from_centers(peer.cluster_centers_).score(X) / found.inertia_
+        row(make.__name__, ms(ours), f"{ms(theirs)}, {peer.n_iter_} steps", f"{theirs / ours:.0f}x", f"{inertia:.4f}")
+
+
+def one_step(n=4_000_000, d=16, k=50, steps=30):
+    X = overlapping(n, d, k)
+    with spread(X) as rows, lazy.source_of(rows, None, False, None) as source:
+        source.open(standardize=False)
+        idle, _ = best_of(lambda: source.each(operator.attrgetter("n")), 30)
+        took, states = best_of(lambda: list(lloyd(source, X[:k].astype(float), Rules(steps - 1))), 1)
+    centers, tally = (len(pickle.dumps(part)) for part in (states[-1].centers, states[-1].tally))
+    heading(f"One of the first {steps} steps", "centres", "a chunk's tally", "an empty order", "a row on one thread")
+    row(f"{centers:,} bytes", f"{tally:,} bytes", ms(idle), f"{(took / steps - idle) * 2e9 / n:.0f} ns")
 
 
 def one_pass(estimator, X, size):
@@ -95,7 +133,7 @@ def in_pieces():
         row(f"{name} {len(X):,} x {X.shape[1]}, k={k}", *cells, f"{len(pickle.dumps(model)) / 1e6:.1f} MB")
 
 
-def main(parts=(on_disk, on_workers, in_pieces)):
+def main(parts=(on_disk, on_workers, one_step, against_dask_ml, in_pieces)):
     for part in parts:
         part()
 
