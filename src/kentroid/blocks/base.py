@@ -39,6 +39,7 @@ class Block(ABC):
 
     rows: Any  # as the kernels take them
     space: Space
+    once = False  # whether only one set of centres will come, so that nothing is worth keeping for the next
     trades = False  # whether it has `trade`
 
     def __init__(self, X: Matrix, weights: Floats | None, threads: int, first_row: int) -> None:
@@ -115,8 +116,8 @@ class Block(ABC):
     def open(self, space: Space) -> None:
         self.space = space
 
-    def shed(self) -> None:  # noqa: B027
-        """Make room for a copy of many rows, by freeing what is large and can be made again. Labels and sums stay."""
+    def make_room(self, rows: int) -> None:  # noqa: B027
+        """Before that many `rows` are copied, free what is large and can be made again. Labels and sums stay."""
 
     def forget(self) -> None:
         self._state: tuple[Screen, Record, Ledger] | None = None
@@ -233,8 +234,7 @@ class Block(ABC):
             picking.draw(mass, (np.arange(count) + rng.random(count)) / count, index)
         mass[certain] = 1
         index, times = np.unique(np.concatenate([index, certain]), return_counts=True)
-        if len(index) > self.n / 50:
-            self.shed()
+        self.make_room(len(index))
         return self.X[index], times / mass[index] * (self.weights[index] if len(self.weights) else 1)
 
     def changes(self) -> int:

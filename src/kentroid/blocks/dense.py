@@ -104,13 +104,14 @@ class DenseBlock(Block):
         return "wide" if products_pay and 7 <= d <= 1 << 20 and (d >= 64 or n * k * d >= 2e6) else "narrow"
 
     def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
-        k, kind = len(centers), self.screen_kind(len(centers), bounded_rows > 0)
+        k, kind = len(centers), self.screen_kind(len(centers), bounded_rows > 0 and not self.once)
         if kind == "wide":
-            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize)
+            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize, self.once)
         return NarrowScreen(frame, k, self.d, bounded_rows) if kind == "narrow" else DirectScreen(frame)
 
-    def shed(self) -> None:
-        if self._state is not None and isinstance(screen := self._state[0], WideScreen):
+    def make_room(self, rows: int) -> None:
+        screen = self._state and self._state[0]
+        if isinstance(screen, WideScreen) and 1.5 * rows * self.d * self.X.itemsize > screen.spare:
             screen.shed()
 
     def row_cost(self, k: int) -> float:

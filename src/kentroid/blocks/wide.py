@@ -31,12 +31,14 @@ def choose_tile(k: int, d: int, bounded: bool) -> str:
 class WideScreen:
     """Centres ready for `kernels.wide`, and the bounds and packed rows that fit in 3/4 of the input's size."""
 
-    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int) -> None:
+    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int, once: bool) -> None:
         self.frame, self._n, self._d = frame, bounded_rows, d
-        self._tile = TILES[choose_tile(k, d, bounded_rows > 0)]
+        self._tile = TILES[choose_tile(k, d, bounded_rows > 0 and not once)]
         self._share = 1.0  # of all the distances, what the last sweep computed
-        self._groups, self._held = 16, 0
-        if bounded_rows:
+        self._groups, self._held, self.spare = 16, 0, 0.0  # and the bytes that it leaves over
+        if once:
+            self._groups = 1 + min(row_bytes // 32, 7)
+        elif bounded_rows:
             # Labels, moves and passing values take 40 bytes a row, and a fit holds several copies of the centres.
             room = 0.72 * row_bytes + 32 * (d <= 64) - 40 + (_LEAST_ROOM - 60 * k * d) / bounded_rows
             packed = len(frame.origin) * self._tile.itemsize + 12
@@ -44,6 +46,7 @@ class WideScreen:
             wanted = min(count_parts(k, LANES * (1 + 64 // d)), _MOST_GROUPS)
             self._groups = int(min(wanted, max(room - packed, min(room, k / 4), min(k, row_bytes) / 8, 16) // 4))
             self._held = int(np.clip((room - 4 * self._groups) / packed, 0, 1) * bounded_rows)
+            self.spare = max(room - 4 * self._groups - packed, 0.02 * row_bytes) * bounded_rows
         self.shed()
 
     def shed(self) -> None:

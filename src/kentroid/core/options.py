@@ -126,10 +126,14 @@ class Options:
         return not (isinstance(self.init, str) or callable(self.init))
 
     @property
+    def seeds_by_distance(self) -> bool:
+        return _is_word(self.init, "k-means++")
+
+    @property
     def chosen_effort(self) -> str:
         if self.effort != "auto":
             return self.effort
-        return "standard" if _is_word(self.init, "k-means++") else "plain"
+        return "standard" if self.seeds_by_distance else "plain"
 
     @property
     def starts(self) -> int:

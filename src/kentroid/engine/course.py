@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.core.loop import Rules, State, lloyd, rough_inertia
+from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
 from kentroid.core.options import Options
 from kentroid.core.steps import Kind, Step
 from kentroid.core.types import Floats
 from kentroid.engine.line import exact_centers
 from kentroid.engine.moves import STRIDE
 from kentroid.engine.search import improve
-from kentroid.engine.seeding import first_centers
+from kentroid.engine.seeding import first_centers, hasty
 from kentroid.engine.watching import Watcher
 from kentroid.sources.base import Source
 
@@ -32,7 +32,7 @@ class Course:
             optimum = exact_centers(self.source, self.k)
             if optimum is not None:
                 return self._watched(optimum, "start", self.rules)
-        state = self._plain(suggested if isinstance(options.init, str) and options.init == "k-means++" else None)
+        state = self._plain(suggested if options.seeds_by_distance else None)
         if effort == "plain" or self.watcher.stopped or not state.converged:
             return state
         return self._searched(state, effort)
@@ -65,14 +65,14 @@ class Course:
         self.watcher.resume(steps, state.centers)
         return state
 
-    def _at_most(self, size: int, swept: State) -> Source:
+    def _at_most(self, size: int, swept: State | None = None) -> Source:
         """The rows to work on: all of them if they are at hand and not many more than `size`."""
         source, whole = self.source, self.source.whole()
-        if whole and whole.block.n <= 3 * size:
+        if whole and whole.block.n <= 2.6 * size:
             return whole
         if not whole:
             size = min(size, max(source.room // (len(source.space.scale) * source.dtype.itemsize + 64), 8 * self.k))
-        return source.sample(size, self.rng, (swept.centers, swept.tally))
+        return source.sample(size, self.rng, None if swept is None else (swept.centers, swept.tally))
 
     def _hurried(self, rows: Source, centers: Floats, share: float) -> State:
         """Run the loop with long strides, until a step gains less than that `share` of the inertia."""
@@ -84,17 +84,22 @@ class Course:
         return state
 
     def _quick(self) -> State:
-        """Train on a sample, then take one step on all the rows."""
-        size, runs = 10_000 + 100 * self.k, []
-        seeds = [self._first_centers(None) for _ in range(self.options.starts)]
-        rows = self._at_most(size, next(lloyd(self.source, seeds[0], self.rules)))
-        for centers in seeds:
-            trained = self._hurried(rows, centers, 2e-4)
-            runs.append((rough_inertia(rows, trained.centers, trained.tally), trained))
-        trained = min(runs, key=lambda run: run[0])[1]
+        """Train on an even sample, then label all the rows."""
+        source, options, runs = self.source, self.options, []
+        rows = self._at_most(2000 + 256 * self.k)
+        for _ in range(options.starts):
+            centers = self._first_centers(hasty(rows, self.k, self.rng) if options.seeds_by_distance else None)
+            trained = self._hurried(rows, centers, 4e-5)
+            means, _ = move(rows, trained.centers, trained.tally, relocate=False)
+            runs.append((rough_inertia(rows, means, trained.tally), replace(trained, centers=means)))
+        trained, whole = min(runs, key=lambda run: run[0])[1], source.whole()
+        if whole and whole is not rows:
+            whole.block.once = True
         del rows, runs
-        state = self._watched(trained.centers, "start", self.rules._replace(max_iter=1))
-        return replace(state, iteration=trained.iteration, converged=trained.converged)
+        centers = source.rounded(trained.centers)
+        state = replace(trained, centers=centers, tally=source.sweep(centers))
+        self.watcher.show(centers, "start")
+        return state
 
     def _searched(self, plain: State, effort: str) -> State:
         """Search from a plain fit, finish on all the rows, and keep the better of the two."""

@@ -66,9 +66,8 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
 
 def _finish(source: Source, state: State, renumber: bool) -> tuple[Indices, Floats, Tally]:
     """Round the centres as the rows are rounded, and number them by size. Either can tip a tie, so sweep again."""
-    centers, tally, order = state.centers, state.tally, np.arange(len(state.centers))
-    if source.dtype == np.float32 and abs(centers).max() < 3e38:
-        centers = centers.astype(np.float32).astype(np.float64)
+    centers, tally, order = source.rounded(state.centers), state.tally, np.arange(len(state.centers))
+    if centers is not state.centers and not np.array_equal(centers, state.centers):
         tally = source.sweep(centers)
     for _ in range(3 if renumber else 0):
         if (tally.weights[:-1] >= tally.weights[1:]).all():

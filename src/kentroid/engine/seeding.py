@@ -12,7 +12,6 @@ from kentroid.kernels import picking, seeding
 from kentroid.sources.base import Memory, Source
 
 _CANDIDATES = 16  # a round's least; they cost no more than one
-_EACH = 8  # candidates for each centre that a round takes
 
 
 def first_centers(source: Source, k: int, init: Any, rng: np.random.Generator) -> Floats:
@@ -61,25 +60,30 @@ def _random_rows(block: Block, k: int, rng: np.random.Generator) -> Floats:
 
 def plus_plus(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++. On many rows it runs on a sample, drawn by distance from a rough first try."""
-    size, whole = 2000 + 24 * k, source.whole()
-    if whole and whole.block.n <= 4 * size:
+    size, whole = 2000 + 12 * k + 8 * min(k, 256), source.whole()
+    if whole and whole.block.n <= (2 if k * whole.block.d > 500 else 4) * size:
         return greedy(whole.block, k, rng)
-    rough = greedy(source.sample(size // 4, rng).block, k, rng)
+    rough = greedy(source.sample(size // 4, rng).block, k, rng, each=2)
     return greedy(source.sample(size, rng, (rough, source.sweep(rough))).block, k, rng)
 
 
-def greedy(block: Block, k: int, rng: np.random.Generator) -> Floats:
-    """In rounds, draw candidates by squared distance and take those that lower the error most."""
+def hasty(source: Source, k: int, rng: np.random.Generator) -> Floats:
+    """The same on an even sample and with fewer candidates, for a fifth of the work."""
+    return greedy(source.sample(1000 + 10 * k, rng).block, k, rng, each=4)
+
+
+def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8) -> Floats:
+    """In rounds, draw `each` candidates a centre by squared distance, and take those that lower the error most."""
     mass, frame = block.weigh(np.ones(block.n)), block.frame()
     weights = (mass / mass.max()).astype(np.float32)
     widest = int(
         np.clip((1 << 19) / block.n + block.d * block.X.dtype.itemsize / 16, _CANDIDATES, seeding.MOST_CANDIDATES)
     )
-    room = np.empty(block.n * min(widest, max(_CANDIDATES, _EACH * k)), np.float32)
+    room = np.empty(block.n * min(widest, max(_CANDIDATES, each * k)), np.float32)
     centers, closest, found = np.empty((k, block.d)), np.empty(0, np.float32), 0
     while found < k:
-        wanted = min(max(found // 2, 1), k - found, widest // _EACH)
-        drawn = np.empty(max(_CANDIDATES, wanted * _EACH & -_CANDIDATES), np.int32)
+        wanted = min(max(found // 2, 1), k - found, widest // each)
+        drawn = np.empty(max(_CANDIDATES, wanted * each & -_CANDIDATES), np.int32)
         picking.draw(mass, (np.arange(len(drawn)) + rng.random(len(drawn))) / len(drawn), drawn)
         candidates, squares = block.take(drawn), room[: block.n * len(drawn)].reshape(block.n, -1)
         block.distances(candidates, frame, squares, rough=True)

@@ -55,6 +55,11 @@ class Source(ABC):
         self.space = space
         self.each(operator.methodcaller("open", space))
 
+    def rounded(self, centers: Floats) -> Floats:
+        """Centres as a model of these rows keeps them: in float32 if the rows are. Else the very same array."""
+        fits = self.dtype == np.float32 and abs(centers).max() < 3e38
+        return centers.astype(np.float32).astype(np.float64) if fits else centers
+
     def sweep(self, centers: Floats) -> Tally:
         return functools.reduce(operator.add, self.each(Block.sweep, centers))
 
