@@ -82,7 +82,7 @@ def test_near_ties_at_every_precision(d, trouble):
 
 @pytest.mark.parametrize("rounded", ["row", "centres"])
 def test_rounding_errors_that_all_point_one_way(rounded):
-    """One column sets int8's step, and the rest are off by almost half a step, each so as to favour the wrong centre."""
+    """One column sets int8's step, and the rest are off by almost half a step, all favouring the wrong centre."""
     d = 256
     peak, aside = 127 * np.eye(d)[0], np.eye(d)[1]
     step = np.append([0, 0], np.random.default_rng(0).choice([-1, 1], d - 2))
