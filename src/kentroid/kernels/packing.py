@@ -38,7 +38,7 @@ class Plan(NamedTuple):
 
 
 def scratch_size(padded: int) -> int:
-    return (8 * BATCH + 8) * padded
+    return 8 * BATCH * padded
 
 
 @inlined
@@ -48,25 +48,32 @@ def noise(packed: Pointer, d: int) -> float:
 
 
 @inlined
-def _pack_row(row: Pointer, padded: int, frame: Frame, seen: Pointer, out: Pointer) -> tuple[Any, Any, Any]:
-    _, top, zero_point = tile_facts(out)
-    squares = peaks = errors = zero = spread(np.float32(0), 8)
+def _size_up(row: Pointer, padded: int, frame: Frame, top: int) -> tuple[Any, Any]:
+    """Overwrite a row with its float32 values in the frame, and return its length and its size when packed."""
+    squares = peaks = spread(np.float32(0), 8)
     for f in range(0, padded, 8):
         value = framed(row, pointer(frame.origin), pointer(frame.gain), f)
         squares, peaks = fma(value, value, squares), most(abs(value), peaks)
-        store(seen + f, value)
+        store(aligned(row, np.float32) + f, value)
     length = math.sqrt(total(squares))
+    return length, max(largest(peaks) * (1 / top), length * (1 / 45_000)) if top else 1.0
+
+
+@inlined
+def _round(seen: Pointer, padded: int, length: Any, size: Any, out: Pointer) -> tuple[Any, Any, Any]:
+    """Store a row, and return its facts. One too short or too long for float32 is stored as zeros."""
+    _, top, zero_point = tile_facts(out)
+    squares = errors = spread(np.float32(0), 8)
     if not FLOOR / 8 < length < 1e18:
         for f in range(0, padded, 8):
-            encode(out + f, zero + zero_point)
+            encode(out + f, squares + zero_point)
         return 0.0, 0.0, FLOOR if length < 1 else np.inf
-    size = np.float32(max(largest(peaks) / top, length / 45_000) if top else 1)
-    inverse, squares = 1 / size, zero
+    inverse = np.float32(1) / size
     for f in range(0, padded, 8):
         stored = rounded(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
         error = fma(stored, -size, load(seen + f, 8))
         squares, errors = fma(stored, stored, squares), fma(error, error, errors)
-        encode(out + f, stored + zero_point)
+        encode(out + f, stored + zero_point if zero_point else stored)
     residual = math.sqrt(total(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
     return size, np.float64(total(squares)) * size * size, residual
 
@@ -77,14 +84,17 @@ def pack(
 ) -> None:
     """Pack each row `i` of `index[:count]` to line `i` of `out`, and its facts to `facts[i + step * fact]`."""
     padded, at_once = rows.padded, max(min(1024 // rows.padded, BATCH), 1)
-    seen = aligned(room + BATCH * padded, np.float32)
+    lengths, sizes = stack(np.float32, BATCH), stack(np.float32, BATCH)
     for start in range(0, count, at_once):
         some = min(at_once, count - start)
-        foresee(rows, index + (start + some), min(at_once, count - start - some))
+        if at_once == 1 or index[count - 1] - index[0] >= count:
+            foresee(rows, index + (start + some), min(at_once, count - start - some))
         read(rows, index + start, some, room)
         for r in range(some):
-            i = index[start + r]
-            size, square, residual = _pack_row(room + r * padded, padded, frame, seen, out + i * padded)
+            lengths[r], sizes[r] = _size_up(room + r * padded, padded, frame, tile_facts(out)[1])
+        for r in range(some):
+            i, seen = index[start + r], aligned(room + r * padded, np.float32)
+            size, square, residual = _round(seen, padded, lengths[r], sizes[r], out + i * padded)
             facts[i + SIZE * step], facts[i + SQUARE * step], facts[i + RESIDUAL * step] = size, square, residual
 
 

@@ -33,6 +33,7 @@ class Rows(NamedTuple):
 
 NO_VALUES = np.empty(0)
 BATCH = 16  # rows read at a time
+_AHEAD = 6144  # bytes; the CPU itself does not fetch ahead across pages
 
 
 def rows_of(X: NDArray[Any], factors: NDArray[np.float64] = NO_VALUES) -> Rows:
@@ -134,10 +135,13 @@ def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
     address, _, d, padded, row_step, column_step, kind, packed, factors = rows
     last = padded - 8
     real = lane_numbers(8) < d - last
+    ahead = _AHEAD if count > 1 and index[count - 1] - index[0] == count - 1 else 0  # adjacent rows: more will follow
     for r in range(count):
         at, row = address + index[r] * row_step, out + r * padded
         if index[r] < packed:
+            prefetch(at + last * column_step + ahead)
             for f in range(0, last, 8):
+                prefetch(at + f * column_step + ahead)
                 store(row + f, fetch(at + f * column_step, kind, 8))
             store(row + last, where(real, fetch(at + last * column_step, kind, 8), 0.0))
         else:
