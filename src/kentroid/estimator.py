@@ -172,6 +172,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         The centres are fitted to a weighted sample of all those rows when they are next asked for. `labels_`,
         `inertia_` and `outliers_` are about the last piece. The first call settles the parameters.
         """
+        X = X.compute() if is_lazy(X) else X
         rows, width, stream = values_of(X), vars(self).get("n_features_in_"), vars(self).get("_stream")
         stream = stream or self._new_stream()
         if is_empty(rows):

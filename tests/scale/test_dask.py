@@ -184,6 +184,13 @@ def test_k_is_chosen_and_one_column_is_solved_on_a_cluster(cluster, groups):
         KMeans(3, size_max=2000).fit(da.from_array(X, UNEVEN))
 
 
+def test_partial_fit_takes_a_frames_partitions(X):
+    model = KMeans(4, random_state=0)
+    for partition in dd.from_pandas(pd.DataFrame(X), npartitions=3).partitions:
+        model.partial_fit(partition)
+    assert_array_equal(model.cluster_centers_, KMeans(4, random_state=0).partial_fit(X).cluster_centers_)
+
+
 def test_bad_input_is_named(X):
     model = from_given(X).fit(X)
     with pytest.raises(InputError, match="4 features"):

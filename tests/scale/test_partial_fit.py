@@ -75,10 +75,11 @@ def test_trim_sets_the_far_rows_of_the_last_piece_aside(groups):
     assert model.inertia_ < 2.1 * 3000
 
 
-def test_sparse_pieces(groups):
+def test_sparse_pieces_and_dense_ones_among_them(groups):
     X = groups(60_000, 10, 5, apart=3)
     X[X < 2] = 0
-    assert excess(fed(sparse.csr_array(X)), X) < 0.02
+    model = fed(sparse.csr_array(X[:50_000])).partial_fit(X[50_000:55_000]).partial_fit(sparse.coo_matrix(X[55_000:]))
+    assert excess(model, X) < 0.02
 
 
 def test_few_distinct_rows():

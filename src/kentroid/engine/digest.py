@@ -150,4 +150,9 @@ class Digest:
 def _joined(pieces: list[tuple[Matrix, Floats]]) -> tuple[Matrix, Floats]:
     if len(pieces) == 1:
         return pieces[0]
-    return stacked([X for X, _ in pieces]), np.concatenate([weights for _, weights in pieces])
+    rows = [X for X, _ in pieces]
+    if len({isinstance(X, np.ndarray) for X in rows}) > 1:
+        from scipy.sparse import csr_array
+
+        rows = [csr_array(X) for X in rows]
+    return stacked(rows), np.concatenate([weights for _, weights in pieces])
