@@ -25,10 +25,10 @@ def grid(across, down, step):
 
 
 def topics(k, n, seed=0):
-    """Word counts: each document takes a third of its words from its topic's own."""
+    """Word counts: each document takes a fifth of its words from its topic's own."""
     rng = np.random.default_rng(seed)
     words = rng.integers(600, size=(n, 45))
-    words[:, :15] = rng.integers(20, size=(n, 15)) + 20 * rng.integers(k, size=(n, 1))
+    words[:, :9] = rng.integers(20, size=(n, 9)) + 20 * rng.integers(k, size=(n, 1))
     return sparse.csr_array((np.ones(words.size), (np.repeat(np.arange(n), 45), words.ravel())), (n, 600))
 
 
@@ -45,7 +45,8 @@ KNOWN = {
     "one column": (3, blobs([[0], [6], [13]], 100)),
     "a handful of rows": (2, [[0], [1], [10], [11]]),
     "with two far rows": (6, np.concatenate([FOUR, [[500, 0], [0, -900]]])),
-    "copies of a few rows": (3, np.repeat([[0, 0], [5, 5], [10, 10]], 30, axis=0)),
+    "each row five times": (4, np.repeat(FOUR, 5, axis=0)),
+    "copies of a few rows": (3, np.repeat([[0.1, 0.7], [1.1, 1.7], [2.1, 2.7]], 30, axis=0)),
 }
 
 FORMLESS = {
@@ -56,6 +57,7 @@ FORMLESS = {
     "heavy tails": lambda rng: rng.standard_t(2, (1000, 3)),
     "skewed": lambda rng: rng.lognormal(size=(1000, 3)),
     "wide noise": lambda rng: rng.normal(size=(200, 300)),
+    "each row five times": lambda rng: np.repeat(rng.normal(size=(200, 3)), 5, axis=0),
     "ratings": lambda rng: rng.integers(1, 6, (1500, 2)),
 }
 
@@ -79,7 +81,7 @@ def test_a_division_without_a_gap_counts_when_many_columns_share_it():
     assert choose_k(along * ([4] + [1] * 15)).k == 1
     across = choose_k(along * ([4] + [1] * 15) @ hadamard(16) / 4)
     assert across.k == 2
-    assert across.reason.startswith("No clear gaps")
+    assert "though weakly" in across.reason
 
 
 def test_sampling_keeps_a_small_distant_group():

@@ -131,7 +131,7 @@ def _linked(rungs: list[Rung], space: Space, n: int) -> bool:
 
 
 def _reason(chosen: Rung, scores: Floats, others: list[int]) -> str:
-    k, apart = chosen.k, int(np.count_nonzero(chosen.standing > 0))
+    k = chosen.k
     if not chosen.inertia:
         return "The rows are all alike." if k == 1 else f"The rows are copies of just {k} different ones."
     if not others:
@@ -141,12 +141,11 @@ def _reason(chosen: Rung, scores: Floats, others: list[int]) -> str:
             "The rows form one group: no way to divide them leaves clear gaps. "
             f"If you need slices all the same, k = {others[0]} fits best."
         )
+    reason = f"Of 1 to {len(scores)} groups, {k} fit best"
     if scores[k - 1] < _ONE:
-        reason = f"No clear gaps part the rows, but several columns divide them alike, and {k} groups fit that best."
-    elif apart == k:
-        reason = f"With {k} groups, the rows thin out between each and its nearest neighbour."
+        reason += ", though weakly: the sign of them is that several columns divide the rows alike."
     else:
-        reason = f"{k} groups fit best. The rows thin out around {apart or 'none'} of them."
+        reason += ", by how they stand apart and by how little more groups would add."
     if scores[k - 1] - scores[others[0] - 1] < _CLOSE:
         reason += f" It is a close call: k = {others[0]} is nearly as good."
     if k == len(scores):

@@ -18,8 +18,9 @@ _PROMISING = 0.1  # the mean standing from which each k deserves a look
 
 class Rung(NamedTuple):
     centers: Floats  # (k, d)
+    means: Floats  # the same, but under the cosine metric shorter than 1
     weights: Floats  # (k,)
-    apart: Floats  # (k, k), squared distances between the centres
+    apart: Floats  # (k, k), squared distances between the means
     standing: Floats  # (k,), see `Gauge.standing`
     inertia: float
 
@@ -51,24 +52,26 @@ class Ladder:
             rungs.append(self._joined(rungs[-1], rungs[-1].k - 1))
         rungs.reverse()
         for k in range(1, len(rungs)):
-            if not rungs[k - 1].inertia or not rungs[k].weights.all():
-                return rungs[:k]
-            if rungs[k].inertia > rungs[k - 1].inertia:
-                rungs[k] = self._grown(rungs[k - 1])
+            below = rungs[k - 1]
+            if below.inertia and (rungs[k].inertia > below.inertia or not rungs[k].weights.all()):
+                rungs[k] = self._grown(below)
+            if not (below.inertia and rungs[k].weights.all()):  # every row lies on a centre, but for rounding
+                return [*rungs[: k - 1], below._replace(inertia=0.0)]
         return rungs
 
     def _settled(self, centers: Floats) -> Rung:
         *_, state = lloyd(self._rows, centers, _RULES)
-        centers, apart = state.centers, spacing(state.centers, self._rows.space.scale)
-        self._swept = centers
-        inertia = rough_inertia(self._rows, centers, state.tally)
-        return Rung(centers, state.tally.weights.copy(), apart, self._gauge.standing(centers, apart), inertia)
+        self._swept = centers = state.centers
+        weights = state.tally.weights.copy()
+        means = state.tally.sums / np.maximum(weights, 1e-300)[:, None] if self._rows.cosine else centers
+        apart, inertia = spacing(means, self._rows.space.scale), rough_inertia(self._rows, centers, state.tally)
+        return Rung(centers, means, weights, apart, self._gauge.standing(means, apart), inertia)
 
     def _joined(self, rung: Rung, k: int) -> Rung:
-        centers, weights = rung.centers.copy(), rung.weights / rung.weights.max()
-        joining.join(centers, weights, rung.apart.copy(), rung.k - k)
+        means, weights = rung.means.copy(), rung.weights / rung.weights.max()
+        joining.join(means, weights, rung.apart.copy(), rung.k - k)
         kept = np.flatnonzero(weights >= 0)
-        centers = centers[kept]
+        centers = means[kept]
         if self._rows.cosine:
             lengths = np.sqrt(np.vecdot(centers, centers))[:, None]
             centers = np.divide(centers, lengths, out=rung.centers[kept], where=lengths > 1e-6)

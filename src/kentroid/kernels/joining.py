@@ -5,6 +5,7 @@ import math
 from kentroid.core.types import Floats
 from kentroid.kernels.jit import kernel
 from kentroid.kernels.primitives import pointer
+from kentroid.kernels.simd import fma, load, spread, total
 
 
 @kernel
@@ -13,9 +14,13 @@ def spacing(centers: Floats, scale: Floats, apart: Floats) -> None:
     k, d = centers.shape
     for i in range(k):
         for j in range(i + 1):
-            square = 0.0
-            for f in range(d):
-                offset = (pointer(centers)[i * d + f] - pointer(centers)[j * d + f]) * pointer(scale)[f]
+            first, second, squares = pointer(centers) + i * d, pointer(centers) + j * d, spread(0.0, 8)
+            for f in range(0, d - 7, 8):
+                offsets = (load(first + f, 8) - load(second + f, 8)) * load(pointer(scale) + f, 8)
+                squares = fma(offsets, offsets, squares)
+            square = total(squares)
+            for f in range(d & -8, d):
+                offset = (first[f] - second[f]) * pointer(scale)[f]
                 square += offset * offset
             pointer(apart)[i * k + j] = pointer(apart)[j * k + i] = square
 

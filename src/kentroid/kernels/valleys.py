@@ -28,7 +28,7 @@ def room(k: int) -> tuple[Ints, Singles, Floats]:
 
 
 @kernel
-def step_back(squares: Singles, labels: Ints, weights: Floats, unit: float, cosine: bool, sizes: Floats) -> None:
+def step_back(squares: Singles, labels: Ints, weights: Floats, copies: float, sizes: Floats) -> None:
     """Make each row's square to its own centre what it would be had the row not pulled that centre towards itself.
 
     With many columns and few rows, that pull alone opens a gap around every cluster. `sizes` (k,) starts at zero.
@@ -36,17 +36,11 @@ def step_back(squares: Singles, labels: Ints, weights: Floats, unit: float, cosi
     n, k = squares.shape
     square, label, weight, size = pointer(squares), pointer(labels), pointer(weights), pointer(sizes)
     for x in range(n):
-        if weight[x] > 0:  # a cluster's weight; under the cosine metric, the length of its rows' sum
-            size[label[x]] += weight[x] * (1 - square[x * k + label[x]] / (2 * unit) if cosine else 1.0)
+        size[label[x]] += weight[x]
     for x in range(n):
-        own, pull = x * k + label[x], weight[x] / size[label[x]]
-        if not 0 < pull < 0.999:
-            continue
-        if cosine:
-            near = 1 - square[own] / (2 * unit)
-            square[own] = 2 * unit * (1 - (near - pull) / math.sqrt(1 - 2 * pull * near + pull * pull))
-        else:
-            square[own] /= (1 - pull) * (1 - pull)
+        others = 1 - copies * weight[x] / size[label[x]]
+        if others > 1e-3:
+            square[x * k + label[x]] /= others * others
 
 
 @kernel
@@ -54,6 +48,7 @@ def valleys(
     squares: Singles,
     labels: Ints,
     weights: Floats,
+    copies: float,
     noise: Floats,
     centers: Floats,
     steps: Floats,
@@ -66,7 +61,7 @@ def valleys(
     """Lower each cluster's `depths` to that of its shallowest valley, in standard errors.
 
     `squares` (n, k) has the units of `apart`, and `LANES` values after its end. Rows are blurred by `noise` times
-    their columns' `steps`, so that rounding opens no gaps.
+    their columns' `steps`, so that rounding opens no gaps. Every `copies` rows are the evidence of one.
     """
     (n, k), d, width = squares.shape, centers.shape[1], table.shape[1]
     between, center, partner, depth = pointer(apart), pointer(centers), pointer(partners), pointer(depths)
@@ -121,7 +116,7 @@ def valleys(
             count = 0.0
             for b in range(_WINDOW):
                 count += tally[start + b]
-            count *= tally[_BINS] / (tally[_BINS + 1] + 1e-300)
+            count *= tally[_BINS] / (copies * tally[_BINS + 1] + 1e-300)
             roots[start] = math.sqrt(2 * count + 0.75)  # by chance, two of these differ by about 1
         valley, near, far = roots[_MIDDLE], 0.0, 0.0
         for shift in range(-3, 4):
