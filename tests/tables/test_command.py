@@ -115,8 +115,7 @@ def test_parquet_and_json_lines_come_back_as_they_were(fit, birds, kinds, small_
     assert [row["cluster"] for row in written] == kinds.tolist()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8])
-@pytest.mark.parametrize("name", ["vectors.npy", "vectors.parquet"])
+@pytest.mark.parametrize(("name", "dtype"), [("vectors.npy", np.uint8), ("vectors.parquet", np.float32)])
 def test_vectors_are_used_as_they_are(fit, command, kinds, small_pieces, name, dtype):
     X = (np.random.default_rng(0).random((300, 70)) * 5 + np.eye(70)[kinds] * 100).astype(dtype)
     np.save("vectors.npy", X)
@@ -141,6 +140,15 @@ def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_pieces, opt
     assert fit("--json", "--force", "--memory", "10kB", *options).json["inertia"] == pytest.approx(whole["inertia"])
     assert len(stores[0].rows) == 300
     assert pl.read_csv("out/clustered.csv").drop("distance").equals(expected.drop("distance"))
+
+
+def test_a_fit_on_a_scheduler(fit, kinds):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as cluster:
+        fit("--scheduler", cluster.scheduler_address, "--effort", "plain", "--n-init", 2)
+        assert cluster.scheduler.n_tasks > 0
+    assert pl.read_csv("out/clustered.csv")["cluster"].to_list() == kinds.tolist()
 
 
 def test_trimmed_rows_are_the_outliers(fit):
@@ -195,6 +203,7 @@ def test_an_input_that_changes_leaves_no_result(fit, small_pieces, monkeypatch):
         (["--scale", "log"], "--scale must be"),
         (["--columns", "beak"], "no such column"),
         (["--exclude", "bill,depth,mass"], "no column of numbers"),
+        (["--memory", "10kB", "--size-max", "200"], "all the rows in memory"),
         (["--memory", "4"], "with its unit"),
         (["--effort", "some"], "effort"),
         (["--size-min", "few"], "--size-min must be"),

@@ -28,7 +28,7 @@ def summary(findings: Findings) -> str:
         rows = ", ".join(str(row.number) for row in findings.outliers[:5])
         lines.append(
             paragraph(
-                f"{counted(findings.outlier_count, 'row')}, flagged in the output. Farthest first, by row number: {rows}.",
+                f"{counted(findings.outlier_count, 'row')}, flagged in the output. Farthest first: row {rows}.",
                 "Outliers    ",
             )
         )
