@@ -145,9 +145,11 @@ def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_pieces, opt
 def test_a_fit_on_a_scheduler(fit, kinds):
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster(
+        n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         fit("--scheduler", cluster.scheduler_address, "--effort", "plain", "--n-init", 2)
-        assert cluster.scheduler.n_tasks > 0
+        assert cluster.scheduler.transition_counter > 0
     assert pl.read_csv("out/clustered.csv")["cluster"].to_list() == kinds.tolist()
 
 

@@ -24,6 +24,8 @@ def test_columns_count_alike_and_centres_keep_their_units(birds, kinds):
     [
         ("CustomerID", RANDOM.permutation(300) * 7),
         ("Sample Number", RANDOM.integers(1, 150, 300)),
+        ("__index_level_0__", RANDOM.permutation(900)[:300]),
+        ("thing", [str(10**19 + 977 * i) for i in range(300)]),
         ("zip", RANDOM.integers(10_000, 10_050, 300)),
         ("thing", np.arange(1, 301)),
         ("thing", RANDOM.permutation(300) + 5000),

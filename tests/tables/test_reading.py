@@ -58,6 +58,10 @@ SPELLINGS = {
     "empty columns": page(pad=","),
     "totals": page(below=[f"Total,{sum(SPEND)},{sum(VISITS)}"]),
     "bare totals": page(below=[f",{sum(SPEND)},{sum(VISITS)}"]),
+    "totals first": page().replace("visits\n", f"visits\nTotal,{sum(SPEND)},{sum(VISITS)}\n"),
+    "subtotals": page(
+        below=[f"South total,{sum(SPEND[3:])},{sum(VISITS[3:])}", f"Grand total,{sum(SPEND)},{sum(VISITS)}"]
+    ).replace("Zoë", f"North total,{sum(SPEND[:3])},{sum(VISITS[:3])}\nZoë"),
     "footnote": page(below=["", "Source: our own books"]),
     "stray quote": page().replace("José", 'José "Pepe" 5"'),
     "newline in a cell": page().replace("José", '"José\nMaría"'),
@@ -69,6 +73,14 @@ def test_every_spelling_gives_the_clean_result(inspect, spelling):
     found = inspect(SPELLINGS[spelling])
     assert (found.rows, list(found.columns), found.used) == (8, HEADER, ["spend", "visits"])
     assert [found.columns[name]["mean"] for name in found.used] == pytest.approx([np.mean(SPEND), np.mean(VISITS)])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [("cp932", "会社,売上①,利益"), ("gbk", "姓名,收入,年龄"), ("cp1251", "имя,доход,возраст"), ("cp1252", "£,°C,µg")],
+)
+def test_the_encoding_is_found_from_a_few_words(inspect, encoding, header):
+    assert list(inspect(f"{header}\n1,2,3\n4,5,7\n".encode(encoding)).columns) == header.split(",")
 
 
 def test_a_first_row_of_data_is_no_header(inspect):

@@ -74,10 +74,12 @@ def find_encoding(path: Path) -> str:
         return "utf-8"
     import chardet
 
-    words = b" ".join(word for word in re.split(rb"[,;\t\r\n]", block) if not word.isascii())
-    guess = chardet.detect(words, max_bytes=len(words), encoding_era=chardet.EncodingEra.MODERN_WEB)
-    # A few stray bytes, such as pound signs, are no evidence of a language.
-    return codecs.lookup(guess["encoding"] if guess["encoding"] and guess["confidence"] > 0.1 else "cp1252").name
+    words = b" ".join(dict.fromkeys(word for word in re.split(rb"[,;\t\r\n]", block) if not word.isascii()))
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(words, max_bytes=len(words), encoding_era=era, prefer_superset=True)
+    # A few stray bytes, such as pound signs, are no evidence of a language; a run of them is.
+    believed = guess["confidence"] > 0.07 or re.search(rb"[\x80-\xff]{3}", words)
+    return codecs.lookup((believed and guess["encoding"]) or "cp1252").name
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Finding what follows the data on a page that a person laid out: totals and footnotes."""
+"""Finding the rows that are not data on a page that a person laid out: totals and footnotes."""
 
 import re
 
@@ -8,10 +8,9 @@ import polars as pl
 from kentroid.tables.cells import Numbers
 
 _LAST_ROWS = 12
-_SUMMARY = re.compile(
-    r"(?i)(grand |sub-?)?(totals?|totale|totaal|totalt|sum|summe|suma|somme|gesamt\w*|insgesamt"
-    r"|итого|всего|合計|合计|总计|average|mean|median|overall|all)\b[\s:]*(?P<rest>.*)"
-)
+_SUM = r"(?:grand |sub-?)?(?:totals?|totale|totaal|totalt|sum|summe|suma|somme|gesamt\w*|insgesamt|итого|всего|合計|合计|总计)"
+_SUMMARY = re.compile(rf"(?i)(?:{_SUM}|average|mean|median|overall|all)\b[\s:]*(?P<rest>.*)")
+_TOTAL = rf"(?i)\b{_SUM}\b"
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?|quelle|generated|exported|copyright|end of)\b|[*#©`†]|\(?\d+ rows")
 
 
@@ -63,3 +62,23 @@ class Footer:
             return rows >= 5 and sums == present.sum() >= 2
         # A firm may be called Total: the label counts alone only where the row's other text cells are empty.
         return sums + means > 0 or (not label["rest"] and len(labels) == 1 != text_columns) or not present.any()
+
+
+def inner_totals(cells: pl.DataFrame, numbers: dict[str, Numbers]) -> dict[int, str]:
+    """The rows, anywhere in a whole table, that are labelled as totals and do add up those above them, or all."""
+    labels: dict[int, str] = {}
+    for name, column in numbers.items():
+        if len(column.strays) and cells[name].dtype == pl.String:
+            found = cells[name].str.contains(_TOTAL).fill_null(False)
+            labels = dict(zip(found.arg_true(), cells[name].filter(found), strict=True)) | labels
+    numeric = [column.values for column in numbers.values() if np.isfinite(column.values).sum() > len(column.strays)]
+    if not (labels and numeric):
+        return {}
+    rows, values = np.array(sorted(labels)), np.nan_to_num(np.column_stack(numeric))
+    figures, values[rows] = values[rows], 0
+    with np.errstate(all="ignore"):
+        running = values.cumsum(axis=0)
+        sections = np.diff(running[rows], axis=0, prepend=0)
+        sums = np.isclose(figures, sections, rtol=1e-3, atol=0) | np.isclose(figures, running[-1], rtol=1e-3, atol=0)
+    present = figures != 0
+    return {row: labels[row] for row in rows[2 * (sums & present).sum(axis=1) >= np.maximum(present.sum(axis=1), 1)].tolist()}

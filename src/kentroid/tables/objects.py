@@ -63,8 +63,9 @@ def _open_frame(data: Any) -> Held | None:
         names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name, _ in items]
         return Held(_part(names, [_pandas_column(column) for _, column in items]), data.iloc.__getitem__)
     if isinstance(data, Mapping):
-        columns = [_column(values) if isinstance(values, Iterable) else pl.Series() for values in data.values()]
-        if len({len(column) for column in columns}) > 1:
+        whole = [values for values in data.values() if isinstance(values, Iterable) and not isinstance(values, str)]
+        columns = list(map(_column, whole))
+        if len(whole) < len(data) or len({len(column) for column in columns}) > 1:
             raise InputError("The dict's values must be columns of one length. Put a single row in a list: [row].")
         part = _part([str(name) for name in data], columns)
         return Held(part, lambda rows: {name: [values[i] for i in rows] for name, values in data.items()})

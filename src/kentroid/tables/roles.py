@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kentroid.tables.piece import Piece
+from kentroid.tables.piece import Piece, as_text
 from kentroid.tables.survey import END_VALUES, Column, Survey
 
 MAX_CATEGORIES = 100
@@ -129,6 +129,8 @@ def _whole_number_role(column: Column, sample: Piece) -> Role:
     )
     if low >= 0 and (_ID_WORDS.intersection(words) or ((numbered or words[-1] in _ID_ENDINGS) and not measure)):
         return Role("an id or a code, by its name", describes=few and column.count > 2 * END_VALUES, category=True)
+    if words == ["index", "level"]:  # as pandas saves its index
+        return Role("a row number")
     once = column.lows.counts.max() == 1 == column.highs.counts.max()
     counts_up = column.steps_of_one >= 0.8 * (column.count - 1) or (once and high - low + 1 == column.count)
     if counts_up and not measure and (column.count >= 8 or low in (0, 1) or words[0] in _COUNTER_NAMES):
@@ -138,6 +140,8 @@ def _whole_number_role(column: Column, sample: Piece) -> Role:
     cells = sample.cells[column.name]
     if cells.dtype == pl.String and not few and cells.str.contains(r"^0[0-9]{2,}$").any() and not measure:
         return Role("an id or a code: it has leading zeros")
+    if 1e15 <= low < 1e30 and not (measure or cells.dtype.is_float() or as_text(cells).str.contains("[.eE]").any()):
+        return Role("an id or a code: it has more digits than a measurement")
     if few and words[-1] in _CATEGORY_WORDS and not measure:
         return Role("codes for categories", describes=True, category=True)
     return USED

@@ -20,7 +20,7 @@ from kentroid.errors import InputError
 from kentroid.files import PathLike
 from kentroid.tables.cells import Marks, Numbers, read_numbers
 from kentroid.tables.delimited import open_delimited
-from kentroid.tables.footer import Footer
+from kentroid.tables.footer import Footer, inner_totals
 from kentroid.tables.objects import Key, open_objects
 from kentroid.tables.passes import Shelf, ahead
 from kentroid.tables.piece import Piece
@@ -48,6 +48,7 @@ class _Page:
         self.places: dict[int, int | None] = {}  # of each piece's numbers, on the table's shelf
         self.heights: dict[int, int] = {}
         self.empty_rows = 0
+        self.totals: dict[int, str] = {}  # rows of totals among the data, and their labels
         self.footer: list[str] | None = None  # each row that follows the data; None until the end has been seen
 
     def pieces(self, shelf: Shelf) -> Iterator[Piece]:
@@ -61,6 +62,9 @@ class _Page:
             if i not in self.places:
                 self.places[i] = shelf.put(numbers) if self.part.laid_out else None
             piece = Piece(0, rows.cells, numbers, rows.verbatim)
+            if footer and last and not i and (totals := inner_totals(piece.cells, piece.numbers)):
+                data = np.delete(np.arange(len(piece)), list(totals))
+                piece, after_gap, self.totals, self.places[i] = piece.take(data), after_gap[data], totals, None
             if footer and self.footer is None:
                 footer.add(piece.cells, piece.numbers)
                 if last:
@@ -120,10 +124,10 @@ class _Page:
         name, notes = self.part.name, list(self.part.notes)
         if self.empty_rows:
             notes.append(f"Skipped {counted(self.empty_rows, 'empty row')} in {name}.")
-        if self.footer:
+        if skipped := [*self.totals.values(), *(self.footer or ())]:
             notes.append(
-                f"Skipped {counted(len(self.footer), 'row')} of totals or footnotes at the end of {name}, starting "
-                f"with {quoted(self.footer[0])}. To read such rows as data, use --keep-totals."
+                f"Skipped {counted(len(skipped), 'row')} of totals or footnotes in {name}, starting with "
+                f"{quoted(skipped[0])}. To read such rows as data, use --keep-totals."
             )
         if commas := [column for column, mark in self.marks.known.items() if mark == ","]:
             notes.append(
