@@ -79,7 +79,8 @@ def find_encoding(path: Path) -> str:
     guess = chardet.detect(words, max_bytes=len(words), encoding_era=era, prefer_superset=True)
     # A few stray bytes, such as pound signs, are no evidence of a language; a run of them is.
     believed = guess["confidence"] > 0.07 or re.search(rb"[\x80-\xff]{3}", words)
-    return codecs.lookup((believed and guess["encoding"]) or "cp1252").name
+    name = codecs.lookup((believed and guess["encoding"]) or "cp1252").name
+    return "cp932" if name == "shift_jis" else name  # the form that Windows writes, which has more letters
 
 
 @contextmanager

@@ -8,7 +8,10 @@ import polars as pl
 from kentroid.tables.cells import Numbers
 
 _LAST_ROWS = 12
-_SUM = r"(?:grand |sub-?)?(?:totals?|totale|totaal|totalt|sum|summe|suma|somme|gesamt\w*|insgesamt|итого|всего|合計|合计|总计)"
+_SUM = (
+    r"(?:grand |sub-?)?(?:totals?|totale|totaal|totalt|sum|summe|suma|somme|gesamt\w*|insgesamt"
+    r"|итого|всего|合計|合计|总计)"
+)
 _SUMMARY = re.compile(rf"(?i)(?:{_SUM}|average|mean|median|overall|all)\b[\s:]*(?P<rest>.*)")
 _TOTAL = rf"(?i)\b{_SUM}\b"
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?|quelle|generated|exported|copyright|end of)\b|[*#©`†]|\(?\d+ rows")
@@ -81,4 +84,7 @@ def inner_totals(cells: pl.DataFrame, numbers: dict[str, Numbers]) -> dict[int, 
         sections = np.diff(running[rows], axis=0, prepend=0)
         sums = np.isclose(figures, sections, rtol=1e-3, atol=0) | np.isclose(figures, running[-1], rtol=1e-3, atol=0)
     present = figures != 0
-    return {row: labels[row] for row in rows[2 * (sums & present).sum(axis=1) >= np.maximum(present.sum(axis=1), 1)].tolist()}
+    return {
+        row: labels[row]
+        for row in rows[2 * (sums & present).sum(axis=1) >= np.maximum(present.sum(axis=1), 1)].tolist()
+    }
