@@ -9,12 +9,13 @@ import tempfile
 
 import numpy as np
 import pytest
-from conformance import Conformance
+from conformance import Conformance, check_any_sweeps, check_lloyd, examples, problems
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kentroid import InputError, engine
+from kentroid.blocks.dense import DenseBlock
 from kentroid.core.options import Options
 from kentroid.sources import disk, host, store
 from kentroid.sources.scratch import Scratch
@@ -41,6 +42,17 @@ class TestDisk(Conformance):
     def source(self, X, weights, cosine):
         with stored(X, weights, len(X) // 3 * (X.shape[1] * (X.itemsize + 4) + 64)).source(cosine) as source:
             return source
+
+
+@pytest.mark.parametrize("screen", ["narrow", "wide"])
+@examples(25)
+@given(problem=problems(rows=(300, 2000), columns=(7, 64), clusters=(2, 17, 40)))
+def test_bounds_and_packed_rows_survive_the_move_to_disk(screen, problem):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(disk, "_SMALL", 64)
+        patch.setattr(DenseBlock, "screen_kind", lambda *_, **__: screen)
+        check_any_sweeps(problem, TestDisk().opened(problem))
+        check_lloyd(problem, TestDisk().opened(problem))
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
@@ -115,6 +127,7 @@ def test_a_full_disk_is_a_clear_error(groups, monkeypatch, when):
 FIT = """
 import sys, time, numpy as np
 from kentroid import engine
+from kentroid.blocks.dense import DenseBlock
 from kentroid.core.options import Options
 from kentroid.sources.store import Store
 

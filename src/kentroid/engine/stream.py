@@ -23,7 +23,7 @@ from kentroid.sources.base import Source
 
 _ROOM_TO_CHOOSE = 40  # clusters that the digest allows for when k is "auto"
 _PLAIN = 1e30  # values below this need no closer look
-_SEARCH = 3e5  # rough cycles that a sweep of the search may take on a short stream
+_SEARCH = 6e5  # rough cycles that a sweep of the search may take on a short stream
 _ENOUGH = 2e-4  # the share of the inertia that a step must gain; the digest's own error is larger
 
 
