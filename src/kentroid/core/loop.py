@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kentroid.core.dots import dots
 from kentroid.core.space import Space
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Ints
@@ -59,10 +60,11 @@ def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
     for iteration in range(1, rules.max_iter + 1):
         means, relocated = move(source, centers, tally, rules.relocate)
         path = means - centers
-        shifts = np.vecdot(path, path if squared_scale is None else path * squared_scale)
-        gain = float(np.vecdot(shifts, tally.weights))
+        shifts = dots(path, path if squared_scale is None else path * squared_scale)
+        gain = float(dots(shifts, tally.weights))
         if rules.stride != 1 and iteration > 1 and not (relocated or space.cosine):
-            means += path * (rules.stride - 1)
+            path *= rules.stride - 1
+            means += path
         settled = not relocated and _is_slight(sum(shifts.tolist()), source, centers, tally, rules.tol)
 
         centers, tally = means, source.sweep(means)
@@ -100,19 +102,20 @@ def move(source: Sweepable, centers: Floats, tally: Tally, relocate: bool) -> tu
 
 def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floats:
     if space.cosine:  # rows that cancel out have no direction, and leave their centre where it is
-        lengths = np.sqrt(np.vecdot(sums, sums))[:, None]
+        lengths = np.sqrt(dots(sums, sums))[:, None]
         means = centers.copy()
         np.divide(sums, lengths, out=means, where=lengths > 1e-12 * weights[:, None])
         return means
     means = sums / weights[:, None]
-    means += space.base
+    if space.offset:
+        means += space.base
     return means
 
 
 def _blur(center: Floats, count: float, space: Space) -> float:
     """How far, squared, rounding can put a mean from `count` identical rows."""
     error = (abs(center - space.base) * count + abs(center)) * space.scale * np.finfo(float).eps
-    return float(error @ error)
+    return float(dots(error, error))
 
 
 def _is_slight(shift: float, source: Sweepable, centers: Floats, tally: Tally, tol: float) -> bool:

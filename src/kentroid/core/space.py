@@ -52,6 +52,10 @@ class Space:
     def scaled(self) -> bool:
         return bool(np.count_nonzero(self.scale != 1))
 
+    @cached_property
+    def offset(self) -> bool:
+        return bool(np.count_nonzero(self.base))
+
     @classmethod
     def of(cls, summary: Summary, standardize: bool, cosine: bool) -> Self:
         low, high = summary.low, summary.high

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from kentroid.core.dots import dots
 from kentroid.core.space import Space
 from kentroid.core.types import Floats
 
@@ -33,9 +34,9 @@ class Tally:
             self.distances + other.distances,
         )
 
-    def errors(self, centers: Floats, space: Space) -> Floats | None:
-        """Each cluster's inertia about `centers`, to about five digits in all; None if the sums cannot give that."""
-        offsets = centers - space.base
-        scaled = offsets * (space.scale * space.scale)
-        errors: Floats = self.squares - 2 * np.vecdot(scaled, self.sums) + self.weights * np.vecdot(scaled, offsets)
-        return np.maximum(errors, 0) if errors.sum() > 1e-8 * self.squares.sum() else None
+    def errors(self, centers: Floats, space: Space, digits: int = 5) -> Floats | None:
+        """Each cluster's inertia about `centers`, to about that many digits in all; None if the sums cannot give it."""
+        offsets = centers - space.base if space.offset else centers
+        scaled = offsets * (space.scale * space.scale) if space.scaled else offsets
+        errors: Floats = self.squares - 2 * dots(scaled, self.sums) + self.weights * dots(scaled, offsets)
+        return np.maximum(errors, 0) if errors.sum() > 10.0 ** (digits - 13) * self.squares.sum() else None

@@ -39,7 +39,7 @@ class Course:
 
     def _watched(self, centers: Floats, first: Kind, rules: Rules) -> State:
         for state in lloyd(self.source, centers, rules):
-            if self.watcher.show(state.centers, "move" if state.iteration else first):
+            if self.watcher.show(state.centers, "move" if state.iteration else first, state.tally):
                 break
         return state
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Matrix
 from kentroid.errors import InputError
 from kentroid.kernels.rows import KINDS
@@ -108,7 +109,7 @@ def as_centers(centers: Any, name: str, cosine: bool) -> Floats:
         row, column = np.argwhere(~(abs(values) < 1e150))[0]
         raise InputError(f"{name} has {values[row, column]} at row {row}, column {column}. Give numbers under 1e150.")
     if cosine:
-        lengths = np.sqrt(np.vecdot(values, values))
+        lengths = np.sqrt(dots(values, values))
         if not lengths.all():
             raise InputError(f"Row {lengths.argmin()} of {name} is all zeros, but a cosine centre needs a direction.")
         lengths[abs(lengths - 1) < 1e-6] = 1  # centres that a fit rounded to float32 keep their very values

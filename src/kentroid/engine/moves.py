@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.core.dots import dots
 from kentroid.core.loop import Rules, lloyd, move
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
@@ -119,5 +120,5 @@ def _renumbered(count: int, dropped: dict[int, int]) -> Indices:
 
 
 def _normal(centers: Floats) -> Floats:
-    lengths: Floats = np.sqrt(np.vecdot(centers, centers))[:, None]
+    lengths: Floats = np.sqrt(dots(centers, centers))[:, None]
     return centers / lengths

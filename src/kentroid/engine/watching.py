@@ -6,6 +6,7 @@ import numpy as np
 
 from kentroid.core.options import Options
 from kentroid.core.steps import Kind, Step
+from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import Source
 
@@ -21,15 +22,17 @@ class Watcher:
         self.shown: Floats | None = None  # the last step's centres
         self._lowest = np.inf
 
-    def show(self, centers: Floats, kind: Kind) -> bool:
+    def show(self, centers: Floats, kind: Kind, tally: Tally | None = None) -> bool:
         """Show the centres of the source's last sweep, and say whether to stop.
 
-        A start begins a new history. A jump is shown only if it is the best so far.
+        A start begins a new history. A jump is shown only if it is the best so far. The sweep's `tally` usually
+        saves a pass over the rows.
         """
         if not self.active:
             return False
         source = self._source
-        inertia = source.inertia(centers) / (2 if source.cosine else 1)
+        errors = None if tally is None else tally.errors(centers, source.space, digits=10)
+        inertia = (source.inertia(centers) if errors is None else float(errors.sum())) / (2 if source.cosine else 1)
         if kind == "jump" and inertia >= self._lowest * (1 - 1e-12):
             return False
         moved, self._lowest = source.changes(), min(inertia, self._lowest)

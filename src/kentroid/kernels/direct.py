@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.core.types import Floats
 from kentroid.kernels.frame import Record
-from kentroid.kernels.jit import inlined, kernel
+from kentroid.kernels.jit import inlined, steady
 from kentroid.kernels.primitives import Pointer, aligned, pointer
 from kentroid.kernels.rows import BATCH, Rows, exact, read_run
 from kentroid.kernels.team import Scratch
@@ -23,7 +23,7 @@ def two_nearest(row: Pointer, centers: Floats, scale: Floats) -> tuple[int, int,
     return label, max(runner, 0), first, second
 
 
-@kernel
+@steady
 def assign(scratch: Scratch, rows: Rows, centers: Floats, scale: Floats, record: Record) -> None:
     batch, labels, moves = aligned(pointer(scratch), np.float64), pointer(record.labels), pointer(record.moves)
     for part in range(record.counts.size):

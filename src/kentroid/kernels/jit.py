@@ -97,6 +97,24 @@ def kernel(function: Callable[..., Any]) -> Compiled:
     return compiled  # type: ignore[no-any-return]
 
 
+def steady(function: Callable[..., Any]) -> Compiled:
+    """A `kernel` whose arguments always have the same types, so that only its first call works them out.
+
+    That takes Numba a few microseconds, which on a small table is as long as the kernel runs.
+    """
+    compiled: Any = kernel(function)
+    entry: Compiled | None = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = compiled.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    call.overloads = compiled.overloads  # type: ignore[attr-defined]
+    return call
+
+
 def routine(function: Callable[..., Any]) -> Compiled:
     """Compile a function that only kernels call."""
     return numba.njit(no_cpython_wrapper=True, **_FLAGS)(function)  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import inlined, kernel
+from kentroid.kernels.jit import inlined, kernel, steady
 from kentroid.kernels.primitives import Pointer, aligned, pointer, stack
 from kentroid.kernels.rows import BATCH, Rows, foresee, read
 from kentroid.kernels.simd import Vector, fma, lane_numbers, load, spread, store, total, where
@@ -46,7 +46,7 @@ def _move(
         store(joins + padded, load(joins + padded, 8) + entry(weight, squares, 1.0))
 
 
-@kernel
+@steady
 def transfer(
     queue: Queue,
     scratch: Scratch,

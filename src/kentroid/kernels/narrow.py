@@ -25,7 +25,7 @@ from kentroid.kernels.frame import (
     tagged,
     untagged,
 )
-from kentroid.kernels.jit import LANES, inlined, kernel, routine
+from kentroid.kernels.jit import LANES, inlined, routine, steady
 from kentroid.kernels.narrow_plan import LOSS, MOST_NEAR, REACH, SLACK, SPAN, Plan
 from kentroid.kernels.primitives import Pointer, address_of, aligned, lowest_bit, pointer, raise_atomically, stack
 from kentroid.kernels.rows import ACROSS, Rows, fetch_across, foresee, read
@@ -261,7 +261,7 @@ def _conclude(
             counts[2] += append(lists + (_MOVED + counts[2]), real & (label != old), load(index))
 
 
-@kernel
+@steady
 def assign(
     queue: Queue,
     scratch: Scratch,

@@ -11,7 +11,7 @@ import numpy as np
 
 from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.frame import EPSILON, HUGE, TINY, Frame, drift_of
-from kentroid.kernels.jit import LANES, inlined, kernel
+from kentroid.kernels.jit import LANES, inlined, steady
 from kentroid.kernels.primitives import Pointer, aligned, count_bits, pointer, stack
 from kentroid.kernels.simd import (
     append,
@@ -78,7 +78,7 @@ def _list_near(j: int, k: int, d: int, count: int, notes: Pointer, step: int, pa
             target[f * LANES + (place & LANES - 1)] = source[f * LANES] if place < found else np.inf
 
 
-@kernel
+@steady
 def prepare(centers: Floats, frame: Frame, plan: Plan, listed: int) -> None:
     """Bring `plan` up to these centres, with `listed` near centres for each."""
     k, d = centers.shape

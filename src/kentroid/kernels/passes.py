@@ -3,14 +3,14 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import kernel
+from kentroid.kernels.jit import steady
 from kentroid.kernels.primitives import aligned, pointer
 from kentroid.kernels.rows import BATCH, Rows, exact, read_run
 from kentroid.kernels.simd import fma, least, load, most, spread, store
 from kentroid.kernels.team import Queue, Scratch, claim
 
 
-@kernel
+@steady
 def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Floats, out: Floats) -> None:
     """Each column's lowest and highest value, a first value, and the sums of offsets from it and of their squares.
 
@@ -47,7 +47,7 @@ def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Flo
         part = claim(queue, part)
 
 
-@kernel
+@steady
 def measure(
     queue: Queue,
     scratch: Scratch,
