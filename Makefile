@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel bench pictures
+.PHONY: demo test lint wheel oldest bench pictures
 
 demo: $(VENV)/.base
 	$(BIN)/kentroid demo --force
@@ -20,6 +20,15 @@ lint: $(VENV)/.dev
 
 wheel: $(VENV)/.dev
 	PYTHON=$(BIN)/python scripts/check-wheel.sh
+
+# The tests again, on the oldest version of each dependency that pyproject.toml allows.
+oldest: $(VENV)/.base
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable ".[dask]"
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --group dev
+	PYTHON=$(VENV)-oldest/bin/python scripts/browser.sh
+	$(VENV)-oldest/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(TOPICS)

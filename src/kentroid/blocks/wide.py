@@ -85,6 +85,7 @@ class WideScreen:
             np.zeros(members.size, np.float32),
             np.zeros(members.size, np.int32),
             np.zeros(len(members), np.float32),
+            np.zeros(len(members), np.int32),
             np.zeros(2, np.float32),
         )
 
@@ -131,6 +132,6 @@ def _group(points: Floats, index: Indices, members: Ints) -> None:
     for _ in range(2):
         along = np.vecdot(own, np.einsum("i,ij->j", along / (abs(along).max() or 1), own))
     index, half = index[np.argsort(along, kind="stable")], len(members) // 2
-    cut = len(index) * half // len(members)
+    cut = half * members.shape[1]
     _group(points, index[:cut], members[:half])
     _group(points, index[cut:], members[half:])

@@ -133,5 +133,5 @@ class Course:
         """Sweeps for the search: many where they cost next to nothing, and else a few times the plain fit's work."""
         cost = rows * (20 + self.k * (2 + len(self.source.space.scale)) / 16)  # rough cycles
         if thorough:
-            return int(np.clip(5e10 / cost, 2000, 60_000))
+            return int(np.clip(5e10 / cost, 2000, 200_000))
         return int(np.clip(max(1.5e8 / cost, 1.5 * steps * self.source.space.summary.rows / rows), 40, 300))

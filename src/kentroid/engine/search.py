@@ -17,7 +17,6 @@ from kentroid.sources.base import Source
 Report = Callable[[Floats], bool]  # is shown better centres, as last swept; true stops the search
 
 _WORTHWHILE = 2e-4  # the share of the inertia that a breath must save, to count as a success
-_POPULATION = 8
 
 
 class _StoppedError(Exception):
@@ -90,8 +89,9 @@ class _Search:
         """Keep a few good solutions, and cross them: the centres of two together, shrunk to k, make a third."""
         mover, k = self._mover, len(first.centers)
         pool, stale, end = [self._finished(first)], 0, mover.sweeps + sweeps
-        while stale < 5 * _POPULATION and mover.sweeps < end:
-            if len(pool) < _POPULATION or stale % 4 == 3:
+        population = min(max(sweeps // 5000, 5), 24)
+        while stale < 8 * population and mover.sweeps < end:
+            if len(pool) < 2 or (len(pool) < population and stale < population) or stale % 4 == 3:
                 centers = plus_plus(mover.rows, k, mover.rng)
             else:
                 one, other = mover.rng.choice(len(pool), 2, replace=False)
@@ -102,7 +102,7 @@ class _Search:
             child = self._finished(self.breathe(mover.settle(centers, 30, first.inertia * 1e-4), 3, 300))
             stale = 0 if child.inertia < pool[0].inertia * (1 - 1e-5) else stale + 1
             if all(abs(child.inertia - known.inertia) > 1e-7 * child.inertia for known in pool):
-                pool = sorted([*pool, child], key=lambda found: found.inertia)[:_POPULATION]
+                pool = sorted([*pool, child], key=lambda found: found.inertia)[:population]
         return pool[0]
 
     def _finished(self, found: Found) -> Found:

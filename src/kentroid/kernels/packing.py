@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     drifts: Singles  # (k padded to whole vectors,), how far they have gone since
     groups: Ints  # as long: their groups
     shifts: Singles  # (groups,), the longest drift in each
+    widths: Ints  # (groups,), the slots up to the last that is taken
     errors: Singles  # the centres' largest residual, and their largest per unit of length
 
 
@@ -110,12 +111,12 @@ def prepare(scratch: Scratch, centers: Floats, as_rows: Rows, frame: Frame, plan
     for slot in range(slots):
         j, group = pointer(plan.members)[slot], slot // width
         if slot % width == 0:
-            pointer(plan.shifts)[group] = 0
+            pointer(plan.shifts)[group], pointer(plan.widths)[group] = 0, 1
         if j < 0:
             facts[SIZE * slots + slot], facts[SQUARE * slots + slot] = 0, np.inf
             continue
         drift = drift_of(pointer(centers) + j * d, pointer(plan.before) + j * d, pointer(frame.scale), d, frame.unit)
-        pointer(plan.drifts)[j], pointer(plan.groups)[j] = drift, group
+        pointer(plan.drifts)[j], pointer(plan.groups)[j], pointer(plan.widths)[group] = drift, group, slot % width + 1
         pointer(plan.shifts)[group] = max(pointer(plan.shifts)[group], drift)
         if drift:
             index[0] = j

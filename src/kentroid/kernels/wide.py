@@ -136,7 +136,7 @@ def _meet(plan: Plan, run: _Run, padded: int, group: int, count: int, mask: int)
     _padded_list(todo, count)
     for at in range(0, count, LANES):
         for top in range(0, LANES, _TOGETHER):
-            for start in range(0, width, LANES):
+            for start in range(0, pointer(plan.widths)[group], LANES):
                 if at + top < count:  # else the rows and their scores are the last one's again
                     _score(plan, run, padded, todo + (at + top), group * width + start, scores)
                 for r in range(_TOGETHER):
@@ -176,8 +176,8 @@ def _loosen(plan: Plan, run: _Run, record: Record, k: int, bounded: bool) -> int
 
 @inlined
 def _visit(plan: Plan, run: _Run, padded: int, mask: int, runners: bool) -> int:
-    """Let rows meet their own groups, then any other in reach. Return how many meetings that made."""
-    notes, meetings = run.notes, 0
+    """Let rows meet their own groups, then any other in reach. Return how many distances that took."""
+    notes, distances = run.notes, 0
     for others in range(2):
         for g in range(len(plan.members)):
             count = 0
@@ -190,13 +190,13 @@ def _visit(plan: Plan, run: _Run, padded: int, mask: int, runners: bool) -> int:
                 count += append(notes + (_TODO + count), due, lane_numbers() + at)
             if count:
                 _meet(plan, run, padded, g, count, mask)
-                meetings += count
+                distances += count * pointer(plan.widths)[g]
         for at in range(0, 0 if others else run.length, LANES):
             own = load(notes + (_OWN + at))
             scores = gather(notes + (_FOUND + runners * _LINE + at), most(own, 0) * (2 * _LINE) + lane_numbers())
             reach = where(own > -1, _row_bounds(scores, at, plan, run, mask)[1], np.inf)
             store(run.uppers + at, where(own == _SKIPPED, load(run.uppers + at), reach))
-    return meetings
+    return distances
 
 
 @inlined
@@ -249,7 +249,7 @@ def _decide(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, gr
         store(index, load(todo + at, _TOGETHER) + run.begin)
         foresee(rows, index, _TOGETHER)
         held = -1
-        for slot in range(group * width, (group + 1) * width, LANES):
+        for slot in range(group * width, group * width + pointer(plan.widths)[group], LANES):
             _score(plan, run, rows.padded, todo + at, slot, scores)
             for r in range(min(_TOGETHER, count - at)):
                 i, members = todo[at + r], pointer(plan.members) + slot
@@ -322,7 +322,7 @@ def assign(
         store(notes + (_FOUND + at + at // _LINE * _LINE), spread(np.int32(_UNMET)))
     part = claim(queue, -1)
     while part >= 0:
-        first, end, moved, meetings = part * record.size, min(rows.n, (part + 1) * record.size), 0, 0
+        first, end, moved, distances = part * record.size, min(rows.n, (part + 1) * record.size), 0, 0
         for begin in range(first, end, RUN):
             count, packed, facts, step = min(RUN, end - begin), spare_rows, spare, _LINE
             length, held = count + LANES - 1 & -LANES, begin + count <= kept.facts.shape[1] - LANES
@@ -338,9 +338,9 @@ def assign(
             if due:
                 if not (held and kept.filled):
                     pack(rows, notes + _TODO, due, frame, room, packed + -begin * padded, facts + -begin, step)
-                meetings += _visit(plan, run, padded, mask, record.runners.size > 0)
+                distances += _visit(plan, run, padded, mask, record.runners.size > 0)
                 if _conclude(plan, run, record, mask):
                     _settle(rows, centers, frame, plan, run, record, mask)
                 moved += _publish(run, record, first + moved)
-        pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, meetings * width
+        pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, distances
         part = claim(queue, part)
