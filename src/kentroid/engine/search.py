@@ -6,6 +6,7 @@ many where they are least use, and lets the rest settle again. Budgets count swe
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from kentroid.sources.base import Source
 Report = Callable[[Floats], bool]  # is shown better centres, as last swept; true stops the search
 
 _WORTHWHILE = 2e-4  # the share of the inertia that a breath must save, to count as a success
+_POOL, _MOST_POOLS = 6, 16
 
 
 class _StoppedError(Exception):
@@ -86,24 +88,30 @@ class _Search:
         return best
 
     def evolve(self, first: Found, sweeps: int) -> Found:
-        """Keep a few good solutions, and cross them: the centres of two together, shrunk to k, make a third."""
+        """Breed solutions in separate small pools, which keeps them varied, and then breed the pools' best."""
         mover, k = self._mover, len(first.centers)
-        pool, stale, end = [self._finished(first)], 0, mover.sweeps + sweeps
-        population = min(max(sweeps // 5000, 5), 24)
-        while stale < 8 * population and mover.sweeps < end:
-            if len(pool) < 2 or (len(pool) < population and stale < population) or stale % 4 == 3:
-                centers = plus_plus(mover.rows, k, mover.rng)
-            else:
-                one, other = mover.rng.choice(len(pool), 2, replace=False)
-                centers = np.concatenate([pool[one].centers, pool[other].centers])
-                while len(centers) > k:
-                    fewer = mover.shrink(centers, k + (len(centers) - k) // 2)
-                    centers = mover.settle(fewer, 1, 0).centers
-            child = self._finished(self.breathe(mover.settle(centers, 30, first.inertia * 1e-4), 3, 300))
+        champions, end, fresh_end = [self._finished(first)], mover.sweeps + sweeps, mover.sweeps + sweeps * 3 // 4
+        while len(champions) < _MOST_POOLS and mover.sweeps < fresh_end:
+            pool = [self._raised(plus_plus(mover.rows, k, mover.rng), first) for _ in range(_POOL)]
+            champions.append(self._bred(pool, fresh_end))
+        return self._bred(champions, end)
+
+    def _bred(self, pool: list[Found], end: int) -> Found:
+        """Cross solutions until that stops paying: the centres of two together, shrunk to k, make a third."""
+        mover, k, size, stale = self._mover, len(pool[0].centers), len(pool), 0
+        pool = _best_distinct(pool, size)
+        while len(pool) > 1 and stale < 3 * size and mover.sweeps < end:
+            one, other = mover.rng.choice(len(pool), 2, replace=False)
+            centers = np.concatenate([pool[one].centers, pool[other].centers])
+            while len(centers) > k:
+                centers = mover.settle(mover.shrink(centers, k + (len(centers) - k) // 2), 1, 0).centers
+            child = self._raised(centers, pool[0])
             stale = 0 if child.inertia < pool[0].inertia * (1 - 1e-5) else stale + 1
-            if all(abs(child.inertia - known.inertia) > 1e-7 * child.inertia for known in pool):
-                pool = sorted([*pool, child], key=lambda found: found.inertia)[:population]
+            pool = _best_distinct([*pool, child], size)
         return pool[0]
+
+    def _raised(self, centers: Floats, like: Found) -> Found:
+        return self._finished(self.breathe(self._mover.settle(centers, 30, like.inertia * 1e-4), 3, 300))
 
     def _finished(self, found: Found) -> Found:
         mover, enough = self._mover, found.inertia * 1e-7
@@ -111,3 +119,9 @@ class _Search:
         found = mover.settle(found.centers, 0, 0)
         self._note(found)
         return found
+
+
+def _best_distinct(pool: list[Found], size: int) -> list[Found]:
+    pool = sorted(pool, key=lambda found: found.inertia)
+    distinct = (worse for better, worse in pairwise(pool) if worse.inertia > better.inertia * (1 + 1e-7))
+    return [pool[0], *distinct][:size]
