@@ -136,7 +136,6 @@ def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
     last = padded - 8
     real = lane_numbers(8) < d - last
     ahead = _AHEAD if count > 1 and index[count - 1] - index[0] == count - 1 else 0  # adjacent rows: more will follow
-    scattered = False
     for r in range(count):
         at, row = address + index[r] * row_step, out + r * padded
         if index[r] < packed:
@@ -147,13 +146,8 @@ def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
             store(row + last, where(real, fetch(at + last * column_step, kind, 8), 0.0))
         else:
             store(row + last, spread(0.0, 8))
-            scattered = True
-    for f in range(d if scattered else 0):  # column by column, as a frame lies; too many runs for the CPU to foresee
-        at = address + f * column_step
-        prefetch(at + index[0] * row_step + 2 * LINE)
-        prefetch(at + index[0] * row_step + 3 * LINE)
-        for r in range(count):
-            out[r * padded + f] = fetch(at + index[r] * row_step, kind, 1)[0]
+            for f in range(d):
+                row[f] = fetch(at + f * column_step, kind, 1)[0]
     for r in range(count if factors.size else 0):
         row, factor = out + r * padded, pointer(factors)[index[r]]
         for f in range(0, padded, 8):
