@@ -80,8 +80,10 @@ def start_up(folder):
 
 def million(folder):
     path = folder / "million.csv"
-    pl.DataFrame(overlapping(1_000_000, 20, 16, np.float64) * 10 + 100).write_csv(path, float_precision=4)
-    compare("1,000,000 x 20, k=8", fit(path, 8, repeats=2), script(path, 8))
+    table = pl.DataFrame(overlapping(1_000_000, 20, 16, np.float64) * 10 + 100)
+    for kind, cells in (("4 decimals", table), ("whole numbers", table.select(pl.all().round().cast(pl.Int32)))):
+        cells.write_csv(path, float_precision=4)
+        compare(f"1,000,000 x 20, {kind}", fit(path, 8, repeats=2), script(path, 8))
 
 
 def streamed(folder, gigabytes=3.0, groups=10):
@@ -89,7 +91,9 @@ def streamed(folder, gigabytes=3.0, groups=10):
     random, rows = np.random.default_rng(0), int(gigabytes * 1e9 / 8 / 20 / groups)
     paths = [folder / f"group-{group}.parquet" for group in range(groups)]
     for path in paths:
-        pl.DataFrame(random.normal(random.normal(0, 3, 20), 1, (rows, 20))).write_parquet(path)
+        pl.DataFrame(random.normal(random.normal(0, 3, 20), 1, (rows, 20))).write_parquet(
+            path, use_pyarrow=True, compression="snappy"
+        )
     size = sum(path.stat().st_size for path in paths) / 1e9
     for memory in ("1GB", "1TB"):
         seconds, peak = run(*COMMAND, "fit", *paths, "-k", groups, "-o", folder / "out", "--force", "--memory", memory)
@@ -106,5 +110,5 @@ def main():
         start_up(Path(name))
         million(Path(name))
         heading("Parquet, sorted by group", "size", "--memory", "time", "peak", "groups found")
-        for gigabytes in (1.0, 3.0):
+        for gigabytes in (0.9, 3.0):
             streamed(Path(name), gigabytes)

@@ -1,6 +1,5 @@
-"""Deciding what to do with each column of a table, and saying so."""
+"""Deciding what to do with each column of a table."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from kentroid.errors import InputError
 from kentroid.tables import numeric
 from kentroid.tables.features import Feature
+from kentroid.tables.notes import notes_on
 from kentroid.tables.piece import Piece
-from kentroid.tables.roles import MAX_CATEGORIES, USED, Role, roles
+from kentroid.tables.roles import MAX_CATEGORIES, USED, Role, by_reason, roles
 from kentroid.tables.survey import Column, Survey, survey
 from kentroid.tables.table import Table
-from kentroid.tables.words import counted, joined, listed, quoted
+from kentroid.tables.words import counted, listed, quoted
 
 SCALES = ("auto", "zscore", "minmax", "none")
 Names = Sequence[str | int]
@@ -88,7 +88,7 @@ class Plan:
 
     def require_features(self, source: str) -> None:
         if not self.features:
-            reasons = "; ".join(f"{listed(names, 4)}: {reason}" for reason, names in _by_reason(self.roles).items())
+            reasons = "; ".join(f"{listed(names, 4)}: {reason}" for reason, names in by_reason(self.roles).items())
             raise InputError(f"{source} has no column of numbers to cluster on ({reasons}). Name some with --columns.")
 
 
@@ -110,7 +110,7 @@ def make_plan(table: Table, wishes: Wishes, pieces: Iterable[Piece]) -> Plan:
             _read_dates(plan, column, table.reading.dates, column.name in chosen)
     for name in _choose(plan, chosen, excluded):
         plan.features.append(_feature(plan, found.columns[name], wishes.scale))
-    plan.notes += _notes(plan, wishes)
+    plan.notes += notes_on(plan, wishes)
     return plan
 
 
@@ -192,78 +192,6 @@ def _vector_feature(column: Column, sample: Piece, scale: str) -> Feature:
     center, spread = (column.bounds[0], span) if scale == "minmax" else (mean, column.weighted.deviation)
     spread = np.where((span > 0) & (spread > 0), spread, 1.0)
     return replace(feature, fill=tuple(mean.tolist()), center=tuple(center.tolist()), spread=tuple(spread.tolist()))
-
-
-def _notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
-    columns = plan.survey.columns
-    used = {feature.name: feature for feature in plan.features}
-    if signed := [name for name in plan.values if columns[name].signs]:
-        signs = sorted(frozenset[str]().union(*(columns[name].signs for name in signed)))
-        yield f"Read {listed(signed, 4)} as plain numbers, without {listed(signs)}."
-    for name in signed:
-        if len(columns[name].signs) > 1:
-            mixed = listed(sorted(columns[name].signs))
-            yield f"{quoted(name)} mixes {mixed}, with no conversion. To leave it out, use --exclude."
-    aside = _by_reason({name: role for name, role in plan.roles.items() if name not in used})
-    for reason, names in aside.items():
-        if reason not in ("excluded", "the weights", "not named in --columns"):
-            yield f"Did not cluster on {listed(names)}: {reason}." + " To choose, use --columns." * (reason != "empty")
-    yield from _code_notes(plan, wishes)
-    if gaps := {name: plan.missing(name) for name in used if plan.missing(name)}:
-        worst = [f"{gaps[name]:,} in {quoted(name)}" for name in sorted(gaps, key=lambda name: -gaps[name])]
-        where = joined(worst if len(gaps) <= 5 else [*worst[:4], f"others in {len(gaps) - 4:,} more columns"])
-        where = f" ({where})" if len(gaps) > 1 else f" in {listed(gaps)}"
-        count = counted(sum(gaps.values()), "gap")
-        yield f"Filled {count}{where} with the column's mean. To drop a column, use --exclude."
-    yield from _scale_notes(plan, wishes.scale)
-
-
-def _code_notes(plan: Plan, wishes: Wishes) -> Iterable[str]:
-    coded = defaultdict(list)
-    for name in plan.values if wishes.missing is None else ():
-        for code in numeric.evident_codes(plan.survey.columns[name]):
-            coded[code].append(name)
-    for code, names in coded.items():
-        if wishes.scale == "auto":
-            yield f"Took {code:g} to mean 'missing' in {listed(names, 4)}. To keep it as a number, use --missing none."
-        else:
-            yield (
-                f"{code:g} seems to mean 'missing' in {listed(names, 4)}, but --scale {wishes.scale} takes numbers as "
-                f"they are. To make it a gap, use --missing={code:g}."
-            )
-
-
-def _scale_notes(plan: Plan, scale: str) -> Iterable[str]:
-    numbers = [feature for feature in plan.features if feature.kind == "number"]
-    undo = "To undo this, use --scale zscore."
-    if scale == "auto" and any(feature.kind in ("number", "date") for feature in plan.features):
-        yield "Scaled the columns to z-scores, so that each counts alike. To keep their units, use --scale none."
-    if logged := [feature.name for feature in numbers if feature.log_shift is not None]:
-        yield f"Took logarithms of {listed(logged)}, where a few values dwarf the rest. {undo}"
-    if scale == "auto" and (flags := [f.name for f in numbers if numeric.is_flag(f, plan.values[f.name])]):
-        yield f"Scaled {listed(flags)} from 0 to 1, as z-scores inflate rare values. {undo}"
-    if wild := {feature: values for feature in plan.features if (values := plan.wild_values(feature))}:
-        examples = [
-            f"{f.shown(values[0])} in {quoted(f.name)} (otherwise {f.shown(f.usual[0])} to {f.shown(f.usual[2])})"
-            for f, values in list(wild.items())[:3]
-        ]
-        count = sum(map(len, wild.values()))
-        yield (
-            f"Found {counted(count, 'value')} far beyond the rest{':' if count == len(examples) else ', such as'} "
-            f"{joined(examples)}. Such a row is labelled, and flagged as an outlier, but pulls on no centre. {undo}"
-        )
-    for feature in plan.features:
-        if feature.kind == "text":
-            yield f"Clustered on {quoted(feature.name)} as {feature.width} columns of 0 and 1, one for each value."
-        elif feature.kind == "vector" and scale == "auto":
-            yield f"Used the vectors of {feature.width:,} numbers as they are. To standardise them, use --scale zscore."
-
-
-def _by_reason(roles: dict[str, Role]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for name, role in roles.items():
-        groups[role.reason].append(name)
-    return groups
 
 
 def _finite(value: float | None) -> float | None:

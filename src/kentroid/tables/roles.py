@@ -1,6 +1,7 @@
 """Which columns measure something, and which only name, number or describe the rows."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -172,3 +173,10 @@ def _words(name: str) -> list[str]:
     """The words of a name: customer and id, from CustomerID or customer_id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     return re.findall(r"[^\W\d_]+|#", spaced) or [""]
+
+
+def by_reason(roles: dict[str, Role]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name, role in roles.items():
+        groups[role.reason].append(name)
+    return groups
