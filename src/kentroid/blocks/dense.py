@@ -100,7 +100,8 @@ class DenseBlock(Block):
         n, d = self.n, self.d
         if n * k * (6 + d) <= _MOST_DIRECT:
             return "direct"
-        products_pay = k * d >= 500 if bounded else k * (d - 16) >= 1000
+        stay_packed = d * (self.X.itemsize - 3) >= 24  # there is room to keep the rows in int16
+        products_pay = k * d >= (500 if stay_packed else 2000) if bounded else k * (d - 16) >= 1000
         return "wide" if products_pay and 7 <= d <= 1 << 20 and (d >= 64 or n * k * d >= 2e6) else "narrow"
 
     def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:

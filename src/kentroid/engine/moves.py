@@ -8,7 +8,7 @@ from kentroid.core.dots import dots
 from kentroid.core.loop import Rules, lloyd, move
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import trading
+from kentroid.kernels import picking, trading
 from kentroid.sources.base import Source
 
 STRIDE = 1.7  # centres overshoot their means, which saves about a third of the steps
@@ -63,6 +63,15 @@ class Mover:
         centers[split] -= push
         self.rows.rearrange(np.concatenate([np.arange(k), np.full(len(split), -1)]))
         return _normal(centers) if self.rows.cosine else centers
+
+    def scatter(self, found: Found, count: int) -> Floats:
+        """Add centres on rows drawn by their error. That reaches a few far rows, which no split would."""
+        block, drawn = self.block, np.empty(count, np.int32)
+        picking.draw(
+            block.weigh(block.squares(found.centers)), (np.arange(count) + self.rng.random(count)) / count, drawn
+        )
+        self.rows.rearrange(np.concatenate([np.arange(len(found.centers)), np.full(count, -1)]))
+        return np.concatenate([found.centers, block.take(drawn)])
 
     def _sweep_with_runners(self, centers: Floats) -> tuple[Tally, Ints]:
         self.sweeps += _FULL_SWEEP

@@ -40,7 +40,7 @@ def improve(
         return None
     search = _Search(mover, start.inertia, report)
     try:
-        best = search.breathe(start, 4, sweeps)
+        best = search.breathe(start, 5, sweeps)
         best = search.evolve(best, sweeps) if effort == "thorough" else mover.polish(best, 3, best.inertia * 2e-4)
     except _StoppedError:
         return None
@@ -74,7 +74,7 @@ class _Search:
             if not count:
                 break
             unit = best.inertia / k * math.sqrt(count)
-            more = mover.settle(mover.grow(now, count), 8, unit * 0.02)
+            more = mover.settle((mover.scatter if failures % 2 else mover.grow)(now, count), 8, unit * 0.02)
             now = mover.settle(mover.shrink(more.centers, k), 20, unit * 0.01)
             self._note(now)
             if now.inertia < best.inertia * (1 - _WORTHWHILE):
