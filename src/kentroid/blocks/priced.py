@@ -46,11 +46,12 @@ class PricedScreen:
         )
         self._limits = self._graph.books[: flow.SIZE, :k]
         self._limits[:] = limits
-        self._offers = self._room_for(n // 2 + 32 * k + 4096)
+        self._offers = self._room_for(n // 4 + min(8 * n, 200_000) + 32 * k + 4096)
         self._losses = np.zeros((5, (k + LANES - 1) & -LANES), np.float32)
         self._layout = self._lay_out(np.zeros((k, block.d)), np.zeros(k))
         self.prices, self._trend = np.zeros(k), np.zeros(k)
         self._margins, self._radius = np.zeros(k), 0.0
+        self.work = 0.0  # rough nanoseconds so far, counted and not timed
         self._before, self._step = np.full((k, block.d), np.nan), np.zeros((k, block.d))
 
     @staticmethod
@@ -90,7 +91,7 @@ class PricedScreen:
         self.prices, self._step, self._radius = np.zeros(k), np.zeros_like(centers), 0.0
         self._margins[:] = 0
         count = block.n // _THINNING
-        if count < 25 * k + 500:
+        if count < 12 * k + 500:
             return
         index = _THINNING * np.arange(count) + np.random.default_rng(0).integers(_THINNING, size=count)
         weights = self._weights[index] if len(self._weights) else None
@@ -99,9 +100,10 @@ class PricedScreen:
         coarse = PricedScreen(few, share_of(self._limits, count, block.n))
         coarse.prepare(centers)
         coarse.assign(few.rows, centers, new_record(count, count + 64 & -64, lasting=True), block.threads)
+        self.work += coarse.work
         ratio = self.frame.unit / coarse.frame.unit
         self.prices, self._radius = coarse.prices * ratio**2, coarse._radius * ratio
-        self._margins[:] = self._radius * np.sqrt(k / count)
+        self._margins[:] = 2 * self._radius * np.sqrt(k / count)
 
     def assign(self, rows: object, centers: Floats, record: Record, threads: int) -> int:
         """Label the rows, and return how many distances that took."""
@@ -119,7 +121,10 @@ class PricedScreen:
             if (used := int(self._offers.used[0])) > len(self._offers.links):
                 self._offers = self._room_for(used + used // 2)
                 continue
-            left = flow.balance(graph, self._offers, firsts, layout.prices, layout.closeness, margins, *bounds[:2])
+            left, steps = flow.balance(
+                graph, self._offers, firsts, layout.prices, layout.closeness, margins, *bounds[:2]
+            )
+            self.work += 60_000 + n / 4 + k * k * (4 + d / 4) + 10 * used + steps * (25 + k / 4)
             self.prices = graph.paths[flow.PRICE, :k].copy()
             if (self._limits[0] == self._limits[1]).all():
                 self.prices -= np.median(self.prices)
@@ -136,12 +141,12 @@ class PricedScreen:
         if not self._radius:
             radii = np.sort(bounds.radii[: n : n // 200 + 1])
             self._radius = float(min(radii[len(radii) // 2] or radii[-1] or 2.0**30, 2.0**40))
-            self._margins[:] = 0.1 * self._radius
+            self._margins[:] = 0.3 * self._radius
             return
         rise = self.prices - layout.prices[:k]
         moved = ((rise[:, None] - rise) * layout.closeness[:, :k]).max(axis=1)
-        least = self._radius * min(4 * k / n, 0.1)
-        np.maximum(self._margins * (1 if stuck else 0.7), np.maximum(3 * moved, least), out=self._margins)
+        least = self._radius * min(2 * k / n, 0.1)
+        np.maximum(self._margins * (1.5 if stuck else 0.6), np.maximum(3 * moved, least), out=self._margins)
 
     def _visit(self, centers: Floats, bounds: borders.Bounds, listed: Ints, olds: Ints, firsts: Ints) -> None:
         block, k, padded = self._block, len(centers), len(self._layout.prices)
@@ -167,5 +172,6 @@ class PricedScreen:
                 *lists,
                 self._offers,
             )
-            cost, scratch = count * (10 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
+            cost, scratch = count * (20 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
+            self.work += cost if dense else count * block.row_cost(k)
             share(borders.visit, block.threads, count_parts(count, borders.PART), cost, scratch, *arguments)

@@ -4,7 +4,6 @@ Adding centres for a while, as the search without limits does, would change what
 centres instead: from where they are least use to where they gain most, counting what the prices say room is worth.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +23,7 @@ from kentroid.sources.trimmed import Trimmed
 
 _SETTLED = 2e-5  # the share of the inertia that a step must gain for a trial to go on
 _HOPE = 30  # a trial ends once it is behind by more steps than this, at its present rate
+_FEWER = 3  # a sample is worth drawing if the rows are more than this many times as many
 _SPLIT = 0.35  # the share of its error that a cluster loses by being split, roughly
 
 
@@ -40,13 +40,12 @@ class _Search:
     """Trials on some rows, each from the best centres so far."""
 
     def __init__(self, rows: Source, rng: np.random.Generator) -> None:
-        self._rows, self._limited, self._rng, self.sweeps = rows, _limited(rows), rng, 0
+        self._rows, self._limited, self._rng = rows, _limited(rows), rng
 
     def settle(self, centers: Floats, record: float = np.inf) -> _Found | None:
         """Run the loop from these centres, unless it becomes clear that they will not beat the `record`."""
         rows = self._rows
         for state in lloyd(rows, centers, Rules(200, 0.0, self._limited.refills, STRIDE)):
-            self.sweeps += 1
             inertia = rough_inertia(rows, state.centers, state.tally)
             if state.iteration > 2 and inertia - record > _HOPE * state.gain:
                 return None
@@ -62,16 +61,17 @@ class _Search:
         rents = self._limited.prices() * state.tally.counts
         return _Found(means, inertia, errors, state.tally.weights.copy(), rents, block.labels.copy())
 
-    def improvements(self, best: _Found, sweeps: int) -> Iterator[Floats]:
-        """Yield better and better centres, until about that many `sweeps` are spent or trials keep failing."""
-        k, failures, end = len(best.centers), 0, self.sweeps + sweeps
-        while self.sweeps < end and failures < sweeps // 30 + k and best.inertia:
+    def improve(self, centers: Floats, work: float, patience: int) -> Floats:
+        """The best centres found before that much `work` is done, or `patience` trials in a row have failed."""
+        best, failures = self.settle(centers), 0
+        assert best is not None
+        end = self._limited.screen.work + work
+        while self._limited.screen.work < end and failures < patience and best.inertia:
             swap = self._limited.numbered and self._rng.random() < 0.5
             found = self.settle(self._swapped(best) if swap else self._moved(best, failures), best.inertia * (1 - 1e-6))
             failures = 0 if found and found.inertia < best.inertia * (1 - 1e-4) else failures + 1
-            if found:
-                best = found
-                yield best.centers
+            best = found or best
+        return best.centers
 
     def _swapped(self, best: _Found) -> Floats:
         """Let a cluster that wants more room trade limits with one that has it."""
@@ -149,9 +149,7 @@ class LimitedCourse(Course):
             centers = centers[_matched(few.sweep(centers).counts, limits)]
         while few is not free:
             search = _Search(Limited(few, share_of(limits, few.block.n, free.block.n)), self.rng)
-            found = search.settle(centers)
-            assert found is not None
-            centers = [found.centers, *search.improvements(found, self._sweeps(few.block.n) // 10)][-1]
+            centers = search.improve(centers, self._work / 16, k)
             few = free if effort == "quick" else self._thinned(8 * few.block.n)
         return centers
 
@@ -159,7 +157,7 @@ class LimitedCourse(Course):
         """All the rows if they are not many more than `size`, else that many, each standing for as many rows."""
         free = self._free()
         block = free.block
-        if block.n <= 2 * size:
+        if block.n <= _FEWER * size:
             return free
         index = np.sort(self.rng.choice(block.n, size, replace=False, shuffle=False))
         weights = block.weights[index] if len(block.weights) else None
@@ -170,31 +168,26 @@ class LimitedCourse(Course):
         few.enter(replace(free.space, summary=replace(summary, rows=size, weight=summary.weight * size / block.n)))
         return few
 
-    def _sweeps(self, rows: int) -> int:
-        """How many sweeps over that many rows the search may take."""
-        cost = rows * (60 + self.k * (4 + len(self.source.space.scale)) / 8) + 300 * self.k**2  # rough cycles
-        if self.options.chosen_effort == "thorough":
-            return int(np.clip(1e11 / cost, 300, 5000))
-        return int(min(5e9 / cost, 400))
+    @property
+    def _work(self) -> float:
+        """What the search may spend, in the screen's rough nanoseconds."""
+        work = min(max(600 * self._free().block.n * self.k, 3e7), 1e9)
+        return 30 * work if self.options.chosen_effort == "thorough" else work
 
     def _quick(self) -> State:
-        if self.options.given_centers or self._free().block.n <= 2 * self._sample_size:
+        if self.options.given_centers or self._free().block.n <= _FEWER * self._sample_size:
             return self._plain(None)
         self.rules = self.rules._replace(max_iter=1)
         return replace(self._plain(None), converged=True)
 
     def _searched(self, plain: State, effort: str) -> State:
-        source, watcher, sweeps = self.source, self.watcher, self._sweeps(self._free().block.n)
+        source, watcher, thorough = self.source, self.watcher, effort == "thorough"
         before, shown = source.inertia(plain.centers), len(watcher.steps)
-        if self.k == 1 or not before or sweeps < 60:
+        trial = 20 * self._free().block.n * (5 + self.k * len(source.space.scale) / 100)  # its work, at the least
+        if self.k == 1 or not before or (20 * trial > self._work and not thorough):
             return plain
-        search = _Search(source, self.rng)
-        found = search.settle(plain.centers)
-        assert found is not None
-        centers = [found.centers, *search.improvements(found, sweeps)][-1]
-        *_, state = lloyd(
-            source, centers, self.rules._replace(tol=0.0 if effort == "thorough" else self.rules.tol / 10)
-        )
+        centers = _Search(source, self.rng).improve(plain.centers, self._work, (self.k + 12) * (10 if thorough else 1))
+        *_, state = lloyd(source, centers, self.rules._replace(tol=0.0 if thorough else self.rules.tol / 10))
         if state.converged and source.inertia(state.centers) < before * (1 - 1e-12):
             watcher.show(state.centers, "jump")
             return replace(state, iteration=plain.iteration)

@@ -152,10 +152,11 @@ def balance(
     margins: Floats,
     labels: Ints,
     gaps: Singles,
-) -> int:
-    """Move rows until every size is within its limits or the offers run out; return how many are still in excess.
+) -> tuple[int, int]:
+    """Move rows until every size is within its limits or the offers run out.
 
     Each row must be in its cheapest cluster at these `prices`. The new prices are left in `graph.paths[PRICE]`.
+    Returns how many rows are still in excess, and a count of the steps taken.
     """
     (k, width), books = graph.heaps.shape, graph.books
     links, values, heaps = pointer(offers.links), pointer(offers.values), pointer(graph.heaps)
@@ -169,7 +170,7 @@ def balance(
         books[EXCESS, k] -= size - quota
         wanted |= size != quota
     if not wanted:
-        return 0
+        return 0, 0
 
     for at in range(k * width):
         heaps[at] = -1
@@ -183,10 +184,11 @@ def balance(
                 _ceiling(a, b, prices, closeness, margins), values[2 * top + KEY] if top >= 0 else np.inf
             )
 
-    left = 0
+    left = steps = 0
     for source in range(k + 1):
         while books[EXCESS, source] > 0:
             sink = b = _shortest(graph, source)
+            steps += 4 + k // 8
             amount = min(books[EXCESS, source], -books[EXCESS, sink])
             while b != source:
                 a = int(parent[b])
@@ -224,10 +226,11 @@ def balance(
                         if c != b:
                             graph.edges[b, c] = min(graph.edges[b, c], values[2 * node + KEY])
                     labels[links[first * FIELDS + ROW]], gaps[links[first * FIELDS + ROW]] = b, -1.0
+                    steps += len(nodes)
                     books[SIZE, a] -= 1
                     books[SIZE, b] += 1
                 b = a
     for j in range(k):  # a price says which limit binds, so rounding must not give it a sign
         low, high, quota, value = books[LOW, j], books[HIGH, j], books[QUOTA, j], price[j] - price[k]
         price[j] = min(max(value, 0.0 if quota > low else -np.inf), 0.0 if quota < high else np.inf)
-    return left
+    return left, steps
