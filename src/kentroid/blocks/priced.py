@@ -22,6 +22,12 @@ def share_of(limits: Indices, part: int, whole: int) -> Indices:
     return np.stack([limits[0] * part // whole, -(-limits[1] * part // whole)])
 
 
+def thinned(labels: Ints, count: int, rng: np.random.Generator) -> Indices:
+    """That many rows at random, with each cluster's very share: chance alone would leave some over their limits."""
+    places = (np.arange(count) + rng.random(count)) * (len(labels) / count)
+    return np.argsort(labels.astype(np.int16), kind="stable").take(places.astype(np.int64), mode="clip")
+
+
 class PricedScreen:
     """Gives the cheapest assignment within `limits`: the lowest and highest sizes, (2, k).
 
@@ -40,6 +46,7 @@ class PricedScreen:
         self._noted, self._lists = np.full(room, -1, np.int32), np.empty((3, room + LANES), np.int32)
         self._graph = flow.Graph(
             np.full((k + 1, width), np.inf),
+            np.empty((k, width)),
             np.empty((k, width), np.int32),
             np.zeros((5, width), np.int64),
             np.zeros((4, width)),
@@ -50,7 +57,9 @@ class PricedScreen:
         self._losses = np.zeros((5, (k + LANES - 1) & -LANES), np.float32)
         self._layout = self._lay_out(np.zeros((k, block.d)), np.zeros(k))
         self.prices, self._trend = np.zeros(k), np.zeros(k)
-        self._margins, self._radius = np.zeros(k), 0.0
+        pairs = self._layout.closeness.shape
+        self._margins = borders.Margins(np.zeros(k), np.zeros(k), np.zeros(pairs), np.zeros(pairs, np.float32))
+        self._radius = 0.0  # of a usual row from its centre; 0 while the prices are unknown
         self.work = 0.0  # rough nanoseconds so far, counted and not timed
         self._before, self._step = np.full((k, block.d), np.nan), np.zeros((k, block.d))
 
@@ -69,8 +78,10 @@ class PricedScreen:
         """Renumber the clusters, which must all stay, and have the same limits."""
         k, old = len(origins), self._layout
         self._layout = self._lay_out(old.columns.T[origins], old.prices[origins])
-        self._layout.closeness[:, :k] = old.closeness[np.ix_(origins, origins)]
-        for values in self.prices, self._trend, self._margins, self._before, self._step, self._graph.books[flow.SIZE]:
+        for new, was in (self._layout.closeness, old.closeness), (self._margins.voids,) * 2:
+            new[:, :k] = was[np.ix_(origins, origins)]
+        sizes = self._graph.books[flow.SIZE]
+        for values in self.prices, self._trend, *self._margins[:2], self._before, self._step, sizes:
             values[:k] = values[origins]
         self._noted = np.append(np.argsort(origins), -1).astype(np.int32)[self._noted]
 
@@ -81,39 +92,21 @@ class PricedScreen:
         with np.errstate(all="ignore"):
             length, sway = np.vdot(step, step), np.vdot(step, last) / np.vdot(last, last)
         if not length < (0.3 * self._radius) ** 2 * len(centers):
-            self._start_afresh(centers)
+            self.prices, self._step, self._radius = np.zeros(len(centers)), np.zeros_like(centers), 0.0
+            self._margins.reach[:] = self._margins.depths[:] = 0
         elif 0 < sway < 2:
             guess = self.prices + sway * self._trend
             self.prices = np.where((guess * self.prices > 0) | (self._limits[0] == self._limits[1]), guess, 0.0)
 
-    def _start_afresh(self, centers: Floats) -> None:
-        block, k = self._block, len(centers)
-        self.prices, self._step, self._radius = np.zeros(k), np.zeros_like(centers), 0.0
-        self._margins[:] = 0
-        count = block.n // _THINNING
-        if count < 12 * k + 500:
-            return
-        index = _THINNING * np.arange(count) + np.random.default_rng(0).integers(_THINNING, size=count)
-        weights = self._weights[index] if len(self._weights) else None
-        few = block_of(block.X[index], weights, block.space.cosine, block.threads)
-        few.open(block.space)
-        coarse = PricedScreen(few, share_of(self._limits, count, block.n))
-        coarse.prepare(centers)
-        coarse.assign(few.rows, centers, new_record(count, count + 64 & -64, lasting=True), block.threads)
-        self.work += coarse.work
-        ratio = self.frame.unit / coarse.frame.unit
-        self.prices, self._radius = coarse.prices * ratio**2, coarse._radius * ratio
-        self._margins[:] = 2 * self._radius * np.sqrt(k / count)
-
     def assign(self, rows: object, centers: Floats, record: Record, threads: int) -> int:
         """Label the rows, and return how many distances that took."""
-        (k, d), n, graph = centers.shape, self._block.n, self._graph
-        bounds, margins, visits = borders.Bounds(record.labels, *self._bounds), self._margins, 0
+        (k, d), n, graph, margins = centers.shape, self._block.n, self._graph, self._margins
+        bounds, visits = borders.Bounds(record.labels, *self._bounds), 0
         framed = np.clip((centers - self.frame.origin[:d]) * self.frame.gain[:d], -1e100, 1e100)
         while True:
             old, layout = self._layout, self._lay_out(framed, self.prices)
-            borders.survey(layout, old, 0.25 * self._radius or 1.0, margins, self._losses)
-            self._layout, self._offers.used[0] = layout, 0
+            borders.survey(layout, old, 0.25 * self._radius or 1.0, margins.reach, self._losses)
+            self._layout, self._offers.used[0], margins.nearness[:] = layout, 0, 0
             listed, olds, firsts = self._lists[:, : borders.select(bounds, n, k, self._losses, self._lists[0])]
             self._visit(centers, bounds, listed, olds, firsts)
             flow.recount(record.labels, listed, olds, graph.books[flow.SIZE])
@@ -121,32 +114,40 @@ class PricedScreen:
             if (used := int(self._offers.used[0])) > len(self._offers.links):
                 self._offers = self._room_for(used + used // 2)
                 continue
-            left, steps = flow.balance(
-                graph, self._offers, firsts, layout.prices, layout.closeness, margins, *bounds[:2]
-            )
-            self.work += 60_000 + n / 4 + k * k * (4 + d / 4) + 10 * used + steps * (25 + k / 4)
+            borders.cap(layout, margins, len(listed) == n, graph.ceilings)
+            left, steps = flow.balance(graph, self._offers, firsts, layout.prices, bounds.labels, bounds.gaps)
+            self.work += 60_000 + n / 4 + k * k * (8 + d / 4) + 10 * used + steps * (25 + k / 4)
             self.prices = graph.paths[flow.PRICE, :k].copy()
-            if (self._limits[0] == self._limits[1]).all():
-                self.prices -= np.median(self.prices)
-            self._adapt(bounds, bool(left))
+            borders.adapt(layout, margins, self.prices, left > 0, self._radius * min(2 * k / n, 0.1))
+            if not self._radius:
+                self._begin(centers, bounds, left)
+            if (self._limits[0] == self._limits[1]).all():  # only differences count, and small numbers hold them best
+                self.prices -= np.sort(self.prices)[k // 2]
             if not left:
                 break
         self._trend = self.prices - self._from
         borders.list_moves(self._noted, record)
         return visits * len(centers)
 
-    def _adapt(self, bounds: borders.Bounds, stuck: bool) -> None:
-        """Set each margin by how far the new prices have moved that cluster's borders."""
-        n, k, layout = self._block.n, len(self.prices), self._layout
-        if not self._radius:
-            radii = np.sort(bounds.radii[: n : n // 200 + 1])
-            self._radius = float(min(radii[len(radii) // 2] or radii[-1] or 2.0**30, 2.0**40))
-            self._margins[:] = 0.3 * self._radius
-            return
-        rise = self.prices - layout.prices[:k]
-        moved = ((rise[:, None] - rise) * layout.closeness[:, :k]).max(axis=1)
-        least = self._radius * min(2 * k / n, 0.1)
-        np.maximum(self._margins * (1.5 if stuck else 0.6), np.maximum(3 * moved, least), out=self._margins)
+    def _begin(self, centers: Floats, bounds: borders.Bounds, excess: int) -> None:
+        """Take the measure of rows that are at their nearest centres. If many must move, get prices from a sample."""
+        block, k, count = self._block, len(centers), self._block.n // _THINNING
+        radii = np.sort(bounds.radii[: block.n : block.n // 200 + 1])
+        self._radius = float(min(radii[len(radii) // 2] or radii[-1] or 2.0**30, 2.0**40))
+        reach, depths, voids, _ = self._margins
+        depths[:] = self._radius * min(0.02 + 2 * excess / block.n, 0.3)
+        if count > 12 * k + 500 and excess > 20 * k + 500:
+            index = thinned(bounds.labels[: block.n], count, np.random.default_rng(0))
+            weights = self._weights[index] if len(self._weights) else None
+            few = block_of(block.X[index], weights, block.space.cosine, block.threads)
+            few.open(block.space)
+            coarse = PricedScreen(few, share_of(self._limits, count, block.n))
+            coarse.prepare(centers)
+            coarse.assign(few.rows, centers, new_record(count, count + 64 & -64, lasting=True), block.threads)
+            self.work += coarse.work + 10 * block.n
+            self.prices, reach[:], voids[:] = coarse.prices.copy(), 0, 0
+            depths[:] = 2 * self._radius * np.sqrt(k / count)
+        np.maximum(reach, depths, out=reach)
 
     def _visit(self, centers: Floats, bounds: borders.Bounds, listed: Ints, olds: Ints, firsts: Ints) -> None:
         block, k, padded = self._block, len(centers), len(self._layout.prices)
@@ -161,17 +162,18 @@ class PricedScreen:
                 piece = block_of(block.X[lists[0]], None, block.space.cosine, block.threads)
                 piece.distances(centers, self.frame, distances, rough=False)
                 np.square(np.minimum(distances * self.frame.unit, 1e125), out=given[:, :k])
-            arguments = (
+            state = self._weights, self.frame, self._layout, self._margins, bounds
+            cost, scratch = count * (20 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
+            self.work += cost if dense else count * block.row_cost(k)
+            share(
+                borders.visit,
+                block.threads,
+                count_parts(count, borders.PART),
+                cost,
+                scratch,
                 rows,
                 given,
-                self._weights,
-                self.frame,
-                self._layout,
-                self._margins,
-                bounds,
+                *state,
                 *lists,
                 self._offers,
             )
-            cost, scratch = count * (20 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
-            self.work += cost if dense else count * block.row_cost(k)
-            share(borders.visit, block.threads, count_parts(count, borders.PART), cost, scratch, *arguments)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.blocks.priced import share_of
+from kentroid.blocks.priced import share_of, thinned
 from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.engine.course import Course
@@ -140,26 +140,29 @@ class LimitedCourse(Course):
         if options.given_centers or k == 1:
             return centers
         effort, limits = options.chosen_effort, _limited(self.source).limits
-        few = free if effort == "plain" else self._thinned(self._sample_size)
+        size, n, labels = self._sample_size, free.block.n, np.zeros(free.block.n, np.int32)
         if effort != "plain":
+            few = self._thinned(size, labels)
             centers = self._hurried(few, centers, 1e-3).centers
             better = improve(few, centers, self.rng, sweeps=60)
             centers = centers if better is None else better
-        if self.source.numbered:
-            centers = centers[_matched(few.sweep(centers).counts, limits)]
-        while few is not free:
-            search = _Search(Limited(few, share_of(limits, few.block.n, free.block.n)), self.rng)
-            centers = search.improve(centers, self._work / 16, k)
-            few = free if effort == "quick" else self._thinned(8 * few.block.n)
+        sampled = effort != "plain" and n > _FEWER * size
+        if sampled or self.source.numbered:
+            sizes, labels = free.sweep(centers).counts, free.labels()
+            centers = centers[_matched(sizes, limits)] if self.source.numbered else centers
+        while sampled and (few := self._thinned(size, labels)) is not free:
+            search = _Search(Limited(few, share_of(limits, size, n)), self.rng)
+            centers = search.improve(centers, self._work / 16 if size == self._sample_size else 0, k)
+            sampled, size = effort != "quick", 8 * size
         return centers
 
-    def _thinned(self, size: int) -> Memory:
+    def _thinned(self, size: int, labels: Ints) -> Memory:
         """All the rows if they are not many more than `size`, else that many, each standing for as many rows."""
         free = self._free()
         block = free.block
         if block.n <= _FEWER * size:
             return free
-        index = np.sort(self.rng.choice(block.n, size, replace=False, shuffle=False))
+        index = thinned(labels, size, self.rng)
         weights = block.weights[index] if len(block.weights) else None
         if weights is not None and np.count_nonzero(weights) < 4 * self.k:
             return free

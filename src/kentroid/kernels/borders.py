@@ -13,13 +13,23 @@ import numpy as np
 
 from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.flow import CLUSTER, COST, FIELDS, FIRST, LENGTH, ROW, Offers
-from kentroid.kernels.frame import EPSILON, HUGE, Frame, Record, lookup
+from kentroid.kernels.frame import EPSILON, HUGE, TINY, Frame, Record, lookup
 from kentroid.kernels.jit import LANES, inlined, kernel
-from kentroid.kernels.primitives import Pointer, add_atomically, aligned, count_bits, lowest_bit, pointer, stack
+from kentroid.kernels.primitives import (
+    Pointer,
+    add_atomically,
+    aligned,
+    count_bits,
+    lowest_bit,
+    pointer,
+    raise_atomically,
+    stack,
+)
 from kentroid.kernels.rows import BATCH, Rows, foresee, read
 from kentroid.kernels.simd import (
     append,
     bits_of,
+    convert,
     fma,
     lane_numbers,
     largest,
@@ -34,7 +44,7 @@ from kentroid.kernels.simd import (
 )
 from kentroid.kernels.team import Queue, Scratch, claim
 
-TURN, SHIFT, REPRICE, DRIFT, MARGIN = range(5)  # lines of the losses
+TURN, SHIFT, REPRICE, DRIFT, REACH = range(5)  # lines of the losses
 PART = 256  # rows visited at a time
 _TOGETHER = 4
 _TIE = 1e-13  # a row stays where it is unless it saves this share of its bill
@@ -48,6 +58,18 @@ class Layout(NamedTuple):
     closeness: Floats  # (k, padded), one over each pair's span
 
 
+class Margins(NamedTuple):
+    """Which rows make offers: those within their cluster's `reach` of a border, and within `depths` of the nearest.
+
+    Between clusters that lie apart, a border has to cross a void before it meets any row.
+    """
+
+    reach: Floats  # (k,)
+    depths: Floats  # (k,)
+    voids: Floats  # (k, padded), a guess at each border's distance from the nearest row
+    nearness: Singles  # (k, padded), one over that distance among the rows visited; 0 before a visit
+
+
 class Bounds(NamedTuple):
     """Each padded to whole vectors."""
 
@@ -58,7 +80,7 @@ class Bounds(NamedTuple):
 
 
 @kernel
-def survey(new: Layout, old: Layout, floor: float, margins: Floats, losses: Singles) -> None:
+def survey(new: Layout, old: Layout, floor: float, reach: Floats, losses: Singles) -> None:
     """Fill in `new.closeness`, with spans of at least twice `floor`, and bound what each cluster's gaps have lost.
 
     A row of weight w at radius r loses at most `w * (r * TURN + SHIFT) + abs(1 - w) * REPRICE`.
@@ -93,12 +115,12 @@ def survey(new: Layout, old: Layout, floor: float, margins: Floats, losses: Sing
             reprice = most(where(real, abs(priced), 0.0), reprice)
         loss[TURN * step + a], loss[DRIFT * step + a] = 2 * math.sqrt(largest(turn)), math.sqrt(drift)
         loss[SHIFT * step + a], loss[REPRICE * step + a] = largest(shift), largest(reprice)
-        loss[MARGIN * step + a] = margins[a]
+        loss[REACH * step + a] = reach[a]
 
 
 @kernel
 def select(bounds: Bounds, n: int, k: int, losses: Singles, out: Ints) -> int:
-    """Lower every gap by its loss, and list the rows left with less than their cluster's margin."""
+    """Lower every gap by its loss, and list the rows left with less than their cluster's reach."""
     loss, step, count = pointer(losses), losses.shape[1], 0
     for i in range(0, n, LANES):
         labels, radii = most(load(pointer(bounds.labels) + i), 0), load(pointer(bounds.radii) + i)
@@ -109,7 +131,7 @@ def select(bounds: Bounds, n: int, k: int, losses: Singles, out: Ints) -> int:
         gaps = (load(pointer(bounds.gaps) + i) - lost * (1 + 16 * EPSILON)) * (1 - 4 * EPSILON)
         store(pointer(bounds.gaps) + i, gaps)
         store(pointer(bounds.radii) + i, (radii + lookup(loss + DRIFT * step, k, labels)) * (1 + 4 * EPSILON))
-        count += append(pointer(out) + count, ~(gaps > lookup(loss + MARGIN * step, k, labels)), lane_numbers() + i)
+        count += append(pointer(out) + count, ~(gaps > lookup(loss + REACH * step, k, labels)), lane_numbers() + i)
     while count and out[count - 1] >= n:
         count -= 1
     return count
@@ -163,14 +185,14 @@ def visit(
     weights: Floats,
     frame: Frame,
     layout: Layout,
-    margins: Floats,
+    margins: Margins,
     bounds: Bounds,
     listed: Ints,
     olds: Ints,
     firsts: Ints,
     offers: Offers,
 ) -> None:
-    """Give each `listed` row its cheapest cluster, and write offers for the borders that it is within a margin of.
+    """Give each `listed` row its cheapest cluster, and write offers for the borders that the `margins` say.
 
     Squares are `given` (listed, padded), or else come from `rows`. `olds` receives the labels as they were, and
     `firsts` where each row's offers start, or -1. If the offers do not fit, `offers.used` says how many there are.
@@ -192,14 +214,21 @@ def visit(
                 square = pointer(given) + at * padded if given.size else squares + (at - start) * padded
                 weight, old = pointer(weights)[i] if weights.size else 1.0, pointer(bounds.labels)[i]
                 a = _cheapest(square, weight, prices, padded, old)
-                own, close, margin = square[a], pointer(layout.closeness) + a * padded, pointer(margins)[a]
+                own, close, reach = square[a], pointer(layout.closeness) + a * padded, pointer(margins.reach)[a]
                 square[a], bill, gaps = np.inf, own * weight + prices[a], spread(HUGE, 8)
+                nearness = pointer(margins.nearness) + a * padded
                 for j in range(0, padded, 8):
-                    gaps = least((load(square + j, 8) * weight + load(prices + j, 8) - bill) * load(close + j, 8), gaps)
+                    apart = (load(square + j, 8) * weight + load(prices + j, 8) - bill) * load(close + j, 8)
+                    gaps, apart = least(apart, gaps), most(apart, TINY)
+                    nearer = bits_of(apart * convert(load(nearness + j, 8), np.float64) < 1)
+                    while nearer:
+                        lane = lowest_bit(nearer)
+                        nearer &= nearer - 1
+                        raise_atomically(nearness + (j + lane), np.float32(1 / apart[lane]))
                 gap = smallest(gaps)
                 pointer(bounds.labels)[i], pointer(bounds.gaps)[i], pointer(bounds.radii)[i] = a, gap, math.sqrt(own)
                 pointer(olds)[at], pointer(firsts)[at] = old, -1
-                if gap >= min(margin, HUGE) and margin < HUGE:
+                if gap >= reach:
                     continue
                 if free + padded > end:
                     free = add_atomically(pointer(offers.used), 4 * padded + 512)
@@ -208,6 +237,7 @@ def visit(
                 free += 1
                 for j in range(0, padded, 8):
                     extra = load(square + j, 8) * weight + load(prices + j, 8) - bill
+                    margin = least(load(pointer(margins.voids) + a * padded + j, 8) + pointer(margins.depths)[a], reach)
                     near = bits_of(extra * load(close + j, 8) < margin)
                     free += 0 if fits else count_bits(near)
                     while near and fits:
@@ -217,11 +247,40 @@ def visit(
                         pointer(offers.links)[free * FIELDS + FIRST] = first
                         pointer(offers.values)[2 * free + COST] = (square[b] - own) * weight
                         free += 1
-                if fits:
+                if free == first + 1:
+                    free = first
+                elif fits:
                     link = pointer(offers.links) + first * FIELDS
                     link[CLUSTER], link[FIRST], link[ROW], link[LENGTH] = a, first, i, free - first
                     pointer(offers.values)[2 * first + COST], pointer(firsts)[at] = 0.0, first
         part = claim(queue, part)
+
+
+@kernel
+def cap(layout: Layout, margins: Margins, seen_all: bool, ceilings: Floats) -> None:
+    """After a visit, note the voids that it found, and the least that a row without an offer would ask to cross."""
+    k = margins.reach.size
+    for a in range(k):
+        for b in range(k):
+            reach, nearness = margins.reach[a], np.float64(margins.nearness[a, b])
+            offered = min(margins.voids[a, b] + margins.depths[a], reach)
+            void = (1 - 4 * EPSILON) / max(nearness, 1e-37) - TINY
+            margins.voids[a, b] = void = max(void if seen_all else min(void, reach), 0.0)
+            ceilings[a, b] = max(offered, void) / layout.closeness[a, b] + layout.prices[a] - layout.prices[b]
+
+
+@kernel
+def adapt(layout: Layout, margins: Margins, prices: Floats, stuck: bool, least_depth: float) -> None:
+    """Set the margins by how far the new `prices` have moved each cluster's borders, and how far in among its rows."""
+    k = margins.reach.size
+    for a in range(k):
+        moved = bitten = 0.0
+        for b in range(k):
+            shift = (prices[a] - layout.prices[a] - (prices[b] - layout.prices[b])) * layout.closeness[a, b]
+            moved, bitten = max(moved, shift), max(bitten, shift - margins.voids[a, b])
+            margins.voids[a, b] = max(margins.voids[a, b] - shift, 0.0)
+        depth = margins.depths[a] = max(margins.depths[a] * (1.2 if stuck else 0.6), 3 * bitten, least_depth)
+        margins.reach[a] = max(margins.reach[a] * (1.5 if stuck else 0.6), 3 * moved, depth)
 
 
 @kernel

@@ -37,6 +37,7 @@ class Graph(NamedTuple):
     """`width` is k + 1, padded to whole vectors of 8."""
 
     edges: Floats  # (k + 1, width)
+    ceilings: Floats  # (k, width)
     heaps: Ints  # (k, width), the top of each edge's heap, or -1
     books: NDArray[np.int64]  # (5, width)
     paths: Floats  # (4, width)
@@ -87,11 +88,6 @@ def _post(links: Pointer, values: Pointer, heaps: Pointer, own: int) -> None:
             b = links[node * FIELDS + CLUSTER]
             values[2 * node + KEY], links[node * FIELDS + CHILD] = values[2 * node + COST] - values[2 * own + COST], -1
             heaps[b] = _meld(links, values, np.int64(heaps[b]), node)
-
-
-@inlined
-def _ceiling(a: int, b: int, prices: Floats, closeness: Floats, margins: Floats) -> float:
-    return margins[a] / closeness[a, b] + prices[a] - prices[b]  # type: ignore[no-any-return]
 
 
 @routine
@@ -148,8 +144,6 @@ def balance(
     offers: Offers,
     firsts: Ints,
     prices: Floats,
-    closeness: Floats,
-    margins: Floats,
     labels: Ints,
     gaps: Singles,
 ) -> tuple[int, int]:
@@ -180,9 +174,7 @@ def balance(
     for a in range(k):
         for b in range(k):
             top = heaps[a * width + b]
-            graph.edges[a, b] = min(
-                _ceiling(a, b, prices, closeness, margins), values[2 * top + KEY] if top >= 0 else np.inf
-            )
+            graph.edges[a, b] = min(graph.ceilings[a, b], values[2 * top + KEY] if top >= 0 else np.inf)
 
     left = steps = 0
     for source in range(k + 1):
@@ -218,7 +210,7 @@ def balance(
                         c = links[node * FIELDS + CLUSTER]
                         if c != a:
                             top = heaps[a * width + c] = _without(links, values, np.int64(heaps[a * width + c]), node)
-                            ceiling = _ceiling(a, c, prices, closeness, margins)
+                            ceiling = graph.ceilings[a, c]
                             graph.edges[a, c] = min(ceiling, values[2 * top + KEY]) if top >= 0 else ceiling
                     _post(links, values, heaps + b * width, taken)
                     for node in nodes:
