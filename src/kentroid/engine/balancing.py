@@ -125,8 +125,9 @@ class LimitedCourse(Course):
         return super().run(suggested)
 
     @property
-    def _sample_size(self) -> int:
-        return (10_000 if self.options.chosen_effort == "quick" else 2000) + 100 * self.k
+    def _enough(self) -> int:
+        """Rows on which a quick fit may stop."""
+        return 3000 + 100 * self.k
 
     def _free(self) -> Memory:
         free = self.source.whole()
@@ -140,9 +141,9 @@ class LimitedCourse(Course):
         if options.given_centers or k == 1:
             return centers
         effort, limits = options.chosen_effort, _limited(self.source).limits
-        size, n, labels = self._sample_size, free.block.n, np.zeros(free.block.n, np.int32)
+        size, n, labels = 400 + 24 * k, free.block.n, np.zeros(free.block.n, np.int32)
         if effort != "plain":
-            few = self._thinned(size, labels)
+            few = self._thinned(4 * size, labels)
             centers = self._hurried(few, centers, 1e-3).centers
             better = improve(few, centers, self.rng, sweeps=60)
             centers = centers if better is None else better
@@ -150,10 +151,10 @@ class LimitedCourse(Course):
         if sampled or self.source.numbered:
             sizes, labels = free.sweep(centers).counts, free.labels()
             centers = centers[_matched(sizes, limits)] if self.source.numbered else centers
+        work = self._work / (20 if effort == "quick" else 5)  # a small sample shows the large gains, and soonest
         while sampled and (few := self._thinned(size, labels)) is not free:
-            search = _Search(Limited(few, share_of(limits, size, n)), self.rng)
-            centers = search.improve(centers, self._work / 16 if size == self._sample_size else 0, k)
-            sampled, size = effort != "quick", 8 * size
+            centers = _Search(Limited(few, share_of(limits, size, n)), self.rng).improve(centers, work, k)
+            sampled, size, work = effort != "quick" or size < self._enough, 8 * size, 0
         return centers
 
     def _thinned(self, size: int, labels: Ints) -> Memory:
@@ -178,7 +179,7 @@ class LimitedCourse(Course):
         return 30 * work if self.options.chosen_effort == "thorough" else work
 
     def _quick(self) -> State:
-        if self.options.given_centers or self._free().block.n <= _FEWER * self._sample_size:
+        if self.options.given_centers or self._free().block.n <= 8 * _FEWER * self._enough:
             return self._plain(None)
         self.rules = self.rules._replace(max_iter=1)
         return replace(self._plain(None), converged=True)
