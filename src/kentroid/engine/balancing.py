@@ -94,7 +94,7 @@ class _Search:
         merging = lengths[:, None] + lengths - 2 * points @ points.T
         merging *= weights[:, None] * (weights / np.maximum(weights[:, None] + weights, 1e-300))
         np.fill_diagonal(merging, np.inf)
-        luck = rng.gumbel(size=(2, k)) * (0.1 + 0.03 * failures) * errors.mean()
+        luck = rng.gumbel(size=(2, k)) * (0.1 + 0.06 * failures) * errors.mean()
         rents = rents * (rng.random() < 0.75)
         gains = np.where(weights > 0, _SPLIT * errors + rents + luck[0], -np.inf)
         splits = np.argsort(-gains)[: 1 + rng.integers(k // 8 + 1)]
@@ -108,7 +108,7 @@ class _Search:
                 moved[heir] += (centers[spare] - centers[heir]) * (weights[spare] / (weights[spare] + weights[heir]))
             members = np.flatnonzero(labels == split)
             if len(members):
-                push = (self._limited.block.take(rng.choice(members, 1))[0] - centers[split]) / 2
+                push = self._limited.block.take(rng.choice(members, 1))[0] - centers[split]
                 moved[spare], moved[split] = centers[split] + push, centers[split] - push
         return as_centers(moved, "centers", True) if space.cosine and moved.any(axis=1).all() else moved
 
@@ -151,7 +151,7 @@ class LimitedCourse(Course):
         if sampled or self.source.numbered:
             sizes, labels = free.sweep(centers).counts, free.labels()
             centers = centers[_matched(sizes, limits)] if self.source.numbered else centers
-        work = self._work / (20 if effort == "quick" else 5)  # a small sample shows the large gains, and soonest
+        work = self._work / (20 if effort == "quick" else 4)  # a small sample shows the large gains, and soonest
         while sampled and (few := self._thinned(size, labels)) is not free:
             centers = _Search(Limited(few, share_of(limits, size, n)), self.rng).improve(centers, work, k)
             sampled, size, work = effort != "quick" or size < self._enough, 8 * size, 0
