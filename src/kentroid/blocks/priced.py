@@ -53,7 +53,7 @@ class PricedScreen:
         )
         self._limits = self._graph.books[: flow.SIZE, :k]
         self._limits[:] = limits
-        self._offers = self._room_for(n // 4 + min(8 * n, 200_000) + 32 * k + 4096)
+        self._offers = self._room_for(n // 4 + min(8 * n, 100_000) + 32 * k + 4096)
         self._losses = np.zeros((5, (k + LANES - 1) & -LANES), np.float32)
         self._layout = self._lay_out(np.zeros((k, block.d)), np.zeros(k))
         self.prices, self._trend = np.zeros(k), np.zeros(k)
@@ -90,7 +90,7 @@ class PricedScreen:
         step, last = (centers - self._before) * self.frame.gain[: centers.shape[1]], self._step
         self._before, self._step, self._from = centers.copy(), step, self.prices
         with np.errstate(all="ignore"):
-            length, sway = np.vdot(step, step), np.vdot(step, last) / np.vdot(last, last)
+            length, sway = np.square(step).sum(), (step * last).sum() / np.square(last).sum()
         if not length < (0.3 * self._radius) ** 2 * len(centers):
             self.prices, self._step, self._radius = np.zeros(len(centers)), np.zeros_like(centers), 0.0
             self._margins.reach[:] = self._margins.depths[:] = 0
@@ -112,7 +112,8 @@ class PricedScreen:
             flow.recount(record.labels, listed, olds, graph.books[flow.SIZE])
             visits += len(listed)
             if (used := int(self._offers.used[0])) > len(self._offers.links):
-                self._offers = self._room_for(used + used // 2)
+                del self._offers
+                self._offers = self._room_for(used + used // 4)
                 continue
             borders.cap(layout, margins, len(listed) == n, graph.ceilings)
             left, steps = flow.balance(graph, self._offers, firsts, layout.prices, bounds.labels, bounds.gaps)

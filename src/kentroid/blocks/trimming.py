@@ -59,7 +59,7 @@ class _Trimmer:
             index, few, before, reach = self._suspects
             squares = few.squares(cut.centers, block.labels[index])
             far, path = farthest(squares, few.weights, amount), (cut.centers - before) * block.space.scale
-            reach = (reach + np.sqrt(np.vecdot(path, path).max())) * (1 + 1e-9)
+            reach = (reach + np.sqrt(np.square(path).sum(axis=1).max())) * (1 + 1e-9)
             if np.delete(few.weigh(np.ones(few.n)), far)[np.delete(squares, far) > reach**2].any():
                 return index[far]  # a row that stays is farther than any that was not looked at
         squares, self._suspects = block.squares(cut.centers), None

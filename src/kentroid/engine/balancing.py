@@ -90,8 +90,8 @@ class _Search:
         rng, space, (centers, _, errors, weights, rents, labels) = self._rng, self._rows.space, best
         k, moved = len(centers), centers.copy()
         points = (centers - centers.mean(axis=0)) * space.scale
-        lengths = np.vecdot(points, points)
-        merging = lengths[:, None] + lengths - 2 * points @ points.T
+        products = np.einsum("af,bf->ab", points, points)  # BLAS would give other bits on other threads
+        merging = products.diagonal()[:, None] + products.diagonal() - 2 * products
         merging *= weights[:, None] * (weights / np.maximum(weights[:, None] + weights, 1e-300))
         np.fill_diagonal(merging, np.inf)
         luck = rng.gumbel(size=(2, k)) * (0.1 + 0.06 * failures) * errors.mean()
