@@ -22,8 +22,8 @@ def refuse_pieces(options: Options) -> None:
     if options.limited:
         raise InputError(
             "size_min and size_max need all the rows in memory at once, as each row's cluster depends on every other "
-            "row. They do not go with streaming or a Dask cluster. Give fit one array (for the command, raise --memory and "
-            "leave out --scheduler), or leave the limits out."
+            "row. They do not go with streaming or a Dask cluster. Give fit one array (for the command, raise "
+            "--memory and leave out --scheduler), or leave the limits out."
         )
 
 
