@@ -141,11 +141,8 @@ def _reason(chosen: Rung, scores: Floats, others: list[int]) -> str:
             "The rows form one group: no way to divide them leaves clear gaps. "
             f"If you need slices all the same, k = {others[0]} fits best."
         )
-    reason = f"Of 1 to {len(scores)} groups, {k} fit best"
-    if scores[k - 1] < _ONE:
-        reason += ", though weakly: the sign of them is that several columns divide the rows alike."
-    else:
-        reason += ", by how they stand apart and by how little more groups would add."
+    weak = ", though weakly" if scores[k - 1] < _ONE else ""
+    reason = f"Of the numbers from 1 to {len(scores)}, {k} scores best{weak}."
     if scores[k - 1] - scores[others[0] - 1] < _CLOSE:
         reason += f" It is a close call: k = {others[0]} is nearly as good."
     if k == len(scores):
