@@ -33,8 +33,8 @@ def cases():
 
 
 def compare(name, X, **options):
-    KMeans(K, **options).fit(X[:20_000])
-    ours, mine = best_of(lambda: KMeans(K, **options).fit(X))
+    KMeans(3).fit(X[:500])  # compiles
+    ours, mine = best_of(lambda: KMeans(K, **options).fit(X), repeats=2)
     theirs, peer = best_of(lambda: sklearn.cluster.KMeans(K, **options).fit(X))
     steps, inertia = f"{mine.n_iter_}, {peer.n_iter_}", f"{mine.inertia_ / peer.inertia_ - 1:+.3%}"
     row(name, X.nnz // N, ms(ours), ms(theirs), f"{theirs / ours:.1f}x", steps, inertia)
