@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.core.dots import dots
 from kentroid.core.loop import Rules, lloyd, rough_inertia
 from kentroid.core.types import Floats
 from kentroid.engine.seeding import greedy
@@ -73,7 +74,7 @@ class Ladder:
         kept = np.flatnonzero(weights >= 0)
         centers = means[kept]
         if self._rows.cosine:
-            lengths = np.sqrt(np.vecdot(centers, centers))[:, None]
+            lengths = np.sqrt(dots(centers, centers))[:, None]
             centers = np.divide(centers, lengths, out=rung.centers[kept], where=lengths > 1e-6)
         if rung.centers is self._swept:
             self._rows.rearrange(kept)

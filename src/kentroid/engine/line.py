@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.blocks.base import Block
+from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Indices
 from kentroid.kernels.line import best_cuts
 from kentroid.sources.base import Source
@@ -59,7 +60,7 @@ def exact_centers(source: Source, k: int) -> Floats | None:
         if depth > _CLEAR:
             return centers[:, None]
         # Far values may have drowned the digits that matter. Narrow each gap that no good cluster could span.
-        inertia = float(np.square(values - np.repeat(centers, np.diff(cuts))) @ weights)
+        inertia = float(dots(np.square(values - np.repeat(centers, np.diff(cuts))), weights))
         gaps, widest = np.diff(values), 2 * np.sqrt(inertia) / np.sqrt(np.minimum(weights[:-1], weights[1:]))
         if not (0 < inertia < bound / 4 and (gaps > widest).any()):
             return centers[:, None] if depth > _DROWNED else None
@@ -100,11 +101,11 @@ def _distinct(source: Source) -> tuple[Floats, Floats]:
 
 def _best_cuts(values: Floats, weights: Floats, k: int) -> tuple[Indices, float]:
     """Cuts for k clusters, both ends included, and their mean squared distance against the farthest value's square."""
-    values = values - np.einsum("i,i", values, weights) / weights.sum()
+    values = values - dots(values, weights) / weights.sum()
     values /= max(-values[0], values[-1])
     chain = Chain(np.zeros(len(values) + 1), np.zeros(len(values) + 1))
     np.cumsum(weights, out=chain.weights[1:])
-    total = float(np.einsum("i,i", np.multiply(values, weights, out=chain.sums[1:]), values))
+    total = float(dots(np.multiply(values, weights, out=chain.sums[1:]), values))
     np.cumsum(chain.sums, out=chain.sums)
     price, bins = 4 * total / k**3, int(k * np.sqrt(len(values)) / 4)
     if len(values) > max(16 * bins, 2000):
