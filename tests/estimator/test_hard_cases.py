@@ -203,6 +203,7 @@ def test_a_memory_map_of_a_small_type_is_not_copied(dtype, d, tmp_path):
     np.save(tmp_path / "rows.npy", np.tile((abs(blobs(n // 16, d)) * 8).astype(dtype), (16, 1)))
     X = np.load(tmp_path / "rows.npy", mmap_mode="r")
     model = KMeans(7, random_state=0, n_jobs=2).fit(X)
+    model.predict(X)  # compiling takes memory too
     assert peak_of(lambda: model.fit(X)) < 32 * n + 0.75 * X.nbytes
     assert peak_of(lambda: model.predict(X)) < 0.25 * X.nbytes
 

@@ -11,7 +11,7 @@ from kentroid.core.types import Floats
 from kentroid.engine.line import exact_centers
 from kentroid.engine.moves import STRIDE
 from kentroid.engine.search import improve
-from kentroid.engine.seeding import first_centers, hasty
+from kentroid.engine.seeding import first_centers, hasty, plus_plus
 from kentroid.engine.watching import Watcher
 from kentroid.sources.base import Source
 
@@ -84,22 +84,28 @@ class Course:
         return state
 
     def _quick(self) -> State:
-        """Train on an even sample, then label all the rows."""
+        """Train on an even sample. If that proves to have missed some far rows, draw again by distance."""
+        state, expected = self._trained(None)
+        if rough_inertia(self.source, state.centers, state.tally) > 1.03 * expected:
+            state, _ = self._trained(state)
+        self.watcher.show(state.centers, "start")
+        return state
+
+    def _trained(self, swept: State | None) -> tuple[State, float]:
+        """Train on a sample and label all the rows. Also return the inertia that the sample promised."""
         source, options, runs = self.source, self.options, []
-        rows = self._at_most(2000 + 256 * self.k)
+        rows = self._at_most(2000 + 256 * self.k, swept)
         for _ in range(options.starts):
-            centers = self._first_centers(hasty(rows, self.k, self.rng) if options.seeds_by_distance else None)
-            trained = self._hurried(rows, centers, 4e-5)
+            seeds = (plus_plus if swept else hasty)(rows, self.k, self.rng) if options.seeds_by_distance else None
+            trained = self._hurried(rows, self._first_centers(seeds), 4e-5)
             means, _ = move(rows, trained.centers, trained.tally, relocate=False)
             runs.append((rough_inertia(rows, means, trained.tally), replace(trained, centers=means)))
-        trained, whole = min(runs, key=lambda run: run[0])[1], source.whole()
+        (expected, trained), whole = min(runs, key=lambda run: run[0]), source.whole()
         if whole and whole is not rows:
             whole.block.once = True
         del rows, runs
         centers = source.rounded(trained.centers)
-        state = replace(trained, centers=centers, tally=source.sweep(centers))
-        self.watcher.show(centers, "start")
-        return state
+        return replace(trained, centers=centers, tally=source.sweep(centers)), expected
 
     def _searched(self, plain: State, effort: str) -> State:
         """Search from a plain fit, finish on all the rows, and keep the better of the two."""
@@ -123,7 +129,7 @@ class Course:
             found = found if direct else self._hurried(source, found, 1e-6 if thorough else 2e-5).centers
             *_, state = lloyd(source, found, self.rules._replace(tol=0.0) if thorough else self.rules)
             if source.inertia(state.centers) < before:
-                watcher.show(state.centers, "jump")
+                watcher.show(state.centers, "jump", last=True)
                 return replace(state, iteration=plain.iteration)
         elif not direct:
             return plain

@@ -44,10 +44,10 @@ def _given(source: Source, k: int, init: Any, rng: np.random.Generator) -> Float
     return centers
 
 
-def _at_most(source: Source, size: int, rng: np.random.Generator) -> Memory:
+def _at_most(source: Source, size: int, rng: np.random.Generator, slack: int = 4) -> Memory:
     """All the rows if they are at hand and not many more than `size`, else a sample."""
     whole = source.whole()
-    return whole if whole and whole.block.n <= 4 * size else source.sample(size, rng)
+    return whole if whole and whole.block.n <= slack * size else source.sample(size, rng)
 
 
 def _random_rows(block: Block, k: int, rng: np.random.Generator) -> Floats:
@@ -69,7 +69,7 @@ def plus_plus(source: Source, k: int, rng: np.random.Generator) -> Floats:
 
 def hasty(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """The same on an even sample and with fewer candidates, for a fifth of the work."""
-    return greedy(source.sample(1000 + 10 * k, rng).block, k, rng, each=4)
+    return greedy(_at_most(source, 1000 + 10 * k, rng, slack=1).block, k, rng, each=4)
 
 
 def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8) -> Floats:

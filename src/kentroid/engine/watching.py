@@ -22,20 +22,22 @@ class Watcher:
         self.shown: Floats | None = None  # the last step's centres
         self._lowest = np.inf
 
-    def show(self, centers: Floats, kind: Kind, tally: Tally | None = None) -> bool:
+    def show(self, centers: Floats, kind: Kind, tally: Tally | None = None, last: bool = False) -> bool:
         """Show the centres of the source's last sweep, and say whether to stop.
 
-        A start begins a new history. A jump is shown only if it is the best so far. The sweep's `tally` usually
-        saves a pass over the rows.
+        A start begins a new history. A jump is shown only if it is the best so far, or the `last` and has other
+        labels. The sweep's `tally` usually saves a pass over the rows.
         """
         if not self.active:
             return False
         source = self._source
         errors = None if tally is None else tally.errors(centers, source.space, digits=10)
         inertia = (source.inertia(centers) if errors is None else float(errors.sum())) / (2 if source.cosine else 1)
-        if kind == "jump" and inertia >= self._lowest * (1 - 1e-12):
+        no_better = kind == "jump" and inertia >= self._lowest * (1 - 1e-12)
+        moved = source.changes() if last or not no_better else 0
+        if no_better and not moved:
             return False
-        moved, self._lowest = source.changes(), min(inertia, self._lowest)
+        self._lowest = min(inertia, self._lowest)
         if kind == "start":
             self.steps, moved, self._lowest = [], source.space.summary.rows, inertia
         step = Step(_frozen(centers), inertia, moved, kind)
