@@ -19,6 +19,8 @@ DIFFERENT = {
     "test_n_init_auto": "reads the private _n_init",
     "test_sample_weight_init": "calls the private _init_centroids",
     "test_sample_weight_zero": "calls the private _init_centroids",
+    "test_kmeans_tol_scaled_by_mean_feature_variance": "reads the private _tol",
+    "test_kmeans_blas_limited_in_openmp_loop": "spies on scikit-learn's own loop",
 }
 pytestmark = pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
 

@@ -113,7 +113,8 @@ class Course:
         before, shown = source.inertia(plain.centers), len(watcher.steps)
         if self.k == 1 or not before:
             return plain
-        rows = self._at_most(200_000 + 2000 * self.k if thorough else 8000 + 150 * self.k, plain)
+        least = 8000 if plain.centers.shape[1] <= 32 else 3000
+        rows = self._at_most(200_000 + 2000 * self.k if thorough else least + 150 * self.k, plain)
         direct, whole = rows is source, rows.whole()
         assert whole is not None
         centers = plain.centers if direct else self._hurried(rows, plain.centers, 1e-5).centers
