@@ -130,7 +130,7 @@ class TestAnywhere:
         assert_same(KMeans(4, init=init).fit(da.from_array(X, UNEVEN)), KMeans(4, init=init).fit(X))
 
     def test_trimming_sets_the_same_rows_aside(self, X):
-        found, expected = from_given(X, trim=0.03).fit(da.from_array(X, UNEVEN)), from_given(X, trim=0.03).fit(X)
+        found, expected = (KMeans(4, init=X[::1600], trim=0.03).fit(rows) for rows in (da.from_array(X, UNEVEN), X))
         assert_same(found, expected)
         assert_array_equal(found.outliers_, expected.outliers_)
 

@@ -157,5 +157,5 @@ def test_a_bad_piece_is_refused_and_changes_nothing(groups):
     assert_array_equal(model.cluster_centers_, fed(X).cluster_centers_)
     with pytest.raises(InputError, match="3 features"):
         fed(X.to_numpy()).partial_fit(np.ones((2, 3)))
-    with pytest.raises(InputError, match="all the rows at once"):
+    with pytest.raises(InputError, match="all the rows in memory"):
         fed(X, size_min=2)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.blocks.kinds import block_of, stacked
+from kentroid.core.dots import dots
 from kentroid.core.space import Space, Summary
 from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.engine.model import Model
@@ -133,14 +134,14 @@ class Digest:
         if odds:
             rough, usual = odds.rough, odds.usual
             labels, squares = self._nearest(rough, X, threads)
-        if not odds or np.vecdot(weights, squares) > 1.25 * usual * weight:
+        if not odds or dots(weights, squares) > 1.25 * usual * weight:
             rows = Sample(X, weights, self._cosine, threads, self._summary)
             rows.open(self._standardize)
             scale, metric = rows.space.scale if self._standardize else None, "cosine" if self._cosine else "euclidean"
             rough = Model(plus_plus(rows, self._k, self._rng), scale, metric)
             labels, squares = self._nearest(rough, X, threads)
-            usual = float(np.vecdot(weights, squares)) / weight
-        by_cluster, error = np.bincount(labels, weights, self._k), float(np.vecdot(weights, squares))
+            usual = float(dots(weights, squares)) / weight
+        by_cluster, error = np.bincount(labels, weights, self._k), float(dots(weights, squares))
         floors = 0.5 / weight + 0.1 / self._k / np.where(by_cluster > 0, by_cluster, np.inf)
         self._odds = Odds(rough, usual, 0.4 * self._size / max(error, 1e-290), self._size * floors)
         self._kept, self._held = [], 0

@@ -19,6 +19,7 @@ from kentroid.blocks.parts import thread_count
 from kentroid.core.options import Options
 from kentroid.core.types import Matrix
 from kentroid.engine import fitting
+from kentroid.engine.assigning import refuse_pieces
 from kentroid.engine.chunks import LazyModel, as_chunks, weights_for
 from kentroid.engine.inputs import MOST_ROWS, as_weights
 from kentroid.engine.model import Model
@@ -33,6 +34,8 @@ from kentroid.sources.scratch import Scratch
 
 def fit(X: Any, options: Options, weights: Any, warning: type[Warning]) -> fitting.Fit:
     """`engine.fit` for a Dask collection. The labels are a lazy array, in the rows' chunks."""
+    if _client() is not None:
+        refuse_pieces(options)
     with source_of(X, weights, options.metric == "cosine", options.n_jobs) as source:
         result = fitting.fit(source, options, warning=warning)
     if options.limited:  # a row's label is then not always its nearest centre
@@ -43,13 +46,18 @@ def fit(X: Any, options: Options, weights: Any, warning: type[Warning]) -> fitti
 @contextmanager
 def source_of(X: Any, weights: Any, cosine: bool, n_jobs: int | None) -> Iterator[Source]:
     """The rows of a Dask collection, computed once. Nothing stays on the workers afterwards."""
-    client = getattr(get_scheduler(), "__self__", None)
+    client = _client()
     if client is None:
         yield _here(as_chunks(X), weights, cosine, thread_count(n_jobs))
         return
     with closing(Spread(client, as_chunks(X), cosine, thread_count(n_jobs))) as source:
         source.load(weights, n_jobs if n_jobs and n_jobs > 0 else None)
         yield source
+
+
+def _client() -> Any:
+    """The cluster's client, if Dask would compute on one."""
+    return getattr(get_scheduler(), "__self__", None)
 
 
 def _first_rows(sizes: list[int]) -> list[int]:
