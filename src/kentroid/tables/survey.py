@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kentroid.core.dots import dots
 from kentroid.errors import InputError
 from kentroid.tables.dates import date_orders, read_dates
 from kentroid.tables.piece import Piece, as_text, join
@@ -32,10 +33,10 @@ class Moments:
         weight = len(values) if weights is None else weights.sum()
         if weight:
             with np.errstate(over="ignore", invalid="ignore"):
-                mean = values.mean(axis=0, dtype=np.float64) if weights is None else weights @ values / weight
+                mean = values.mean(axis=0, dtype=np.float64) if weights is None else dots(values.T, weights) / weight
                 squares = np.square(values - mean)
                 step, share = mean - self.mean, weight / (self.weight + weight)
-                self._squares += squares.sum(axis=0) if weights is None else weights @ squares
+                self._squares += squares.sum(axis=0) if weights is None else dots(squares.T, weights)
                 self._squares += step * self.weight * step * share
                 self.mean += step * share
                 self.weight += weight
