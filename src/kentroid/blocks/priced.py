@@ -106,8 +106,10 @@ class PricedScreen:
         while True:
             old, layout = self._layout, self._lay_out(framed, self.prices)
             borders.survey(layout, old, 0.25 * self._radius or 1.0, margins.reach, self._losses)
-            self._layout, self._offers.used[0], margins.nearness[:] = layout, 0, 0
+            self._layout, self._offers.used[0] = layout, 0
             listed, olds, firsts = self._lists[:, : borders.select(bounds, n, k, self._losses, self._lists[0])]
+            farther = len(listed) == n > 150 * k  # whether voids beyond the reach can be measured, and at little cost
+            margins.nearness[:] = 0 if farther else 1 / np.maximum(margins.reach[:, None], 1e-30)
             self._visit(centers, bounds, listed, olds, firsts)
             flow.recount(record.labels, listed, olds, graph.books[flow.SIZE])
             visits += len(listed)
@@ -115,7 +117,7 @@ class PricedScreen:
                 del self._offers
                 self._offers = self._room_for(used + used // 4)
                 continue
-            borders.cap(layout, margins, len(listed) == n, graph.ceilings)
+            borders.cap(layout, margins, farther, graph.ceilings)
             left, steps = flow.balance(graph, self._offers, firsts, layout.prices, bounds.labels, bounds.gaps)
             self.work += 60_000 + n / 4 + k * k * (8 + d / 4) + 10 * used + steps * (25 + k / 4)
             self.prices = graph.paths[flow.PRICE, :k].copy()

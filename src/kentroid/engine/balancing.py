@@ -175,7 +175,7 @@ class LimitedCourse(Course):
     @property
     def _work(self) -> float:
         """What the search may spend, in the screen's rough nanoseconds."""
-        work = min(max(600 * self._free().block.n * self.k, 3e7), 1e9)
+        work = min(max(480 * self._free().block.n * self.k, 3e7), 1e9)
         return 30 * work if self.options.chosen_effort == "thorough" else work
 
     def _quick(self) -> State:
