@@ -70,7 +70,7 @@ def with_noise(X, rng):
     return np.vstack([X, (low + high) / 2 + reach * np.column_stack([np.cos(angles), np.sin(angles)])])
 
 
-def trimming(seeds=30):
+def trimming(seeds=10):
     columns = "all clusters found", "least noise flagged", "worst clean inertia", "clean fit", "trimmed", "ratio"
     heading(f"2% of far noise, trim=0.02, {seeds} seeds", "data", *columns)
     for name, k in ("s1", 15), ("a1", 20):

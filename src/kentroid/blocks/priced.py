@@ -128,6 +128,7 @@ class PricedScreen:
                 self.prices -= np.sort(self.prices)[k // 2]
             if not left:
                 break
+        np.minimum(margins.reach, 1.5 * margins.depths, out=margins.reach)  # any void has been crossed by now
         self._trend = self.prices - self._from
         borders.list_moves(self._noted, record)
         return visits * len(centers)
