@@ -48,9 +48,10 @@ from kentroid.kernels.simd import (
 )
 from kentroid.kernels.team import Queue, Scratch, claim
 
-_CHUNK = 2048  # rows scanned at a time
+_CHUNK = 8192  # rows scanned at a time
 _LINE = _CHUNK + 112  # a list of them, with room to overshoot
 _PAIR = 2 * LANES  # rows compared at a time
+_AHEAD = 128  # rows between the one being fetched and the one being compared
 _TOGETHER = 8 if LANES == 16 else 4  # rows whose sums fill the registers
 
 # A list of rows is followed, a line later, by their old labels. Then come what each row found.
@@ -149,8 +150,8 @@ def _compare(rows: Rows, frame: Frame, desk: _Desk, todo: Pointer, count: int, l
         store(todo + (count + r), spread(todo[count - 1]))
         store(todo + (_LINE + count + r), spread(todo[_LINE + count - 1]))
     mask = tag_mask(desk.k + 3)
-    for at in range(-2 * _PAIR, count if local else count + _PAIR - 1 & -_PAIR, LANES):
-        foresee(rows, todo + (at + 2 * _PAIR), min(LANES, count - at - 2 * _PAIR))
+    for at in range(-_AHEAD, count if local else count + _PAIR - 1 & -_PAIR, LANES):
+        foresee(rows, todo + (at + _AHEAD), min(LANES, count - at - _AHEAD))
         if at < 0:
             continue
         _look(rows, todo + at, frame, desk.batch, desk.seen + (at & LANES))

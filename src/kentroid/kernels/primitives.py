@@ -110,9 +110,11 @@ register(operator.add, _advance, [types.CPointer, types.Integer])
 
 @primitive
 def prefetch(address: Any) -> Emitter:
+    """Start loading into the second-level cache, which can wait for far more lines at once than the first."""
+
     def emit(b: Any, value: Any) -> None:
         place = b.inttoptr(value, I8.as_pointer()) if value.type == I64 else b.bitcast(value, I8.as_pointer())
-        call(b, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(3), I32(1))
+        call(b, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
 
     return types.void, emit
 

@@ -15,7 +15,7 @@ from kentroid.core.types import Floats, Singles
 from kentroid.kernels.frame import EPSILON, HUGE, LAST, Frame, Record, lookup, note_moves, tag_mask, tagged, untagged
 from kentroid.kernels.jit import LANES, inlined, kernel, routine
 from kentroid.kernels.packing import FLOOR, RESIDUAL, SIZE, SQUARE, Plan, noise, pack, scratch_size
-from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, stack
+from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, prefetch, stack
 from kentroid.kernels.rows import Rows, exact, foresee, read
 from kentroid.kernels.simd import (
     Vector,
@@ -135,6 +135,9 @@ def _meet(plan: Plan, run: _Run, padded: int, group: int, count: int, mask: int)
     found, both = run.notes + (_FOUND + 2 * group * _LINE), stack(np.int32, 32)
     _padded_list(todo, count)
     for at in range(0, count, LANES):
+        for r in range(at + LANES, min(at + 2 * LANES, count)):
+            for column in range(0, min(padded, 256), 32):
+                prefetch(run.packed + (todo[r] * padded + column))
         for top in range(0, LANES, _TOGETHER):
             for start in range(0, pointer(plan.widths)[group], LANES):
                 if at + top < count:  # else the rows and their scores are the last one's again
