@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from kentroid.blocks.parts import count_parts
+from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.errors import InputError
 from kentroid.kernels import packing, wide
@@ -128,9 +129,9 @@ def _group(points: Floats, index: Indices, members: Ints) -> None:
         return
     own = np.nan_to_num(points[index]).clip(-1e15, 1e15)
     own -= own.mean(axis=0)
-    along = np.vecdot(own, own[np.vecdot(own, own).argmax()])
+    along = dots(own, own[dots(own, own).argmax()])
     for _ in range(2):
-        along = np.vecdot(own, np.einsum("i,ij->j", along / (abs(along).max() or 1), own))
+        along = dots(own, np.einsum("i,ij->j", along / (abs(along).max() or 1), own))
     index, half = index[np.argsort(along, kind="stable")], len(members) // 2
     cut = half * members.shape[1]
     _group(points, index[:cut], members[:half])

@@ -1,5 +1,6 @@
 """The one loop: assign, move, repeat."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -74,6 +75,11 @@ def lloyd(source: Sweepable, centers: Floats, rules: Rules) -> Iterator[State]:
             yield State(centers, tally, min(iteration + (not settled), rules.max_iter), True, gain)
             return
         yield State(centers, tally, iteration, False, gain)
+
+
+def last_of(states: Iterator[State]) -> State:
+    """Run the loop to its end, keeping no earlier centres."""
+    return deque(states, maxlen=1)[0]
 
 
 def move(source: Sweepable, centers: Floats, tally: Tally, relocate: bool) -> tuple[Floats, bool]:

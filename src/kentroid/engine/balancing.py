@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.blocks.priced import share_of, thinned
-from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
+from kentroid.core.loop import Rules, State, last_of, lloyd, move, rough_inertia
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.engine.course import Course
 from kentroid.engine.inputs import as_centers
@@ -191,7 +191,7 @@ class LimitedCourse(Course):
         if self.k == 1 or not before or (20 * trial > self._work and not thorough):
             return plain
         centers = _Search(source, self.rng).improve(plain.centers, self._work, (self.k + 12) * (10 if thorough else 1))
-        *_, state = lloyd(source, centers, self.rules._replace(tol=0.0 if thorough else self.rules.tol / 10))
+        state = last_of(lloyd(source, centers, self.rules._replace(tol=0.0 if thorough else self.rules.tol / 10)))
         if state.converged and source.inertia(state.centers) < before * (1 - 1e-12):
             watcher.show(state.centers, "jump")
             return replace(state, iteration=plain.iteration)

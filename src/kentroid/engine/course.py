@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.core.loop import Rules, State, lloyd, move, rough_inertia
+from kentroid.core.loop import Rules, State, last_of, lloyd, move, rough_inertia
 from kentroid.core.options import Options
 from kentroid.core.steps import Kind, Step
 from kentroid.core.types import Floats
@@ -128,7 +128,7 @@ class Course:
             return replace(next(lloyd(source, watcher.shown, self.rules)), iteration=plain.iteration)
         if found is not None:
             found = found if direct else self._hurried(source, found, 1e-6 if thorough else 2e-5).centers
-            *_, state = lloyd(source, found, self.rules._replace(tol=0.0) if thorough else self.rules)
+            state = last_of(lloyd(source, found, self.rules._replace(tol=0.0) if thorough else self.rules))
             if source.inertia(state.centers) < before:
                 watcher.show(state.centers, "jump", last=True)
                 return replace(state, iteration=plain.iteration)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.core.dots import dots
-from kentroid.core.loop import Rules, lloyd, rough_inertia
+from kentroid.core.loop import Rules, last_of, lloyd, rough_inertia
 from kentroid.core.types import Floats
 from kentroid.engine.seeding import greedy
 from kentroid.engine.separation import Gauge, spacing
@@ -61,7 +61,7 @@ class Ladder:
         return rungs
 
     def _settled(self, centers: Floats) -> Rung:
-        *_, state = lloyd(self._rows, centers, _RULES)
+        state = last_of(lloyd(self._rows, centers, _RULES))
         self._swept = centers = state.centers
         weights = state.tally.weights.copy()
         means = state.tally.sums / np.maximum(weights, 1e-300)[:, None] if self._rows.cosine else centers

@@ -86,10 +86,12 @@ class Mover:
         trading.appraise(block.labels, runners, block.weigh(losses), uses, heirs)
         return uses[0], heirs
 
-    def shrink(self, centers: Floats, k: int) -> Floats:
+    def shrink(self, centers: Floats, k: int, keep_last: bool = False) -> Floats:
         """Drop the least useful centres, but never one that another leaves its rows to. The rest keep their numbers."""
         while (extra := len(centers) - k) > 0:
             uses, heirs = self.uses(centers)
+            if keep_last:
+                uses[k:] = np.inf
             order = np.argsort(uses, kind="stable")[: 3 * extra]
             needed: set[int] = set()
             dropped: dict[int, int] = {}

@@ -71,11 +71,13 @@ class _Search:
             if not failures and self._is_clear(now):
                 break
             count = min(max(round(depth), 1), k, mover.block.n - k)
+            forced = failures == 3  # a centre may show its worth only once the others have made up for its old place
+            count = min(count, 1) if forced else count
             if not count:
                 break
             unit = best.inertia / k * math.sqrt(count)
             more = mover.settle((mover.scatter if failures % 2 else mover.grow)(now, count), 8, unit * 0.02)
-            now = mover.settle(mover.shrink(more.centers, k), 20, unit * 0.01)
+            now = mover.settle(mover.shrink(more.centers, k, keep_last=forced), 20, unit * 0.01)
             self._note(now)
             if now.inertia < best.inertia * (1 - _WORTHWHILE):
                 failures = 0

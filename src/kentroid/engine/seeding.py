@@ -69,11 +69,14 @@ def plus_plus(source: Source, k: int, rng: np.random.Generator) -> Floats:
 
 def hasty(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """The same on an even sample and with fewer candidates, for a fifth of the work."""
-    return greedy(_at_most(source, 1000 + 10 * k, rng, slack=1).block, k, rng, each=4)
+    return greedy(_at_most(source, 1000 + 10 * k, rng, slack=1).block, k, rng, each=4, even=True)
 
 
-def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8) -> Floats:
-    """In rounds, draw `each` candidates a centre by squared distance, and take those that lower the error most."""
+def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8, even: bool = False) -> Floats:
+    """In rounds, draw `each` candidates a centre by squared distance, and take those that lower the error most.
+
+    In an `even` sample a row's own error says nothing of the rows that it stands for, and is not counted as its gain.
+    """
     mass, frame = block.weigh(np.ones(block.n)), block.frame()
     weights = (mass / mass.max()).astype(np.float32)
     widest = int(
@@ -89,7 +92,11 @@ def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8) -> Flo
         block.distances(candidates, frame, squares, rough=True)
         taken = np.empty(wanted, np.int32)
         if found:
+            if even:
+                squares[drawn, np.arange(len(drawn))] = closest[drawn]
             taken = taken[: seeding.choose(squares, weights, closest, mass, taken)]
+            if even:
+                closest[drawn[taken]] = mass[drawn[taken]] = 0
         else:
             taken[0] = rng.integers(len(drawn))
             closest = np.where(weights > 0, squares[:, taken[0]], 0)
