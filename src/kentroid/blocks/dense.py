@@ -136,6 +136,8 @@ class DenseBlock(Block):
         if not moved:
             return
         pieces = min(int(cost / 30_000), moved // (64 * len(table)), len(counts), 32)
+        if self.d > 32:  # threads can share one table of long rows, and more would take much memory
+            pieces = min(pieces, self.X.nbytes // (40 * table.nbytes))
         tables = np.zeros((pieces, *table.shape)) if pieces > 1 else table[None]
         shares = min(-(-self.threads // len(tables)), len(table)) if self.d > 32 and cost > 50_000 else 1
         arguments = self.rows, self.weights, self._base, self._scale, labels, moves, counts, size, shares, tables
