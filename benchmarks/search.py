@@ -90,12 +90,12 @@ def true_clusters():
             row(name, *counts)
 
 
-def thorough():
+def thorough(seeds=1):
     path = Path(os.environ.get("KENTROID_DATA", "data"), "reference_inertia.csv")
-    heading("Thorough, mean of 3 seeds", "problem", "time", "above the lowest known")
+    heading(f"Thorough, mean of {seeds} seed(s)", "problem", "time", "above the lowest known")
     for known in csv.DictReader(path.read_text().splitlines()) if path.exists() else ():
         X, k = public(known["data"], np.float64), int(known["k"])
-        inertia, seconds = _means(partial(kentroid.KMeans, effort="thorough"), X, k, 3)
+        inertia, seconds = _means(partial(kentroid.KMeans, effort="thorough"), X, k, seeds)
         row(f"{known['data']}, k={k}", ms(seconds), f"{inertia / float(known['lowest_known']) - 1:+.3%}")
 
 

@@ -64,8 +64,7 @@ def date_marks(low: float, high: float) -> Marks:
     span = high - low
     unit, days, most = ("Y", 365.25, 7) if span > 900 else ("M", 30.4, 4) if span > 75 else ("D", 1.0, 3)
     first, last = (np.datetime64(math.floor(end), "D").astype(f"M8[{unit}]") for end in (low, high))
-    one = np.ones((), f"m8[{unit}]")
-    starts = np.arange(first, last + one, one * math.ceil(span / days / most))
+    starts = np.arange(first.astype(int), last.astype(int) + 1, math.ceil(span / days / most)).astype(f"M8[{unit}]")
     return tuple((float(start.astype("M8[D]").astype(int)), str(start)) for start in starts)
 
 
