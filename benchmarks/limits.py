@@ -12,7 +12,7 @@ from benchmarks.timing import best_of, heading, ms, row
 from kentroid import KMeans
 
 # Rows, columns, clusters and the peer's starts. Its default of ten would take hours on the larger cases.
-PEER_CASES = [(10_000, 2, 10, 10), (10_000, 2, 10, 1), (10_000, 16, 30, 1), (100_000, 8, 10, 1), (10_000, 2, 100, 1)]
+PEER_CASES = [(10_000, 2, 10, 1), (10_000, 16, 30, 1), (10_000, 2, 100, 1), (100_000, 8, 10, 1)]
 
 
 def cpu_seconds(model, X):
