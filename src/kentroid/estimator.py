@@ -310,11 +310,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _check_columns(self, X: Any) -> None:
         names, known = list(X.columns) if hasattr(X, "columns") else None, self._known_columns()
-        if names != known:
-            both = names is not None and known is not None
-            if not both or (
-                hasattr(X, "iloc") and all(isinstance(name, str) for name in (names or []) + (known or []))
-            ):
-                validate_data(self, X._meta if is_lazy(X) else X, reset=False, skip_check_array=True, ensure_2d=False)
-            if both:  # scikit-learn does not see every kind of frame or name
-                raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")
+        if names == known:
+            return
+        if names is None or known is None or (hasattr(X, "iloc") and all(isinstance(n, str) for n in names + known)):
+            validate_data(self, X._meta if is_lazy(X) else X, reset=False, skip_check_array=True, ensure_2d=False)
+        if names is not None and known is not None:  # scikit-learn does not see every kind of frame or name
+            raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")

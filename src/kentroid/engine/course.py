@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.core.loop import Rules, State, last_of, lloyd, move, rough_inertia
 from kentroid.core.options import Options
-from kentroid.core.steps import Kind, Step
+from kentroid.core.steps import Step
 from kentroid.core.types import Floats
 from kentroid.engine.line import exact_centers
 from kentroid.engine.moves import STRIDE
@@ -31,15 +31,15 @@ class Course:
         if effort != "plain" and not (options.trim or options.limited or options.given_centers):
             optimum = exact_centers(self.source, self.k)
             if optimum is not None:
-                return self._watched(optimum, "start", self.rules)
+                return self._watched(optimum)
         state = self._plain(suggested if options.seeds_by_distance else None)
         if effort == "plain" or self.watcher.stopped or not state.converged:
             return state
         return self._searched(state, effort)
 
-    def _watched(self, centers: Floats, first: Kind, rules: Rules) -> State:
-        for state in lloyd(self.source, centers, rules):
-            if self.watcher.show(state.centers, "move" if state.iteration else first, state.tally):
+    def _watched(self, centers: Floats) -> State:
+        for state in lloyd(self.source, centers, self.rules):
+            if self.watcher.show(state.centers, "move" if state.iteration else "start", state.tally):
                 break
         return state
 
@@ -51,7 +51,7 @@ class Course:
         source, starts = self.source, self.options.starts
         best: tuple[float, State, list[Step]] | None = None
         for start in range(starts):
-            state = self._watched(self._first_centers(None if start else suggested), "start", self.rules)
+            state = self._watched(self._first_centers(None if start else suggested))
             inertia = source.inertia(state.centers) if starts > 1 else 0.0
             if best is None or inertia < best[0] * (1 - 1e-12):
                 best = inertia, state, self.watcher.steps
