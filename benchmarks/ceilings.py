@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.timing import best_of
 from kentroid.blocks.parts import thread_count
-from kentroid.kernels.jit import LANES, kernel
-from kentroid.kernels.primitives import pointer, stack
-from kentroid.kernels.simd import fma, load, total
+from kentroid.kernels.runtime.intrinsics import pointer, stack_array
+from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.simd import fma, load, reduce_add
 
 ROUNDS = 10_000_000
 
@@ -16,7 +16,7 @@ ROUNDS = 10_000_000
 @kernel
 def _multiply(values):
     x = load(pointer(values))
-    sums = stack(x, 12)
+    sums = stack_array(x, 12)
     for r in range(12):
         sums[r] = load(pointer(values) + r)
     for _ in range(ROUNDS):
@@ -24,7 +24,7 @@ def _multiply(values):
             sums[r] = fma(x, x, sums[r])
     for r in range(12):
         x += sums[r]
-    return total(x)
+    return reduce_add(x)
 
 
 def ceilings():

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from kentroid.blocks.parts import thread_count
-from kentroid.kernels.jit import LANES
+from kentroid.kernels.runtime.jit import LANES
 
 
 def best_of(call, repeats=3, budget=4.0):

@@ -14,21 +14,21 @@ from kentroid.core.space import Space, Summary
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
-from kentroid.kernels import picking
-from kentroid.kernels.frame import Frame, Record
+from kentroid.kernels import selection
 from kentroid.kernels.rows import NO_VALUES
+from kentroid.kernels.screening import LabelBuffers, Quantization
 
 
 class Screen(Protocol):
     """Finds each row's nearest centre exactly, skipping what its bounds allow."""
 
-    frame: Frame
+    frame: Quantization
 
     def rearrange(self, origins: Indices) -> None: ...
 
     def prepare(self, centers: Floats, every_row: bool = False) -> None: ...
 
-    def assign(self, rows: Any, centers: Floats, record: Record, threads: int) -> int: ...
+    def assign(self, rows: Any, centers: Floats, record: LabelBuffers, threads: int) -> int: ...
 
 
 class Block(ABC):
@@ -67,15 +67,15 @@ class Block(ABC):
         """The weighted sum of squares from rows to the centres that `labels` name; each row's goes to `each`."""
 
     @abstractmethod
-    def distances(self, centers: Floats, frame: Frame, out: NDArray[Any], rough: bool) -> None:
+    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
         """Fill `out` (n, k) with distances; or if `rough`, with float32 squares in the frame's units, to 3 digits."""
 
     @abstractmethod
-    def frame(self) -> Frame:
+    def frame(self) -> Quantization:
         """A frame that suits these rows in the open space."""
 
     @abstractmethod
-    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen: ...
+    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen: ...
 
     @abstractmethod
     def row_cost(self, k: int) -> float:
@@ -120,7 +120,7 @@ class Block(ABC):
         """Before that many `rows` are copied, free what is large and can be made again. Labels and sums stay."""
 
     def forget(self) -> None:
-        self._state: tuple[Screen, Record, Ledger] | None = None
+        self._state: tuple[Screen, LabelBuffers, Ledger] | None = None
         self._k = 0
         self._noted: Ints | None = None
 
@@ -149,10 +149,10 @@ class Block(ABC):
         self._assign(screen, centers, record)
         return record.labels[: self.n]
 
-    def _assign(self, screen: Screen, centers: Floats, record: Record) -> int:
+    def _assign(self, screen: Screen, centers: Floats, record: LabelBuffers) -> int:
         distances = screen.assign(self.rows, centers, record, self.threads)
-        if record.broken[0] >= 0:
-            row, record.broken[0] = int(np.argmin(record.labels[: self.n] >= 0)), -1
+        if record.bad_row[0] >= 0:
+            row, record.bad_row[0] = int(np.argmin(record.labels[: self.n] >= 0)), -1
             self.refuse(row)
         if len(self.blank):
             record.labels[self.blank] = 0
@@ -179,7 +179,7 @@ class Block(ABC):
             renamed = np.full(self._k + 1, -1, np.int32)
             renamed[origins] = np.arange(len(origins))
             renamed[-1] = -1
-            picking.rename(record.labels, renamed)
+            selection.relabel(record.labels, renamed)
             screen.rearrange(origins)
             ledger.rearrange(origins)
             self._k = len(origins)
@@ -205,7 +205,7 @@ class Block(ABC):
         if len(self.weights):
             squares[self.weights == 0] = -1
         index = np.empty(min(count, self.n), np.int32)
-        picking.greatest(squares, index)
+        selection.arg_largest(squares, index)
         index = index[np.lexsort((index, -squares[index]))]
         index = index[squares[index] >= 0]
         weights = self.weights[index] if len(self.weights) else np.ones(len(index))
@@ -224,14 +224,14 @@ class Block(ABC):
             mass = np.full(self.n, rate)
         else:
             mass = self.squares(centers)
-            picking.blend(mass, rate, floors, self.labels)
+            selection.sampling_mass(mass, rate, floors, self.labels)
         certain = np.flatnonzero(self.weigh(mass) >= 1)
         mass[certain] = 0
         whole = float(mass.sum())
         count = int(whole + rng.random())
         index = np.empty(count, np.int32)
         if count:
-            picking.draw(mass, (np.arange(count) + rng.random(count)) / count, index)
+            selection.sample_by_mass(mass, (np.arange(count) + rng.random(count)) / count, index)
         mass[certain] = 1
         index, times = np.unique(np.concatenate([index, certain]), return_counts=True)
         self.make_room(len(index))

@@ -14,11 +14,11 @@ from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
 from kentroid.blocks.wide import WideScreen
 from kentroid.core.space import Space, Summary
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import distances, ledger, passes, trading
-from kentroid.kernels.frame import Frame
-from kentroid.kernels.jit import Compiled
-from kentroid.kernels.rows import BATCH, NO_VALUES, rows_of
-from kentroid.kernels.team import share
+from kentroid.kernels import hartigan, pairwise, reductions, sums
+from kentroid.kernels.rows import BATCH, NO_VALUES, dense_rows
+from kentroid.kernels.runtime.jit import Compiled
+from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.screening import Quantization
 
 _MOST_DIRECT = 40_000  # about 10 microseconds of work
 
@@ -26,10 +26,10 @@ _MOST_DIRECT = 40_000  # about 10 microseconds of work
 class DenseBlock(Block):
     def __init__(self, X: NDArray[Any], weights: Floats | None, cosine: bool, threads: int, first_row: int = 0) -> None:
         super().__init__(X, weights, threads, first_row)
-        self.rows = rows_of(X)
+        self.rows = dense_rows(X)
         self._read_cost = 0.8 + 0.2 * self.d
         self._size = max(part_size(self.n, self._read_cost), 1024)
-        self._frame: Frame | None = None
+        self._frame: Quantization | None = None
         self.trades = not cosine
         if cosine:
             self.see_directions()
@@ -40,13 +40,13 @@ class DenseBlock(Block):
     def _pass(self, work: Compiled, *arguments: Any, cost: float = 0.0, size: int = 0) -> None:
         size = size or self._size
         scratch, cost = 16 * BATCH * self.rows.padded, self.n * (self._read_cost + cost)
-        share(work, self.threads, count_parts(self.n, size), cost, scratch, self.rows, size, *arguments)
+        parallel_for(work, self.threads, count_parts(self.n, size), cost, scratch, self.rows, size, *arguments)
 
     def describe(self) -> Summary:
         size = max(self._size, count_parts(self.n, 16))
         starts = range(0, self.n, size)
         found = np.empty((len(starts), 5, self.rows.padded))
-        self._pass(passes.describe, self.weights, found, size=size)
+        self._pass(reductions.column_stats, self.weights, found, size=size)
         parts = [Summary(0, 0.0, *np.zeros((4, self.d)))]
         with np.errstate(all="ignore"):  # the space refuses a scale that overflows
             for start, (low, high, first, offsets, squares) in zip(starts, found[:, :, : self.d], strict=True):
@@ -76,19 +76,19 @@ class DenseBlock(Block):
 
     def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
         totals = np.empty(count_parts(self.n, self._size))
-        self._pass(passes.measure, self.weights, scale, centers, labels, totals, each)
+        self._pass(reductions.assigned_distances, self.weights, scale, centers, labels, totals, each)
         return float(totals.sum())
 
-    def distances(self, centers: Floats, frame: Frame, out: NDArray[Any], rough: bool) -> None:
+    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
         single = rough or (out.dtype == np.float32 and self.d > 32 and 1e-20 < frame.unit < 1e30)
-        room = distances.panel_room(len(centers), self.d, np.float32 if single else np.float64)
-        distances.lay_out(centers, frame, room)
+        room = pairwise.allocate_panels(len(centers), self.d, np.float32 if single else np.float64)
+        pairwise.pack_centers(centers, frame, room)
         cost = len(centers) * (0.05 + 0.01 * self.d)
         cancelled = 2.0**-4 if single and not rough else 2.0**-12
         size = part_size(self.n, cost + self._read_cost)
-        self._pass(distances.distances, centers, frame, room, cancelled, not rough, out, cost=cost, size=size)
+        self._pass(pairwise.pairwise_distances, centers, frame, room, cancelled, not rough, out, cost=cost, size=size)
 
-    def frame(self) -> Frame:
+    def frame(self) -> Quantization:
         if self._frame is None:
             index = np.flatnonzero(self.weights) if len(self.weights) and not self.weights.all() else range(self.n)
             few = self.take(np.array(index[:: len(index) // 32 + 1], int)) if len(index) else self.space.base[None]
@@ -104,7 +104,7 @@ class DenseBlock(Block):
         products_pay = k * d >= (500 if stay_packed else 2000) if bounded else k * (d - 16) >= 1000
         return "wide" if products_pay and 7 <= d <= 1 << 20 and (d >= 64 or n * k * d >= 2e6) else "narrow"
 
-    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
+    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen:
         k, kind = len(centers), self.screen_kind(len(centers), bounded_rows > 0 and not self.once)
         if kind == "wide":
             return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize, self.once)
@@ -122,7 +122,7 @@ class DenseBlock(Block):
         todo, labels, whole = np.arange(self.n, dtype=np.int32), self.labels.copy(), 0.0
         scratch = np.empty(8 * BATCH * self.rows.padded + 64, np.uint8)
         for _ in range(12):
-            kept, gain = trading.trade(
+            kept, gain = hartigan.move_rows(
                 scratch, self.rows, self.weights, self._scale, means, sizes, todo, labels, runners
             )
             todo, whole = todo[:kept], whole + gain
@@ -141,6 +141,8 @@ class DenseBlock(Block):
         tables = np.zeros((pieces, *table.shape)) if pieces > 1 else table[None]
         shares = min(-(-self.threads // len(tables)), len(table)) if self.d > 32 and cost > 50_000 else 1
         arguments = self.rows, self.weights, self._base, self._scale, labels, moves, counts, size, shares, tables
-        share(ledger.transfer, self.threads, len(tables) * shares, cost, 8 * BATCH * self.rows.padded, *arguments)
+        parallel_for(
+            sums.apply_moves, self.threads, len(tables) * shares, cost, 8 * BATCH * self.rows.padded, *arguments
+        )
         if pieces > 1:
             table += tables.sum(axis=0)

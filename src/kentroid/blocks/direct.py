@@ -3,13 +3,13 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels import direct
-from kentroid.kernels.frame import Frame, Record
-from kentroid.kernels.rows import BATCH, Rows
+from kentroid.kernels import brute_force
+from kentroid.kernels.rows import BATCH, DenseRows
+from kentroid.kernels.screening import LabelBuffers, Quantization
 
 
 class DirectScreen:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Quantization) -> None:
         self.frame = frame
 
     def rearrange(self, origins: Indices) -> None:
@@ -18,6 +18,6 @@ class DirectScreen:
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
         """It needs nothing."""
 
-    def assign(self, rows: Rows, centers: Floats, record: Record, threads: int) -> int:
-        direct.assign(np.empty(8 * BATCH * rows.padded + 64, np.uint8), rows, centers, self.frame.scale, record)
+    def assign(self, rows: DenseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
+        brute_force.assign(np.empty(8 * BATCH * rows.padded + 64, np.uint8), rows, centers, self.frame.scale, record)
         return rows.n * len(centers)

@@ -3,17 +3,17 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels import narrow, narrow_plan
-from kentroid.kernels.frame import Frame, Record
-from kentroid.kernels.jit import LANES
-from kentroid.kernels.rows import Rows
-from kentroid.kernels.team import share
+from kentroid.kernels import hamerly, hamerly_centers
+from kentroid.kernels.rows import DenseRows
+from kentroid.kernels.runtime.jit import LANES
+from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.screening import LabelBuffers, Quantization
 
 
 class NarrowScreen:
-    """Centres ready for `kernels.narrow`, and the bounds that carry over from one sweep to the next."""
+    """Centres ready for `kernels.hamerly`, and the bounds that carry over from one sweep to the next."""
 
-    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int) -> None:
+    def __init__(self, frame: Quantization, k: int, d: int, bounded_rows: int) -> None:
         self.frame = frame
         self._gaps = np.full(bounded_rows, 0, np.float32)  # untouched zeros would fault twice: to read, and to write
         self._near = 16 if d <= 3 else 32  # doubled when too many rows must look further
@@ -25,14 +25,14 @@ class NarrowScreen:
         """Rough nanoseconds for a row to meet every centre."""
         return 2 + 0.15 * d + (k / LANES) * (0.4 + 0.16 * d)
 
-    def _new_plan(self, k: int, d: int) -> narrow_plan.Plan:
+    def _new_plan(self, k: int, d: int) -> hamerly_centers.HamerlyCenters:
         step = (k + LANES - 1) & -LANES
         lists = k if len(self._gaps) and k >= 64 else 0
-        return narrow_plan.Plan(
+        return hamerly_centers.HamerlyCenters(
             np.full((k, d), np.nan),
             np.zeros((6, step), np.float32),
-            np.empty((step + lists * narrow_plan.MOST_NEAR) * d + 16, np.float32),
-            np.empty((lists, narrow_plan.MOST_NEAR), np.int32),
+            np.empty((step + lists * hamerly_centers.MAX_NEIGHBORS) * d + 16, np.float32),
+            np.empty((lists, hamerly_centers.MAX_NEIGHBORS), np.int32),
         )
 
     def rearrange(self, origins: Indices) -> None:
@@ -44,17 +44,19 @@ class NarrowScreen:
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
         k = len(centers)
         visits = len(self._gaps) if every_row else self._visits
-        worth_listing = self._near <= min(len(self._plan.near) // 4, narrow_plan.MOST_NEAR) and visits > 12 * k + 3000
+        worth_listing = (
+            self._near <= min(len(self._plan.near) // 4, hamerly_centers.MAX_NEIGHBORS) and visits > 12 * k + 3000
+        )
         self._listed = self._near if worth_listing else 0
-        narrow_plan.prepare(centers, self.frame, self._plan, self._listed)
+        hamerly_centers.prepare(centers, self.frame, self._plan, self._listed)
 
-    def assign(self, rows: Rows, centers: Floats, record: Record, threads: int) -> int:
+    def assign(self, rows: DenseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
         """Label the rows by the prepared centres, and return how many distances that took."""
         k, listed = len(centers), self._listed
         visits = rows.n if len(record.runners) or not self._visits else self._visits
         cost = 0.2 * rows.n + visits * self.cost(listed or k, rows.d)
         arguments = rows, centers, self.frame, self._plan, listed, record, self._gaps
-        share(narrow.assign, threads, len(record.counts), cost, narrow.scratch_size(rows.padded), *arguments)
+        parallel_for(hamerly.assign, threads, len(record.counts), cost, hamerly.scratch_size(rows.padded), *arguments)
         local, everywhere = record.work[0].tolist() if len(record.work) == 1 else record.work.sum(axis=0).tolist()
         if len(self._gaps):
             self._visits = max(local, everywhere, 1)

@@ -6,7 +6,7 @@ import os
 import numpy as np
 
 from kentroid.core.types import Floats
-from kentroid.kernels.frame import Frame, Record
+from kentroid.kernels.screening import LabelBuffers, Quantization
 
 NO_INTS, NO_MOVES, NO_SINGLES = np.empty(0, np.int32), np.empty((2, 0), np.int32), np.empty(0, np.float32)
 
@@ -38,19 +38,19 @@ def padded(values: Floats) -> Floats:
     return result
 
 
-def frame_around(points: Floats, scale: Floats, extent: float = 0.0) -> Frame:
+def frame_around(points: Floats, scale: Floats, extent: float = 0.0) -> Quantization:
     """A frame about the median of a few of the `points`, in which they and anything within `extent` suit float32."""
     few = np.sort(points[:: len(points) // 32 + 1], axis=0)
     origin = few[len(few) // 2]
     extent = extent or float((np.maximum(points.max(axis=0) - origin, origin - points.min(axis=0)) * scale).max())
     unit = math.ldexp(1.0, 36 - math.frexp(extent)[1]) if 1e-141 < extent < 1e141 else 1.0
     scale = padded(scale)
-    return Frame(padded(origin), scale, scale * unit, unit)
+    return Quantization(padded(origin), scale, scale * unit, unit)
 
 
-def new_record(n: int, size: int, lasting: bool) -> Record:
+def new_record(n: int, size: int, lasting: bool) -> LabelBuffers:
     """Room for the labels of `n` rows; and, if they are `lasting`, for the moves between one sweep and the next."""
     parts, room = count_parts(n, size), (n + 63) & -64
     moves = np.empty((2, room), np.int32) if lasting else NO_MOVES
     labels, broken = np.full(room, -1, np.int32), np.full(1, -1, np.int32)
-    return Record(size, labels, moves, np.zeros(parts, np.int32), np.zeros((parts, 2)), broken, NO_INTS)
+    return LabelBuffers(size, labels, moves, np.zeros(parts, np.int32), np.zeros((parts, 2)), broken, NO_INTS)

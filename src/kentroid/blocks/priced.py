@@ -6,11 +6,11 @@ from kentroid.blocks.base import Block
 from kentroid.blocks.kinds import block_of
 from kentroid.blocks.parts import NO_SINGLES, count_parts, new_record
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import borders, flow
-from kentroid.kernels.frame import Record
-from kentroid.kernels.jit import LANES
-from kentroid.kernels.rows import BATCH, NO_VALUES, Rows, rows_of
-from kentroid.kernels.team import share
+from kentroid.kernels import capacity, mincostflow
+from kentroid.kernels.rows import BATCH, NO_VALUES, DenseRows, dense_rows
+from kentroid.kernels.runtime.jit import LANES
+from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.screening import LabelBuffers
 
 _NO_SQUARES = np.empty((0, 0))
 _CELLS = 1 << 19  # squares held at a time, for rows that the kernel cannot read
@@ -44,33 +44,37 @@ class PricedScreen:
             weights = np.resize(self._weights.astype(np.float32), room)
         self._bounds = np.zeros(room, np.float32), np.zeros(room, np.float32), weights
         self._noted, self._lists = np.full(room, -1, np.int32), np.empty((3, room + LANES), np.int32)
-        self._graph = flow.Graph(
+        self._graph = mincostflow.FlowGraph(
             np.full((k + 1, width), np.inf),
             np.empty((k, width)),
             np.empty((k, width), np.int32),
             np.zeros((5, width), np.int64),
             np.zeros((4, width)),
         )
-        self._limits = self._graph.books[: flow.SIZE, :k]
+        self._limits = self._graph.counts[: mincostflow.SIZE, :k]
         self._limits[:] = limits
         self._offers = self._room_for(n // 4 + min(8 * n, 100_000) + 32 * k + 4096)
         self._losses = np.zeros((5, (k + LANES - 1) & -LANES), np.float32)
         self._layout = self._lay_out(np.zeros((k, block.d)), np.zeros(k))
         self.prices, self._trend = np.zeros(k), np.zeros(k)
         pairs = self._layout.closeness.shape
-        self._margins = borders.Margins(np.zeros(k), np.zeros(k), np.zeros(pairs), np.zeros(pairs, np.float32))
+        self._margins = capacity.CandidateMargins(
+            np.zeros(k), np.zeros(k), np.zeros(pairs), np.zeros(pairs, np.float32)
+        )
         self._radius = 0.0  # of a usual row from its centre; 0 while the prices are unknown
         self.work = 0.0  # rough nanoseconds so far, counted and not timed
         self._before, self._step = np.full((k, block.d), np.nan), np.zeros((k, block.d))
 
     @staticmethod
-    def _room_for(offers: int) -> flow.Offers:
-        return flow.Offers(np.empty((offers, flow.FIELDS), np.int32), np.empty((offers, 2)), np.zeros(1, np.int64))
+    def _room_for(offers: int) -> mincostflow.CandidateArcs:
+        return mincostflow.CandidateArcs(
+            np.empty((offers, mincostflow.FIELDS), np.int32), np.empty((offers, 2)), np.zeros(1, np.int64)
+        )
 
-    def _lay_out(self, framed: Floats, prices: Floats) -> borders.Layout:
+    def _lay_out(self, framed: Floats, prices: Floats) -> capacity.PricedCenters:
         k, d = framed.shape
         padded = (k + 7) & -8
-        layout = borders.Layout(np.zeros((d, padded)), np.full(padded, np.inf), np.zeros((k, padded)))
+        layout = capacity.PricedCenters(np.zeros((d, padded)), np.full(padded, np.inf), np.zeros((k, padded)))
         layout.columns[:, :k], layout.prices[:k] = framed.T, prices
         return layout
 
@@ -78,9 +82,9 @@ class PricedScreen:
         """Renumber the clusters, which must all stay, and have the same limits."""
         k, old = len(origins), self._layout
         self._layout = self._lay_out(old.columns.T[origins], old.prices[origins])
-        for new, was in (self._layout.closeness, old.closeness), (self._margins.voids,) * 2:
+        for new, was in (self._layout.closeness, old.closeness), (self._margins.clearances,) * 2:
             new[:, :k] = was[np.ix_(origins, origins)]
-        sizes = self._graph.books[flow.SIZE]
+        sizes = self._graph.counts[mincostflow.SIZE]
         for values in self.prices, self._trend, *self._margins[:2], self._before, self._step, sizes:
             values[:k] = values[origins]
         self._noted = np.append(np.argsort(origins), -1).astype(np.int32)[self._noted]
@@ -98,30 +102,32 @@ class PricedScreen:
             guess = self.prices + sway * self._trend
             self.prices = np.where((guess * self.prices > 0) | (self._limits[0] == self._limits[1]), guess, 0.0)
 
-    def assign(self, rows: object, centers: Floats, record: Record, threads: int) -> int:
+    def assign(self, rows: object, centers: Floats, record: LabelBuffers, threads: int) -> int:
         """Label the rows, and return how many distances that took."""
         (k, d), n, graph, margins = centers.shape, self._block.n, self._graph, self._margins
-        bounds, visits = borders.Bounds(record.labels, *self._bounds), 0
+        bounds, visits = capacity.CapacityBounds(record.labels, *self._bounds), 0
         framed = np.clip((centers - self.frame.origin[:d]) * self.frame.gain[:d], -1e100, 1e100)
         while True:
             old, layout = self._layout, self._lay_out(framed, self.prices)
-            borders.survey(layout, old, 0.25 * self._radius or 1.0, margins.reach, self._losses)
+            capacity.bound_gap_losses(layout, old, 0.25 * self._radius or 1.0, margins.reach, self._losses)
             self._layout, self._offers.used[0] = layout, 0
-            listed, olds, firsts = self._lists[:, : borders.select(bounds, n, k, self._losses, self._lists[0])]
+            listed, olds, firsts = self._lists[:, : capacity.select_rows(bounds, n, k, self._losses, self._lists[0])]
             farther = len(listed) == n > 150 * k  # whether voids beyond the reach can be measured, and at little cost
             margins.nearness[:] = 0 if farther else 1 / np.maximum(margins.reach[:, None], 1e-30)
             self._visit(centers, bounds, listed, olds, firsts)
-            flow.recount(record.labels, listed, olds, graph.books[flow.SIZE])
+            mincostflow.update_sizes(record.labels, listed, olds, graph.counts[mincostflow.SIZE])
             visits += len(listed)
             if (used := int(self._offers.used[0])) > len(self._offers.links):
                 del self._offers
                 self._offers = self._room_for(used + used // 4)
                 continue
-            borders.cap(layout, margins, farther, graph.ceilings)
-            left, steps = flow.balance(graph, self._offers, firsts, layout.prices, bounds.labels, bounds.gaps)
+            capacity.bound_missing_arcs(layout, margins, farther, graph.ceilings)
+            left, steps = mincostflow.successive_shortest_paths(
+                graph, self._offers, firsts, layout.prices, bounds.labels, bounds.gaps
+            )
             self.work += 60_000 + n / 4 + k * k * (8 + d / 4) + 10 * used + steps * (25 + k / 4)
-            self.prices = graph.paths[flow.PRICE, :k].copy()
-            borders.adapt(layout, margins, self.prices, left > 0, self._radius * min(2 * k / n, 0.1))
+            self.prices = graph.paths[mincostflow.PRICE, :k].copy()
+            capacity.adapt_margins(layout, margins, self.prices, left > 0, self._radius * min(2 * k / n, 0.1))
             if not self._radius:
                 self._begin(centers, bounds, left)
             if (self._limits[0] == self._limits[1]).all():  # only differences count, and small numbers hold them best
@@ -130,10 +136,10 @@ class PricedScreen:
                 break
         np.minimum(margins.reach, 1.5 * margins.depths, out=margins.reach)  # any void has been crossed by now
         self._trend = self.prices - self._from
-        borders.list_moves(self._noted, record)
+        capacity.list_moves(self._noted, record)
         return visits * len(centers)
 
-    def _begin(self, centers: Floats, bounds: borders.Bounds, excess: int) -> None:
+    def _begin(self, centers: Floats, bounds: capacity.CapacityBounds, excess: int) -> None:
         """Take the measure of rows that are at their nearest centres. If many must move, get prices from a sample."""
         block, k, count = self._block, len(centers), self._block.n // _THINNING
         radii = np.sort(bounds.radii[: block.n : block.n // 200 + 1])
@@ -153,10 +159,10 @@ class PricedScreen:
             depths[:] = 2 * self._radius * np.sqrt(k / count)
         np.maximum(reach, depths, out=reach)
 
-    def _visit(self, centers: Floats, bounds: borders.Bounds, listed: Ints, olds: Ints, firsts: Ints) -> None:
+    def _visit(self, centers: Floats, bounds: capacity.CapacityBounds, listed: Ints, olds: Ints, firsts: Ints) -> None:
         block, k, padded = self._block, len(centers), len(self._layout.prices)
-        dense = isinstance(block.rows, Rows)
-        rows, given = block.rows if dense else rows_of(centers[:, :1]), _NO_SQUARES
+        dense = isinstance(block.rows, DenseRows)
+        rows, given = block.rows if dense else dense_rows(centers[:, :1]), _NO_SQUARES
         size = block.n if dense else _CELLS // k + 1
         for start in range(0, len(listed), size):
             lists = [each[start : start + size] for each in (listed, olds, firsts)]
@@ -169,10 +175,10 @@ class PricedScreen:
             state = self._weights, self.frame, self._layout, self._margins, bounds
             cost, scratch = count * (20 + padded * (0.3 + 0.02 * rows.d)), 8 * BATCH * (rows.padded + padded)
             self.work += cost if dense else count * block.row_cost(k)
-            share(
-                borders.visit,
+            parallel_for(
+                capacity.assign_rows,
                 block.threads,
-                count_parts(count, borders.PART),
+                count_parts(count, capacity.PART_SIZE),
                 cost,
                 scratch,
                 rows,

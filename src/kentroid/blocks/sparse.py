@@ -14,37 +14,37 @@ from kentroid.core.space import Summary
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.kernels import sparse, sparse_rows
-from kentroid.kernels.frame import Frame, Record
-from kentroid.kernels.jit import Compiled
-from kentroid.kernels.primitives import LINE
-from kentroid.kernels.rows import KINDS, NO_VALUES
+from kentroid.kernels.rows import DTYPES, NO_VALUES
+from kentroid.kernels.runtime.intrinsics import CACHE_LINE
+from kentroid.kernels.runtime.jit import Compiled
+from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.screening import LabelBuffers, Quantization
 from kentroid.kernels.sparse import GROUP
-from kentroid.kernels.sparse_rows import DRIFT, LENGTH, Plan, SparseRows
-from kentroid.kernels.team import share
+from kentroid.kernels.sparse_rows import DRIFT, LENGTH, SparseCenters, SparseRows
 
 
 def _rows_of(X: Matrix) -> SparseRows:
     starts, columns = np.require(X.indptr, np.int64, ["C", "W"]), np.require(X.indices, np.int32, ["C", "W"])
     address, (n, d) = X.data.__array_interface__["data"][0], X.shape
     longest = int(np.diff(starts).max(initial=0))
-    return SparseRows(address, X.dtype.itemsize, KINDS.index(X.dtype), n, d, longest, starts, columns, NO_VALUES)
+    return SparseRows(address, X.dtype.itemsize, DTYPES.index(X.dtype), n, d, longest, starts, columns, NO_VALUES)
 
 
-def _new_plan(k: int, d: int, scale: Floats, unit: float, dtype: Any) -> Plan:
+def _new_plan(k: int, d: int, scale: Floats, unit: float, dtype: Any) -> SparseCenters:
     """A plan for `k` centres, whose table has `d` lines and starts on a cache line."""
     step = count_parts(k, GROUP) * GROUP
-    room = np.zeros(d * step + LINE, dtype)
-    skip = -room.ctypes.data % LINE // room.itemsize
+    room = np.zeros(d * step + CACHE_LINE, dtype)
+    skip = -room.ctypes.data % CACHE_LINE // room.itemsize
     table, epsilon = room[skip : skip + d * step].reshape(d, step), float(np.finfo(dtype).eps) / 2
-    return Plan(table, np.zeros((5, step)), scale, unit, bool((scale != 1).any()), epsilon)
+    return SparseCenters(table, np.zeros((5, step)), scale, unit, bool((scale != 1).any()), epsilon)
 
 
-def _frame_plan(k: int, d: int, frame: Frame, dtype: Any) -> Plan:
+def _frame_plan(k: int, d: int, frame: Quantization, dtype: Any) -> SparseCenters:
     return _new_plan(k, d, frame.scale[:d], frame.unit, dtype)
 
 
-def _lay_out(centers: Floats, plan: Plan, threads: int) -> None:
-    share(sparse.lay_out, threads, count_parts(len(centers), GROUP), centers.size, 0, centers, plan)
+def _lay_out(centers: Floats, plan: SparseCenters, threads: int) -> None:
+    parallel_for(sparse.pack_centers, threads, count_parts(len(centers), GROUP), centers.size, 0, centers, plan)
 
 
 def _row_cost(rows: SparseRows, k: int) -> float:
@@ -58,7 +58,7 @@ def _scratch(rows: SparseRows, k: int) -> int:
 class SparseScreen:
     """Centres ready for `kernels.sparse`, and one bound a row that carries over from sweep to sweep."""
 
-    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, threads: int) -> None:
+    def __init__(self, frame: Quantization, k: int, d: int, bounded_rows: int, threads: int) -> None:
         self.frame, self._threads = frame, threads
         self._plan = _frame_plan(k, d, frame, np.float32)
         self._gaps, self._losses = np.zeros(bounded_rows, np.float32), NO_VALUES
@@ -75,9 +75,11 @@ class SparseScreen:
         second, most = np.sort(np.append(drifts, 0))[-2:]
         self._losses = drifts + np.where(drifts == most, second, most)
 
-    def assign(self, rows: SparseRows, centers: Floats, record: Record, threads: int) -> int:
+    def assign(self, rows: SparseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
         k, arguments = len(centers), (rows, centers, self._plan, record, self._gaps, self._losses)
-        share(sparse.assign, threads, len(record.counts), rows.n * _row_cost(rows, k), _scratch(rows, k), *arguments)
+        parallel_for(
+            sparse.assign, threads, len(record.counts), rows.n * _row_cost(rows, k), _scratch(rows, k), *arguments
+        )
         return int(record.work[:, 0].sum()) * k
 
 
@@ -91,7 +93,7 @@ class SparseBlock(Block):
         self.rows = _rows_of(X)
         self._read_cost = _row_cost(self.rows, 0)
         found = np.full(2, -1, np.int32)
-        self._pass(sparse_rows.inspect, found)
+        self._pass(sparse_rows.check_columns, found)
         if (row := found[sparse_rows.OUTSIDE]) >= 0:
             raise InputError(f"Row {first_row + row} names a column outside the sparse matrix. Build the matrix again.")
         if found[sparse_rows.REPEATED] >= 0:
@@ -108,14 +110,14 @@ class SparseBlock(Block):
         cost = _row_cost(self.rows, k)
         size = size or part_size(self.n, cost)
         parts = count_parts(self.n, size)
-        share(work, self.threads, parts, self.n * cost, _scratch(self.rows, k), self.rows, size, *arguments)
+        parallel_for(work, self.threads, parts, self.n * cost, _scratch(self.rows, k), self.rows, size, *arguments)
 
     def describe(self) -> Summary:
         pieces = min(int(self.rows.starts[-1]) // (64 * self.d + 50_000), 16) or 1
         size = count_parts(self.n, pieces) or 1
         starts = range(0, self.n, size)
         found = np.zeros((len(starts), self.d, 8))
-        self._pass(sparse_rows.describe, self.weights, found, size=size)
+        self._pass(sparse_rows.column_stats, self.weights, found, size=size)
         if not np.isfinite(found[:, :, 4]).all() and not (finite := np.isfinite(self.X.data)).all():
             self.refuse(int(np.searchsorted(self.rows.starts, finite.argmin(), "right")) - 1)
         with np.errstate(all="ignore"):  # the space refuses a scale that overflows
@@ -149,20 +151,20 @@ class SparseBlock(Block):
         plan, each = _new_plan(len(centers), 0, scale, 1.0, np.float32), each if len(each) else np.empty(self.n)
         _lay_out(centers, plan, self.threads)
         order = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.int32)  # keeps one centre in the cache
-        self._pass(sparse_rows.measure, centers, plan, labels, order, each)
+        self._pass(sparse_rows.assigned_distances, centers, plan, labels, order, each)
         return float(self.weigh(each.copy()).sum())
 
-    def distances(self, centers: Floats, frame: Frame, out: NDArray[Any], rough: bool) -> None:
+    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
         single = out.dtype == np.float32
         plan = _frame_plan(len(centers), self.d, frame, out.dtype)
         _lay_out(centers, plan, self.threads)
         tolerance = 1e-3 if rough else 1e-4 if single else 1e-10
-        self._pass(sparse.distances, centers, plan, tolerance, not rough, out, k=len(centers))
+        self._pass(sparse.pairwise_distances, centers, plan, tolerance, not rough, out, k=len(centers))
 
-    def frame(self) -> Frame:
+    def frame(self) -> Quantization:
         return frame_around(np.zeros((1, self.d)), self.space.scale, self.space.extent)
 
-    def new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
+    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen:
         return SparseScreen(frame, len(centers), self.d, bounded_rows, self.threads)
 
     def row_cost(self, k: int) -> float:
@@ -171,4 +173,4 @@ class SparseBlock(Block):
     def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
         shares, cost = min(4 * self.threads, len(table)), int(counts.sum()) * 4 * self._read_cost
         arguments = self.rows, self.weights, self.space.base, self.space.scale, labels, moves, counts, size, shares
-        share(sparse_rows.transfer, self.threads, shares, cost, 8 * self.rows.longest, *arguments, table)
+        parallel_for(sparse_rows.apply_moves, self.threads, shares, cost, 8 * self.rows.longest, *arguments, table)

@@ -8,11 +8,11 @@ from kentroid.blocks.parts import count_parts
 from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.errors import InputError
-from kentroid.kernels import packing, wide
-from kentroid.kernels.frame import Frame, Record
-from kentroid.kernels.jit import LANES
-from kentroid.kernels.rows import Rows, rows_of
-from kentroid.kernels.team import share
+from kentroid.kernels import packing, yinyang
+from kentroid.kernels.rows import DenseRows, dense_rows
+from kentroid.kernels.runtime.jit import LANES
+from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.screening import LabelBuffers, Quantization
 from kentroid.kernels.tiles import TILES
 
 _MOST_GROUPS = 128
@@ -30,9 +30,9 @@ def choose_tile(k: int, d: int, bounded: bool) -> str:
 
 
 class WideScreen:
-    """Centres ready for `kernels.wide`, and the bounds and packed rows that fit in 3/4 of the input's size."""
+    """Centres ready for `kernels.yinyang`, and the bounds and packed rows that fit in 3/4 of the input's size."""
 
-    def __init__(self, frame: Frame, k: int, d: int, bounded_rows: int, row_bytes: int, once: bool) -> None:
+    def __init__(self, frame: Quantization, k: int, d: int, bounded_rows: int, row_bytes: int, once: bool) -> None:
         self.frame, self._n, self._d = frame, bounded_rows, d
         self._tile = TILES[choose_tile(k, d, bounded_rows > 0 and not once)]
         self._share = 1.0  # of all the distances, what the last sweep computed
@@ -52,12 +52,12 @@ class WideScreen:
 
     def shed(self) -> None:
         """Free the bounds and the packed rows. The next sweep makes them again."""
-        self._plan: packing.Plan | None = None
+        self._plan: packing.YinyangCenters | None = None
         self._kept = self._new_memory(0, 0, 0)
 
-    def _new_memory(self, n: int, groups: int, held: int) -> wide.Memory:
+    def _new_memory(self, n: int, groups: int, held: int) -> yinyang.YinyangState:
         bounds, facts = np.full(n * (groups + 1), 0, np.float32), np.empty((3, held and held + LANES), np.float32)
-        return wide.Memory(
+        return yinyang.YinyangState(
             bounds[:n], bounds[n:], np.empty(held * len(self.frame.origin) + 64, self._tile), facts, False
         )
 
@@ -66,7 +66,7 @@ class WideScreen:
         """Rough nanoseconds for a row to meet every centre."""
         return 6 + 0.1 * d + count_parts(k, LANES) * (2.5 + 0.12 * d)
 
-    def _new_plan(self, centers: Floats) -> packing.Plan:
+    def _new_plan(self, centers: Floats) -> packing.YinyangCenters:
         k, panels = len(centers), count_parts(len(centers), LANES)
         width = count_parts(panels, self._groups) * LANES
         members = np.full((count_parts(k, width), width), -1, np.int32)
@@ -77,7 +77,7 @@ class WideScreen:
         self.shed()
         self._kept = self._new_memory(self._n, len(members), self._held)
         words = len(self.frame.origin) * self._tile.itemsize // 4
-        return packing.Plan(
+        return packing.YinyangCenters(
             members,
             np.zeros(members.size * words + 16, np.int32),
             np.zeros((3, members.size), np.float32),
@@ -105,16 +105,26 @@ class WideScreen:
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
         self._plan, padded = self._plan or self._new_plan(centers), len(self.frame.origin)
         scratch, line = np.empty(packing.scratch_size(padded) + 256, np.uint8), np.empty(padded + 64, self._tile)
-        packing.prepare(scratch, centers, rows_of(centers), self.frame, self._plan, line)
+        packing.prepare(scratch, centers, dense_rows(centers), self.frame, self._plan, line)
 
-    def assign(self, rows: Rows, centers: Floats, record: Record, threads: int) -> int:
+    def assign(self, rows: DenseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
         """Label the rows by the prepared centres, and return how many distances that took."""
         plan, k = self._plan, len(centers)
         assert plan is not None
         cost = rows.n * (2 + self.cost(k, rows.d) * max(self._share, 0.2))
-        scratch = wide.scratch_for(rows.padded, len(plan.members), self._tile.itemsize)
-        share(
-            wide.assign, threads, len(record.counts), cost, scratch, rows, centers, self.frame, plan, record, self._kept
+        scratch = yinyang.scratch_size(rows.padded, len(plan.members), self._tile.itemsize)
+        parallel_for(
+            yinyang.assign,
+            threads,
+            len(record.counts),
+            cost,
+            scratch,
+            rows,
+            centers,
+            self.frame,
+            plan,
+            record,
+            self._kept,
         )
         distances = int(record.work[:, 0].sum())
         if self._n:

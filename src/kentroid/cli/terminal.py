@@ -53,7 +53,7 @@ def _width(text: str) -> int:
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
-    from kentroid.kernels.jit import on_compile
+    from kentroid.kernels.runtime.jit import on_compile
 
     with on_compile(lambda: say("Compiling for this CPU. This takes some seconds, and happens only on first use.")):
         yield

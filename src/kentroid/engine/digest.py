@@ -16,7 +16,7 @@ from kentroid.core.space import Space, Summary
 from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.engine.model import Model
 from kentroid.engine.seeding import plus_plus
-from kentroid.kernels import picking
+from kentroid.kernels import selection
 from kentroid.sources.base import Memory
 
 _EACH = 256  # rows kept for each cluster; centres from n rows each add about 1/n to the inertia
@@ -118,13 +118,13 @@ class Digest:
     def _keep(self, X: Matrix, weights: Floats, odds: Odds, labels: Ints, squares: Floats) -> None:
         """Lay the chances end to end, and keep the rows under the teeth of a comb."""
         with np.errstate(over="ignore"):
-            picking.blend(squares, odds.rate, odds.floors, labels)
+            selection.sampling_mass(squares, odds.rate, odds.floors, labels)
             chances = np.minimum(np.multiply(squares, weights, out=squares), 1, out=squares)
         total = float(chances.sum())
         teeth = np.arange(self._rng.random(), total)
         if len(teeth):
             index = np.empty(len(teeth), np.int32)
-            picking.draw(chances, teeth / total, index)
+            selection.sample_by_mass(chances, teeth / total, index)
             self._kept.append((X[index], weights[index] / chances[index]))
             self._held += len(index)
 

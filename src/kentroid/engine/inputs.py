@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Matrix
 from kentroid.errors import InputError
-from kentroid.kernels.rows import KINDS
+from kentroid.kernels.rows import DTYPES
 
 MOST_ROWS = 2**31 - 65  # in one block
 MOST_SPARSE_COLUMNS = 1 << 27
@@ -35,7 +35,7 @@ def as_matrix(X: Any) -> Matrix:
         raise InputError("Complex data not supported. Pass the real and imaginary parts as separate columns.")
     if sparse:
         return _as_csr(X)
-    return X if X.dtype in KINDS else _as_numbers(X)
+    return X if X.dtype in DTYPES else _as_numbers(X)
 
 
 def _as_csr(X: Any) -> Matrix:
@@ -48,15 +48,15 @@ def _as_csr(X: Any) -> Matrix:
     starts = X.indptr
     if len(starts) != X.shape[0] + 1 or np.diff(starts, prepend=0, append=min(len(X.data), len(X.indices))).min() < 0:
         raise InputError("The sparse matrix's indptr does not fit its values. Build the matrix again.")
-    if X.dtype in KINDS and X.data.flags.c_contiguous:
+    if X.dtype in DTYPES and X.data.flags.c_contiguous:
         return X
-    return X.copy().astype(X.dtype if X.dtype in KINDS else np.uint8 if X.dtype == bool else np.float64, copy=False)
+    return X.copy().astype(X.dtype if X.dtype in DTYPES else np.uint8 if X.dtype == bool else np.float64, copy=False)
 
 
 def _as_numbers(X: Matrix) -> Matrix:
     if X.dtype.kind == "b":
         return X.view(np.uint8)
-    if X.dtype.newbyteorder("=") in KINDS:
+    if X.dtype.newbyteorder("=") in DTYPES:
         return X.astype(X.dtype.newbyteorder("="))
     if X.dtype.kind in "mMV":
         raise InputError(f"The input holds {X.dtype} values. Convert them to numbers first.")

@@ -9,7 +9,7 @@ from kentroid.core.loop import Rules, last_of, lloyd, rough_inertia
 from kentroid.core.types import Floats
 from kentroid.engine.seeding import greedy
 from kentroid.engine.separation import Gauge, spacing
-from kentroid.kernels import joining
+from kentroid.kernels import ward
 from kentroid.sources.base import Memory
 
 _RULES = Rules(max_iter=8, tol=1e-4)
@@ -70,7 +70,7 @@ class Ladder:
 
     def _joined(self, rung: Rung, k: int) -> Rung:
         means, weights = rung.means.copy(), rung.weights / rung.weights.max()
-        joining.join(means, weights, rung.apart.copy(), rung.k - k)
+        ward.merge_clusters(means, weights, rung.apart.copy(), rung.k - k)
         kept = np.flatnonzero(weights >= 0)
         centers = means[kept]
         if self._rows.cosine:

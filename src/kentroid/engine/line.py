@@ -12,7 +12,7 @@ import numpy as np
 from kentroid.blocks.base import Block
 from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels.line import best_cuts
+from kentroid.kernels.exact_1d import optimal_cuts
 from kentroid.sources.base import Source
 
 _MOST_GATHERED = 1 << 20  # rows brought together from files or workers
@@ -37,7 +37,7 @@ class Chain(NamedTuple):
     def priced(self, price: float) -> tuple[Indices, Floats]:
         """The best cuts at this price for a cluster, and the best gain up to each place."""
         gains, room = np.empty(len(self.sums)), np.empty((3, len(self.sums)), np.int32)
-        count = best_cuts(self.weights, self.sums, price, gains, room)
+        count = optimal_cuts(self.weights, self.sums, price, gains, room)
         return room[0, :count][::-1].copy(), gains
 
 

@@ -14,8 +14,8 @@ from kentroid.core.options import is_whole, require
 from kentroid.core.types import Floats, Ints
 from kentroid.engine.inputs import as_centers, as_matrix, as_weights
 from kentroid.errors import InputError
-from kentroid.kernels import picking
-from kentroid.kernels.frame import Frame
+from kentroid.kernels import selection
+from kentroid.kernels.screening import Quantization
 
 _CELLS = 1 << 21  # distances held at a time while looking for the nearest few
 
@@ -45,7 +45,7 @@ class Model:
         return self if np.array_equal(centers, self.centers) else Model(centers, self.scale, self.metric)
 
     @cached_property
-    def _frame(self) -> Frame:
+    def _frame(self) -> Quantization:
         return frame_around(self.centers, self._scale)
 
     def _block(self, X: Any, n_jobs: int | None, weights: Any = None, first_row: int = 0) -> Block:
@@ -117,7 +117,7 @@ class Model:
         while True:  # ties can make the list longer
             length = min(2 * length if length > count else count + 1, k)
             listed = np.empty((block.n, length), np.int32)
-            picking.shortlist(near, listed)
+            selection.arg_smallest_per_row(near, listed)
             edge = np.take_along_axis(near, listed[:, [count - 1, -1]], axis=1)
             if length == k or (edge[:, 1] > edge[:, 0] * (1 + 1e-8)).all():
                 break

@@ -8,7 +8,7 @@ from kentroid.core.dots import dots
 from kentroid.core.loop import Rules, lloyd, move
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import picking, trading
+from kentroid.kernels import hartigan, selection
 from kentroid.sources.base import Source
 
 STRIDE = 1.7  # centres overshoot their means, which saves about a third of the steps
@@ -67,7 +67,7 @@ class Mover:
     def scatter(self, found: Found, count: int) -> Floats:
         """Add centres on rows drawn by their error. That reaches a few far rows, which no split would."""
         block, drawn = self.block, np.empty(count, np.int32)
-        picking.draw(
+        selection.sample_by_mass(
             block.weigh(block.squares(found.centers)), (np.arange(count) + self.rng.random(count)) / count, drawn
         )
         self.rows.rearrange(np.concatenate([np.arange(len(found.centers)), np.full(count, -1)]))
@@ -83,7 +83,7 @@ class Mover:
         losses = block.squares(centers, runners)
         losses -= block.squares(centers)
         uses, heirs = np.zeros((2, len(centers))), np.full(len(centers), -1, np.int32)
-        trading.appraise(block.labels, runners, block.weigh(losses), uses, heirs)
+        hartigan.accumulate_utilities(block.labels, runners, block.weigh(losses), uses, heirs)
         return uses[0], heirs
 
     def shrink(self, centers: Floats, k: int, keep_last: bool = False) -> Floats:

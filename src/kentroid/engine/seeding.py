@@ -8,7 +8,7 @@ from kentroid.blocks.base import Block
 from kentroid.core.types import Floats
 from kentroid.engine.inputs import as_centers
 from kentroid.errors import InputError
-from kentroid.kernels import picking, seeding
+from kentroid.kernels import kmeans_plusplus, selection
 from kentroid.sources.base import Memory, Source
 
 _CANDIDATES = 16  # a round's least; they cost no more than one
@@ -80,21 +80,23 @@ def greedy(block: Block, k: int, rng: np.random.Generator, each: int = 8, even: 
     mass, frame = block.weigh(np.ones(block.n)), block.frame()
     weights = (mass / mass.max()).astype(np.float32)
     widest = int(
-        np.clip((1 << 19) / block.n + block.d * block.X.dtype.itemsize / 16, _CANDIDATES, seeding.MOST_CANDIDATES)
+        np.clip(
+            (1 << 19) / block.n + block.d * block.X.dtype.itemsize / 16, _CANDIDATES, kmeans_plusplus.MAX_CANDIDATES
+        )
     )
     room = np.empty(block.n * min(widest, max(_CANDIDATES, each * k)), np.float32)
     centers, closest, found = np.empty((k, block.d)), np.empty(0, np.float32), 0
     while found < k:
         wanted = min(max(found // 2, 1), k - found, widest // each)
         drawn = np.empty(max(_CANDIDATES, wanted * each & -_CANDIDATES), np.int32)
-        picking.draw(mass, (np.arange(len(drawn)) + rng.random(len(drawn))) / len(drawn), drawn)
+        selection.sample_by_mass(mass, (np.arange(len(drawn)) + rng.random(len(drawn))) / len(drawn), drawn)
         candidates, squares = block.take(drawn), room[: block.n * len(drawn)].reshape(block.n, -1)
         block.distances(candidates, frame, squares, rough=True)
         taken = np.empty(wanted, np.int32)
         if found:
             if even:
                 squares[drawn, np.arange(len(drawn))] = closest[drawn]
-            taken = taken[: seeding.choose(squares, weights, closest, mass, taken)]
+            taken = taken[: kmeans_plusplus.choose_candidates(squares, weights, closest, mass, taken)]
             if even:
                 closest[drawn[taken]] = mass[drawn[taken]] = 0
         else:

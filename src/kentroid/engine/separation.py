@@ -4,8 +4,8 @@ import numpy as np
 
 from kentroid.blocks.base import Block
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels import joining, valleys
-from kentroid.kernels.jit import LANES
+from kentroid.kernels import valleys, ward
+from kentroid.kernels.runtime.jit import LANES
 
 _DOUBTFUL, _SOFTNESS = (
     1.6,
@@ -16,7 +16,7 @@ _DOUBTFUL, _SOFTNESS = (
 def spacing(centers: Floats, scale: Floats) -> Floats:
     """The squared distances between centres, (k, k)."""
     apart = np.empty((len(centers), len(centers)))
-    joining.spacing(centers, scale, apart)
+    ward.center_distances(centers, scale, apart)
     return apart
 
 

@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints, Singles
-from kentroid.kernels.frame import EPSILON, Frame, drift_of, framed
-from kentroid.kernels.jit import LANES, inlined, kernel, routine
-from kentroid.kernels.primitives import Pointer, aligned, pointer, stack
-from kentroid.kernels.rows import BATCH, Rows, foresee, read
-from kentroid.kernels.simd import fma, largest, load, most, rounded, spread, store, total
-from kentroid.kernels.team import Scratch
+from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
+from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, kernel
+from kentroid.kernels.runtime.simd import fma, load, reduce_add, reduce_max, rint, splat, store, vmax
+from kentroid.kernels.runtime.threadpool import Scratch
+from kentroid.kernels.screening import EPSILON, Quantization, drift_of, framed
 from kentroid.kernels.tiles import encode, tile_facts
 
 SIZE, SQUARE, RESIDUAL = range(3)  # what is known of a packed row
 FLOOR = 1e-12  # a residual that covers whatever underflows
 
 
-class Plan(NamedTuple):
+class YinyangCenters(NamedTuple):
     """The centres, ready for a sweep. They sit in slots; `LANES` slots make a panel, and some panels a group."""
 
     members: Ints  # (groups, slots in each): the centre in each slot, or -1
@@ -42,55 +42,62 @@ def scratch_size(padded: int) -> int:
     return 8 * BATCH * padded
 
 
-@inlined
+@inline_function
 def noise(packed: Pointer, d: int) -> float:
     """The rounding error in a squared distance from products, against the sum of the two squared lengths."""
     return (d / 8 + 20 + (0 if tile_facts(packed)[1] else d)) * EPSILON
 
 
-@inlined
-def _size_up(row: Pointer, padded: int, frame: Frame, top: int) -> tuple[Any, Any]:
+@inline_function
+def _size_up(row: Pointer, padded: int, frame: Quantization, top: int) -> tuple[Any, Any]:
     """Overwrite a row with its float32 values in the frame, and return its length and its size when packed."""
-    squares = peaks = spread(np.float32(0), 8)
+    squares = peaks = splat(np.float32(0), 8)
     for f in range(0, padded, 8):
         value = framed(row, pointer(frame.origin), pointer(frame.gain), f)
-        squares, peaks = fma(value, value, squares), most(abs(value), peaks)
+        squares, peaks = fma(value, value, squares), vmax(abs(value), peaks)
         store(aligned(row, np.float32) + f, value)
-    length = math.sqrt(total(squares))
-    return length, max(largest(peaks) * (1 / top), length * (1 / 45_000)) if top else 1.0
+    length = math.sqrt(reduce_add(squares))
+    return length, max(reduce_max(peaks) * (1 / top), length * (1 / 45_000)) if top else 1.0
 
 
-@inlined
+@inline_function
 def _round(seen: Pointer, padded: int, length: Any, size: Any, out: Pointer) -> tuple[Any, Any, Any]:
     """Store a row, and return its facts. One too short or too long for float32 is stored as zeros."""
     _, top, zero_point = tile_facts(out)
-    squares = errors = spread(np.float32(0), 8)
+    squares = errors = splat(np.float32(0), 8)
     if not FLOOR / 8 < length < 1e18:
         for f in range(0, padded, 8):
             encode(out + f, squares + zero_point)
         return 0.0, 0.0, FLOOR if length < 1 else np.inf
     inverse = np.float32(1) / size
     for f in range(0, padded, 8):
-        stored = rounded(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
+        stored = rint(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
         error = fma(stored, -size, load(seen + f, 8))
         squares, errors = fma(stored, stored, squares), fma(error, error, errors)
         encode(out + f, stored + zero_point if zero_point else stored)
-    residual = math.sqrt(total(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
-    return size, np.float64(total(squares)) * size * size, residual
+    residual = math.sqrt(reduce_add(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
+    return size, np.float64(reduce_add(squares)) * size * size, residual
 
 
-@routine
+@device_function
 def pack(
-    rows: Rows, index: Pointer, count: int, frame: Frame, room: Pointer, out: Pointer, facts: Pointer, step: int
+    rows: DenseRows,
+    index: Pointer,
+    count: int,
+    frame: Quantization,
+    room: Pointer,
+    out: Pointer,
+    facts: Pointer,
+    step: int,
 ) -> None:
     """Pack each row `i` of `index[:count]` to line `i` of `out`, and its facts to `facts[i + step * fact]`."""
     padded, at_once = rows.padded, max(min(1024 // rows.padded, BATCH), 1)
-    lengths, sizes = stack(np.float32, BATCH), stack(np.float32, BATCH)
+    lengths, sizes = stack_array(np.float32, BATCH), stack_array(np.float32, BATCH)
     for start in range(0, count, at_once):
         some = min(at_once, count - start)
         if at_once == 1 or index[count - 1] - index[0] >= count:
-            foresee(rows, index + (start + some), min(at_once, count - start - some))
-        read(rows, index + start, some, room)
+            prefetch_rows(rows, index + (start + some), min(at_once, count - start - some))
+        read_rows(rows, index + start, some, room)
         for r in range(some):
             lengths[r], sizes[r] = _size_up(room + r * padded, padded, frame, tile_facts(out)[1])
         for r in range(some):
@@ -100,13 +107,20 @@ def pack(
 
 
 @kernel
-def prepare(scratch: Scratch, centers: Floats, as_rows: Rows, frame: Frame, plan: Plan, packed: NDArray[Any]) -> None:
+def prepare(
+    scratch: Scratch,
+    centers: Floats,
+    as_rows: DenseRows,
+    frame: Quantization,
+    plan: YinyangCenters,
+    packed: NDArray[Any],
+) -> None:
     """Bring `plan` up to these centres. `packed` has room for one of them."""
     (groups, width), d, padded = plan.members.shape, as_rows.d, as_rows.padded
     line, facts, slots = aligned(pointer(packed), packed), pointer(plan.facts), groups * width
     columns, _, zero_point = tile_facts(line)
     words, panels = padded // columns, aligned(pointer(plan.panels), np.int32)
-    room, index, found = aligned(pointer(scratch), np.float64), stack(np.int32, 16), stack(np.float32, 3)
+    room, index, found = aligned(pointer(scratch), np.float64), stack_array(np.int32, 16), stack_array(np.float32, 3)
     worst, steepest = 0.0, 0.0
     for slot in range(slots):
         j, group = pointer(plan.members)[slot], slot // width

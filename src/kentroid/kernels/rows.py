@@ -8,16 +8,27 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numpy.typing import NDArray
 
-from kentroid.kernels.jit import FEATURES, LANES, inlined, routine
-from kentroid.kernels.primitives import I32, I64, LINE, Emitter, Pointer, llvm_type, pointer, prefetch, primitive, stack
-from kentroid.kernels.simd import VectorType, converted, lane_numbers, load, shuffle, spread, store, total, where
+from kentroid.kernels.runtime.intrinsics import (
+    CACHE_LINE,
+    I32,
+    I64,
+    Emitter,
+    Pointer,
+    intrinsic,
+    llvm_type,
+    pointer,
+    prefetch,
+    stack_array,
+)
+from kentroid.kernels.runtime.jit import FEATURES, LANES, device_function, inline_function
+from kentroid.kernels.runtime.simd import VectorType, converted, iota, load, reduce_add, shuffle, splat, store, where
 
 # The type is a run-time value, so that one compilation serves them all, in any layout.
-KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "u1", "f2", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
+DTYPES = tuple(np.dtype(code) for code in ("f8", "f4", "u1", "f2", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
 ACROSS = 3  # how many of them `fetch_across` knows
 
 
-class Rows(NamedTuple):
+class DenseRows(NamedTuple):
     """Where a matrix lies. Whoever holds this keeps the matrix alive."""
 
     address: int
@@ -36,13 +47,13 @@ BATCH = 16  # rows read at a time
 _AHEAD = 6144  # bytes; the CPU itself does not fetch ahead across pages
 
 
-def rows_of(X: NDArray[Any], factors: NDArray[np.float64] = NO_VALUES) -> Rows:
+def dense_rows(X: NDArray[Any], factors: NDArray[np.float64] = NO_VALUES) -> DenseRows:
     (n, d), (row_step, column_step) = X.shape, X.strides
     padded, packed = (d + 7) & -8, 0
     if (column_step == X.itemsize or d == 1) and row_step > 0:
         packed, column_step = n + (d - padded) * X.itemsize // row_step, X.itemsize
     address = X.__array_interface__["data"][0]
-    return Rows(address, n, d, padded, row_step, column_step, KINDS.index(X.dtype), packed, factors)
+    return DenseRows(address, n, d, padded, row_step, column_step, DTYPES.index(X.dtype), packed, factors)
 
 
 def _from_half(b: Any, bits: Any) -> Any:
@@ -67,7 +78,7 @@ def _by_kind(b: Any, which: Any, kinds: int, emit: Callable[[Any], list[Any]]) -
         here, other = b.append_basic_block(), b.append_basic_block()
         b.cbranch(b.icmp_signed("<=", which, I64(code)) if code + 1 < kinds else ir.IntType(1)(1), here, other)
         b.position_at_end(here)
-        found.append((emit(KINDS[code]), b.block))
+        found.append((emit(DTYPES[code]), b.block))
         b.branch(done)
         b.position_at_end(other)
     b.unreachable()
@@ -90,18 +101,18 @@ def _doubles(b: Any, raw: Any, dtype: np.dtype[Any]) -> Any:
     return converted(b, raw, from_dtype(dtype), types.float64)
 
 
-@primitive
+@intrinsic
 def fetch(address: Any, kind: Any, count: Any) -> Emitter:
     """`count` adjacent numbers of the given kind, as float64."""
     width = count.literal_value
 
     def emit(b: Any, at: Any, which: Any, _: Any) -> Any:
-        return _by_kind(b, which, len(KINDS), lambda dtype: [_doubles(b, _raw(b, at, dtype, width), dtype)])[0]
+        return _by_kind(b, which, len(DTYPES), lambda dtype: [_doubles(b, _raw(b, at, dtype, width), dtype)])[0]
 
     return VectorType(types.float64, width), emit
 
 
-@primitive
+@intrinsic
 def fetch_across(address: Any, step: Any, index: Any, kind: Any) -> Emitter:
     """Four adjacent columns of the `LANES` rows at `address + index[r] * step`, each as a float64 vector."""
     result = types.UniTuple(VectorType(types.float64, LANES), 4)
@@ -129,12 +140,12 @@ def fetch_across(address: Any, step: Any, index: Any, kind: Any) -> Emitter:
     return result, emit
 
 
-@routine
-def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
+@device_function
+def read_rows(rows: DenseRows, index: Pointer, count: int, out: Pointer) -> None:
     """Copy the rows `index[:count]` to `out` as float64, `rows.padded` apart, with zeros after each."""
     address, _, d, padded, row_step, column_step, kind, packed, factors = rows
     last = padded - 8
-    real = lane_numbers(8) < d - last
+    real = iota(8) < d - last
     ahead = _AHEAD if count > 1 and index[count - 1] - index[0] == count - 1 else 0  # adjacent rows: more will follow
     for r in range(count):
         at, row = address + index[r] * row_step, out + r * padded
@@ -145,7 +156,7 @@ def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
                 store(row + f, fetch(at + f * column_step, kind, 8))
             store(row + last, where(real, fetch(at + last * column_step, kind, 8), 0.0))
         else:
-            store(row + last, spread(0.0, 8))
+            store(row + last, splat(0.0, 8))
             for f in range(d):
                 row[f] = fetch(at + f * column_step, kind, 1)[0]
     for r in range(count if factors.size else 0):
@@ -154,37 +165,37 @@ def read(rows: Rows, index: Pointer, count: int, out: Pointer) -> None:
             store(row + f, load(row + f, 8) * factor)
 
 
-@inlined
-def read_run(rows: Rows, start: int, count: int, out: Pointer) -> None:
+@inline_function
+def read_range(rows: DenseRows, start: int, count: int, out: Pointer) -> None:
     """`read` the rows from `start` on, at most `BATCH` of them."""
-    index = stack(np.int32, BATCH)
+    index = stack_array(np.int32, BATCH)
     for r in range(0, BATCH, LANES):
-        store(index + r, lane_numbers() + (start + r))
-    read(rows, index, count, out)
+        store(index + r, iota() + (start + r))
+    read_rows(rows, index, count, out)
 
 
-@inlined
-def foresee(rows: Rows, index: Pointer, count: int) -> None:
+@inline_function
+def prefetch_rows(rows: DenseRows, index: Pointer, count: int) -> None:
     """Start loading the rows `index[:count]`, or the start of long ones."""
-    length = min(rows.d * rows.column_step, 8 * LINE)
-    if count <= 0 or rows.packed <= 0 or (index[count - 1] - index[0]) * rows.row_step < count * LINE // 2:
+    length = min(rows.d * rows.column_step, 8 * CACHE_LINE)
+    if count <= 0 or rows.packed <= 0 or (index[count - 1] - index[0]) * rows.row_step < count * CACHE_LINE // 2:
         return  # the CPU foresees rows that lie so close
-    for offset in range(0, length + LINE - 1, LINE):
+    for offset in range(0, length + CACHE_LINE - 1, CACHE_LINE):
         start = rows.address + min(offset, length - 1)
         for r in range(count):
             prefetch(start + index[r] * rows.row_step)
 
 
-@inlined
-def exact(row: Pointer, center: Pointer, scale: Pointer, d: int) -> float:
+@inline_function
+def squared_distance(row: Pointer, center: Pointer, scale: Pointer, d: int) -> float:
     """The squared distance, `(((row - center) * scale) ** 2).sum()`, added in the order that NumPy adds a short row."""
     result, whole = 0.0, d & -8
     if whole:
-        sums = spread(0.0, 8)
+        sums = splat(0.0, 8)
         for f in range(0, whole, 8):
             apart = (load(row + f, 8) - load(center + f, 8)) * load(scale + f, 8)
             sums += apart * apart
-        result = total(sums)
+        result = reduce_add(sums)
     for f in range(whole, d):
         gap = (row[f] - center[f]) * scale[f]
         result += gap * gap

@@ -10,39 +10,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Singles
-from kentroid.kernels.frame import EPSILON, HUGE, TINY, Record
-from kentroid.kernels.jit import inlined, kernel, routine
-from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, prefetch, stack
-from kentroid.kernels.simd import (
-    bits_of,
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
+from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.simd import (
     convert,
     fma,
     gather,
-    lane_numbers,
-    least,
+    iota,
     load,
-    most,
-    root,
-    smallest,
-    spread,
+    movemask,
+    reduce_add,
+    reduce_min,
+    splat,
+    sqrt,
     store,
-    total,
+    vmax,
+    vmin,
     where,
 )
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.screening import EPSILON, HUGE, TINY, LabelBuffers
 from kentroid.kernels.sparse_rows import (
     DRIFT,
     FILLED,
     HIGH,
     LENGTH,
     LOW,
-    Plan,
+    SparseCenters,
     SparseRows,
     add_exactly,
     carve,
     direct,
     read,
 )
-from kentroid.kernels.team import Queue, Scratch, claim
 
 GROUP = 16  # centres to a cache line of float32
 _AHEAD = 24  # stored values between asking for a line of the table and using it
@@ -50,39 +50,39 @@ _DOUBLE = 2.0**-53
 
 
 @kernel
-def lay_out(queue: Queue, scratch: Scratch, centers: Floats, plan: Plan) -> None:
+def pack_centers(queue: Queue, scratch: Scratch, centers: Floats, plan: SparseCenters) -> None:
     """Bring `plan` up to these centres, a group to a part. A centre's drift is from what the table held."""
     (k, d), step = centers.shape, plan.notes.shape[1]
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         first = part * GROUP
-        places = convert(least(lane_numbers(GROUP) + first, k - 1), np.int64) * d
-        high = low = filled = drift = spread(0.0, GROUP)
+        places = convert(vmin(iota(GROUP) + first, k - 1), np.int64) * d
+        high = low = filled = drift = splat(0.0, GROUP)
         for f in range(d):
             values = gather(pointer(centers) + f, places) * pointer(plan.scale)[f]
             high, low = add_exactly(high, low, values * values)
-            filled += where(values != 0, spread(1.0, GROUP), 0.0)
+            filled += where(values != 0, splat(1.0, GROUP), 0.0)
             if plan.table.size:
                 line, values = pointer(plan.table) + (f * step + first), values * plan.unit
                 shift = values - convert(load(line, GROUP), np.float64)
                 drift = fma(shift, shift, drift)
                 store(line, convert(values, plan.table))
         notes = pointer(plan.notes) + first
-        before, length = load(notes + LENGTH * step, GROUP), root(high + low) * plan.unit + TINY
+        before, length = load(notes + LENGTH * step, GROUP), sqrt(high + low) * plan.unit + TINY
         store(notes + HIGH * step, high)
         store(notes + LOW * step, low)
         store(notes + FILLED * step, filled)
         store(notes + LENGTH * step, length)
-        store(notes + DRIFT * step, least(fma(root(drift), 1 + EPSILON, before * (2 * EPSILON)), np.inf))
-        part = claim(queue, part)
+        store(notes + DRIFT * step, vmin(fma(sqrt(drift), 1 + EPSILON, before * (2 * EPSILON)), np.inf))
+        part = next_part(queue, part)
 
 
-@inlined
+@inline_function
 def _multiply(
     seen: Pointer, columns: Pointer, count: int, last: int, table: Pointer, step: int, out: Pointer, groups: int
 ) -> None:
-    zero = convert(spread(0.0, GROUP), table)
-    sums = stack(zero, 4)
+    zero = convert(splat(0.0, GROUP), table)
+    sums = stack_array(zero, 4)
     for g in range(groups):
         sums[g] = zero
     for p in range(count):
@@ -94,26 +94,28 @@ def _multiply(
         store(out + g * GROUP, convert(sums[g], np.float64))
 
 
-@inlined
+@inline_function
 def _last(rows: SparseRows, i: int) -> int:
     """How far one may look ahead from a row's first column."""
     return rows.columns.size - 1 - pointer(rows.starts)[i]  # type: ignore[no-any-return]
 
 
-@routine
-def _estimate(values: Pointer, columns: Pointer, count: int, last: int, k: int, plan: Plan, squares: Pointer) -> None:
+@device_function
+def _estimate(
+    values: Pointer, columns: Pointer, count: int, last: int, k: int, plan: SparseCenters, squares: Pointer
+) -> None:
     """Write the row's squared distances, times `unit` squared, and after them how far off each may be."""
     step, table, notes = plan.notes.shape[1], pointer(plan.table), pointer(plan.notes)
     errors = squares + step
     scaled, seen = errors + step, aligned(errors + step + count + 8, table)
     for p in range(count if plan.scaled else 0):
         scaled[p] = values[p] * pointer(plan.scale)[columns[p]]
-    sums = spread(0.0, 8)
+    sums = splat(0.0, 8)
     for p in range(0, count, 8):
-        value = where(lane_numbers(8) < count - p, load((scaled if plan.scaled else values) + p, 8) * plan.unit, 0.0)
+        value = where(iota(8) < count - p, load((scaled if plan.scaled else values) + p, 8) * plan.unit, 0.0)
         sums = fma(value, value, sums)
         store(seen + p, convert(value, table))
-    own = total(sums)
+    own = reduce_add(sums)
     whole = step & -4 * GROUP
     for j in range(0, whole, 4 * GROUP):
         _multiply(seen, columns, count, last, table + j, step, squares + j, 4)
@@ -123,7 +125,7 @@ def _estimate(values: Pointer, columns: Pointer, count: int, last: int, k: int, 
         _multiply(seen, columns, count, last, table + (step - GROUP), step, squares + (step - GROUP), 1)
     length, rounding = math.sqrt(own) + TINY, math.expm1((count + 4) * plan.epsilon)
     for j in range(0, step, 8):
-        other, real = load(notes + LENGTH * step + j, 8), lane_numbers(8) < k - j
+        other, real = load(notes + LENGTH * step + j, 8), iota(8) < k - j
         both = fma((load(notes + HIGH * step + j, 8) + load(notes + LOW * step + j, 8)) * plan.unit, plan.unit, own)
         error = fma(other, 2 * rounding * length, both * ((5 * count + 300) * _DOUBLE))
         store(squares + j, where(real, fma(load(squares + j, 8), -2.0, both), np.inf))
@@ -136,8 +138,8 @@ def assign(
     scratch: Scratch,
     rows: SparseRows,
     centers: Floats,
-    plan: Plan,
-    record: Record,
+    plan: SparseCenters,
+    record: LabelBuffers,
     gaps: Singles,
     losses: Floats,
 ) -> None:
@@ -146,7 +148,7 @@ def assign(
     full, values = carve(scratch, rows)
     squares = values + rows.longest + 8
     errors = squares + step
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         begin, moved, visits = part * record.size, 0, 0
         for i in range(begin, min(rows.n, begin + record.size)):
@@ -158,19 +160,19 @@ def assign(
             visits += 1
             columns, count = read(rows, i, values)
             _estimate(values, columns, count, _last(rows, i), k, plan, squares)
-            uppers = spread(np.inf, 8)
+            uppers = splat(np.inf, 8)
             for j in range(0, step, 8):
-                uppers = least(load(squares + j, 8) + load(errors + j, 8), uppers)
-            upper, rivals, new, others = smallest(uppers), 0, -1, spread(np.inf, 8)
+                uppers = vmin(load(squares + j, 8) + load(errors + j, 8), uppers)
+            upper, rivals, new, others = reduce_min(uppers), 0, -1, splat(np.inf, 8)
             listed = aligned(errors + step, np.int32)
             for j in range(0, k, 8):
-                lowers = most(load(squares + j, 8) - load(errors + j, 8), 0.0)
+                lowers = vmax(load(squares + j, 8) - load(errors + j, 8), 0.0)
                 beaten = lowers > upper
-                others = least(where(beaten, lowers, np.inf), others)
-                close = bits_of(~beaten & (lane_numbers(8) < k - j))
+                others = vmin(where(beaten, lowers, np.inf), others)
+                close = movemask(~beaten & (iota(8) < k - j))
                 while close:
-                    listed[rivals], rivals, close = j + lowest_bit(close), rivals + 1, close & close - 1
-            lower, best = smallest(others), np.inf
+                    listed[rivals], rivals, close = j + trailing_zeros(close), rivals + 1, close & close - 1
+            lower, best = reduce_min(others), np.inf
             if rivals == 1 and upper < np.inf:
                 new = listed[0]
             else:
@@ -184,7 +186,7 @@ def assign(
                 upper = best * plan.unit * plan.unit * (1 + EPSILON)
                 lower = min(lower, second * plan.unit * plan.unit * (1 - EPSILON))
             if new < 0:
-                pointer(record.broken)[0] = i
+                pointer(record.bad_row)[0] = i
             if gaps.size:
                 pointer(gaps)[i] = min(math.sqrt(lower), HUGE) - math.sqrt(upper) - TINY
             if record.runners.size:
@@ -198,17 +200,17 @@ def assign(
                 moves = pointer(record.moves) + begin + moved
                 moves[0], moves[record.moves.shape[1]], moved = i, old, moved + 1
         pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, visits
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @kernel
-def distances(
+def pairwise_distances(
     queue: Queue,
     scratch: Scratch,
     rows: SparseRows,
     size: int,
     centers: Floats,
-    plan: Plan,
+    plan: SparseCenters,
     tolerance: float,
     plain: bool,
     out: NDArray[Any],
@@ -217,7 +219,7 @@ def distances(
     k, step = len(centers), plan.notes.shape[1]
     full, values = carve(scratch, rows)
     squares = values + rows.longest + 8
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             columns, count = read(rows, i, values)
@@ -229,4 +231,4 @@ def distances(
                 if not squares[step + j] < tolerance * squares[j]:
                     square = direct(full, columns, count, centers, j, plan)
                     line[j] = math.sqrt(square) if plain else square * plan.unit * plan.unit
-        part = claim(queue, part)
+        part = next_part(queue, part)

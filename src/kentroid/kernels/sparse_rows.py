@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import inlined, kernel, routine
-from kentroid.kernels.ledger import EXTRAS, entry
-from kentroid.kernels.primitives import Pointer, aligned, pointer, prefetch
-from kentroid.kernels.rows import exact, fetch
-from kentroid.kernels.simd import Vector, load, store
-from kentroid.kernels.team import Queue, Scratch, claim
+from kentroid.kernels.rows import fetch, squared_distance
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch
+from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.simd import Vector, load, store
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.sums import EXTRAS, entry
 
 HIGH, LOW, FILLED, LENGTH, DRIFT = range(5)  # lines of the centres' notes; the squared length is HIGH + LOW
 REPEATED, OUTSIDE = range(2)  # what `inspect` can find
@@ -31,7 +31,7 @@ class SparseRows(NamedTuple):
     factors: Floats  # (n,) to multiply each row by, or empty
 
 
-class Plan(NamedTuple):
+class SparseCenters(NamedTuple):
     """The centres, ready to meet sparse rows."""
 
     table: NDArray[Any]  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
@@ -42,7 +42,7 @@ class Plan(NamedTuple):
     epsilon: float  # the relative error of one rounding in the table's type
 
 
-@routine
+@device_function
 def read(rows: SparseRows, i: int, values: Pointer) -> tuple[Pointer, int]:
     """Copy a row's stored values as float64. Return their columns, and how many they are."""
     first = pointer(rows.starts)[i]
@@ -55,7 +55,7 @@ def read(rows: SparseRows, i: int, values: Pointer) -> tuple[Pointer, int]:
     return pointer(rows.columns) + first, count
 
 
-@inlined
+@inline_function
 def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector]:
     """Add to a sum kept in two parts, `low` catching what rounding takes from `high` (Knuth's two-sum)."""
     rounded = high + term
@@ -63,7 +63,7 @@ def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector
     return rounded, low + ((high - (rounded - taken)) + (term - taken))
 
 
-@inlined
+@inline_function
 def carve(scratch: Scratch, rows: SparseRows) -> tuple[Pointer, Pointer]:
     """Room for one row written out in full, all zeros; and after it, room for a row's stored values."""
     full = aligned(pointer(scratch), np.float64)
@@ -72,8 +72,8 @@ def carve(scratch: Scratch, rows: SparseRows) -> tuple[Pointer, Pointer]:
     return full, full + rows.d
 
 
-@routine
-def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int, plan: Plan) -> float:
+@device_function
+def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int, plan: SparseCenters) -> float:
     """The squared distance to centre `j` from the row whose values were read into the room after `full`.
 
     The columns that the row leaves out add the centre's squared length less its part in the others. That difference
@@ -94,19 +94,19 @@ def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int,
             return square
     for p in range(count):
         full[columns[p]] = values[p]
-    square = exact(full, center, pointer(scale), d)
+    square = squared_distance(full, center, pointer(scale), d)
     for p in range(count):
         full[columns[p]] = 0.0
     return square  # type: ignore[no-any-return]
 
 
 @kernel
-def inspect(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, found: Ints) -> None:
+def check_columns(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, found: Ints) -> None:
     """Note in `found` a row that names a column twice, and one that names a column outside the matrix."""
     last_seen = aligned(pointer(scratch), np.int32)
     for f in range(rows.d):
         last_seen[f] = -1
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             for p in range(pointer(rows.starts)[i], pointer(rows.starts)[i + 1]):
@@ -117,18 +117,18 @@ def inspect(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, found: 
                     pointer(found)[REPEATED] = i
                 else:
                     last_seen[column] = i
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @kernel
-def describe(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, weights: Floats, out: Floats) -> None:
+def column_stats(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, weights: Floats, out: Floats) -> None:
     """Fill `out` (parts, d, 8), which starts as zeros, from the values stored in rows of any weight.
 
     For each column: their count, lowest, highest and first, the sums of offsets from that and of their squares, and
     their weight in two parts.
     """
     values = aligned(pointer(scratch), np.float64)
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             weight = pointer(weights)[i] if weights.size else 1.0
@@ -141,24 +141,24 @@ def describe(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, weight
                 found[0], found[1], found[2] = found[0] + 1, min(found[1], value), max(found[2], value)
                 found[4], found[5] = found[4] + weight * offset, found[5] + weight * offset * offset
                 found[6], found[7] = add_exactly(found[6], found[7], weight)
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @kernel
-def measure(
+def assigned_distances(
     queue: Queue,
     scratch: Scratch,
     rows: SparseRows,
     size: int,
     centers: Floats,
-    plan: Plan,
+    plan: SparseCenters,
     labels: Ints,
     order: Ints,
     each: Floats,
 ) -> None:
     """Each row's squared distance to its centre, taking the rows in the given `order`."""
     full, values = carve(scratch, rows)
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         for at in range(part * size, min(rows.n, (part + 1) * size)):
             i, soon = pointer(order)[at], pointer(order)[min(at + 2, rows.n - 1)]
@@ -168,11 +168,11 @@ def measure(
                 prefetch(rows.address + p * rows.step)
             columns, count = read(rows, i, values)
             pointer(each)[i] = direct(full, columns, count, centers, pointer(labels)[i], plan)
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @kernel
-def transfer(
+def apply_moves(
     queue: Queue,
     scratch: Scratch,
     rows: SparseRows,
@@ -188,7 +188,7 @@ def transfer(
 ) -> None:
     """As `ledger.transfer`, with one table. Every row of any weight stores the columns where `base` is not 0."""
     (k, width), values = table.shape, aligned(pointer(scratch), np.float64)
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         low, high = k * part // shares, k * (part + 1) // shares
         for run in range(counts.size):
@@ -206,4 +206,4 @@ def transfer(
                             squares += offset * offset
                         extras = line + (width - EXTRAS)
                         store(extras, load(extras, 8) + entry(weight, squares, sign))
-        part = claim(queue, part)
+        part = next_part(queue, part)

@@ -10,9 +10,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from kentroid.kernels.jit import FEATURES, LANES
-from kentroid.kernels.primitives import I32, Emitter, call, llvm_type, primitive
-from kentroid.kernels.simd import VectorType, broadcast, converted
+from kentroid.kernels.runtime.intrinsics import I32, Emitter, call, intrinsic, llvm_type
+from kentroid.kernels.runtime.jit import FEATURES, LANES
+from kentroid.kernels.runtime.simd import VectorType, broadcast, converted
 
 _BITS = 32 * LANES
 _VNNI = "avx512vnni" in FEATURES or ("avxvnni" in FEATURES and LANES < 16)
@@ -31,7 +31,7 @@ TILES = {
 _SUMS = ir.VectorType(I32, LANES)
 
 
-@primitive
+@intrinsic
 def tile_facts(packed: Any) -> Emitter:
     """The columns in a word, the largest whole number stored (0 for floats), and what is added to each."""
     facts = {32: (1, 0, 0), 16: (2, 32767, 0), 8: (4, 127, 128)}[packed.dtype.bitwidth]
@@ -39,7 +39,7 @@ def tile_facts(packed: Any) -> Emitter:
     return result, lambda b, _: b.context.make_tuple(b, result, [ir.IntType(64)(fact) for fact in facts])
 
 
-@primitive
+@intrinsic
 def encode(packed: Any, vector: Any) -> Emitter:
     """Store float32 lanes, which for an integer tile are whole numbers in its range."""
 
@@ -51,7 +51,7 @@ def encode(packed: Any, vector: Any) -> Emitter:
     return types.void, emit
 
 
-@primitive
+@intrinsic
 def multiply_add(sums: Any, words: Any, packed: Any) -> Emitter:
     """Add the products of the word at `packed` with each of the centres' `words`. Floats travel as their bits."""
 
@@ -70,7 +70,7 @@ def multiply_add(sums: Any, words: Any, packed: Any) -> Emitter:
     return sums, emit
 
 
-@primitive
+@intrinsic
 def products(sums: Any, packed: Any) -> Emitter:
     """Finished sums, as float32."""
     result = VectorType(types.float32, LANES)

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from kentroid.core.types import Floats, Ints, Singles
-from kentroid.kernels.jit import LANES, kernel
-from kentroid.kernels.primitives import lowest_bit, pointer, stack
-from kentroid.kernels.simd import bits_of, fma, gather, lane_numbers, load, store
+from kentroid.kernels.runtime.intrinsics import pointer, stack_array, trailing_zeros
+from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.simd import fma, gather, iota, load, movemask, store
 
 _BINS = 32  # along the line through a pair, whose centres lie 8 bins to either side of the middle
 _WINDOW = 6  # bins counted together
@@ -82,7 +82,7 @@ def valleys(
         lengths[i] = math.nan if j < i and partner[j] == i else length  # no row counts for a pair's second copy
         halves[i], blurs[i] = 0.5 / length, math.sqrt(blur)
 
-    slides, limits = stack(np.float32, LANES), stack(np.float32, LANES)
+    slides, limits = stack_array(np.float32, LANES), stack_array(np.float32, LANES)
     for x in range(n):
         square, own, weight = pointer(squares) + x * k, pointer(labels)[x], pointer(weights)[x]
         for start in range(0, k, LANES):
@@ -90,16 +90,16 @@ def valleys(
             slide = (gather(square, load(partner + start)) - firsts) * load(halves + start)
             limit = firsts - (firsts + load(lengths + start)) * _HAIR
             may = fma(slide, load(transposed + own * width + start), square[own]) > limit  # most fail on their own
-            pairs = bits_of(may & (lane_numbers() < k - start))
+            pairs = movemask(may & (iota() < k - start))
             store(limits, limit)
             store(slides, slide)
             while pairs:
-                lane = lowest_bit(pairs)
+                lane = trailing_zeros(pairs)
                 pairs &= pairs - 1
                 i, nearer = start + lane, 0
                 for m in range(0, k, LANES):
                     slid = fma(load(turns + i * width + m), slides[lane], load(square + m))
-                    nearer |= bits_of((slid < limits[lane]) & (lane_numbers() < k - m))
+                    nearer |= movemask((slid < limits[lane]) & (iota() < k - m))
                 place = (1 - slides[lane] + pointer(noise)[x] * blurs[i]) * (_BINS / 2)
                 if not nearer and 0 <= place < _BINS:
                     tally = pointer(tallies) + i * _TALLY
@@ -107,7 +107,7 @@ def valleys(
                     tally[_BINS] += weight
                     tally[_BINS + 1] += weight * weight
 
-    roots = stack(np.float64, _WINDOWS)
+    roots = stack_array(np.float64, _WINDOWS)
     for i in range(k):
         if math.isnan(lengths[i]):
             continue

@@ -8,7 +8,7 @@ from kentroid.blocks.base import Screen
 from kentroid.blocks.parts import NO_INTS
 from kentroid.blocks.priced import PricedScreen
 from kentroid.core.types import Floats, Indices
-from kentroid.kernels.frame import Frame
+from kentroid.kernels.screening import Quantization
 from kentroid.sources.base import Memory, Source
 
 
@@ -32,7 +32,7 @@ class Limited(Memory):
         self.block.blank = NO_INTS  # rows with no direction count too, and go wherever there is room
         self.block.new_screen = self._new_screen  # type: ignore[method-assign]
 
-    def _new_screen(self, frame: Frame, centers: Floats, bounded_rows: int) -> Screen:
+    def _new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen:
         if len(centers) != self.limits.shape[1]:
             return self.free.block.new_screen(frame, centers, bounded_rows)
         self.screen = PricedScreen(self.free.block, self.limits)

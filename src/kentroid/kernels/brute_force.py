@@ -3,20 +3,20 @@
 import numpy as np
 
 from kentroid.core.types import Floats
-from kentroid.kernels.frame import Record
-from kentroid.kernels.jit import inlined, steady
-from kentroid.kernels.primitives import Pointer, aligned, pointer
-from kentroid.kernels.rows import BATCH, Rows, exact, read_run
-from kentroid.kernels.team import Scratch
+from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer
+from kentroid.kernels.runtime.jit import inline_function, steady
+from kentroid.kernels.runtime.threadpool import Scratch
+from kentroid.kernels.screening import LabelBuffers
 
 
-@inlined
+@inline_function
 def two_nearest(row: Pointer, centers: Floats, scale: Floats) -> tuple[int, int, float, float]:
     """The nearest centre (-1 if no distance is finite) and the next, then their squared distances."""
     k, d = centers.shape
     label, runner, first, second = -1, 0, np.inf, np.inf
     for j in range(k):
-        squared = exact(row, pointer(centers) + j * d, pointer(scale), d)
+        squared = squared_distance(row, pointer(centers) + j * d, pointer(scale), d)
         runner = label if squared < first else j if squared < second else runner
         second = first if squared < first else squared if squared < second else second
         label, first = j if squared < first else label, squared if squared < first else first
@@ -24,16 +24,16 @@ def two_nearest(row: Pointer, centers: Floats, scale: Floats) -> tuple[int, int,
 
 
 @steady
-def assign(scratch: Scratch, rows: Rows, centers: Floats, scale: Floats, record: Record) -> None:
+def assign(scratch: Scratch, rows: DenseRows, centers: Floats, scale: Floats, record: LabelBuffers) -> None:
     batch, labels, moves = aligned(pointer(scratch), np.float64), pointer(record.labels), pointer(record.moves)
     for part in range(record.counts.size):
         begin, end, moved = part * record.size, min(rows.n, (part + 1) * record.size), 0
         for i in range(begin, end):
             if i % BATCH == 0:
-                read_run(rows, i, min(BATCH, end - i), batch)
+                read_range(rows, i, min(BATCH, end - i), batch)
             label, runner, _, _ = two_nearest(batch + i % BATCH * rows.padded, centers, scale)
             if label < 0:
-                pointer(record.broken)[0] = i
+                pointer(record.bad_row)[0] = i
             if record.runners.size:
                 pointer(record.runners)[i] = runner
             if record.moves.size and label != labels[i]:

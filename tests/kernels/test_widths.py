@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kentroid.kernels.jit import FEATURES, LANES
+from kentroid.kernels.runtime.jit import FEATURES, LANES
 
 # For each width: the tile that its usual CPU has, and that CPU's instructions.
 CPUS = {

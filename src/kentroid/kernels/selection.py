@@ -1,12 +1,12 @@
 """Small passes over per-row values, which NumPy would do slowly or with copies."""
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import kernel
-from kentroid.kernels.primitives import pointer
+from kentroid.kernels.runtime.intrinsics import pointer
+from kentroid.kernels.runtime.jit import kernel
 
 
 @kernel
-def draw(mass: Floats, shares: Floats, out: Ints) -> None:
+def sample_by_mass(mass: Floats, shares: Floats, out: Ints) -> None:
     """The row in which each of the rising `shares` of the whole `mass` falls. A row of no mass is never drawn."""
     each, whole, last = pointer(mass), 0.0, 0
     for i in range(mass.size):
@@ -22,14 +22,14 @@ def draw(mass: Floats, shares: Floats, out: Ints) -> None:
 
 
 @kernel
-def blend(squares: Floats, rate: float, floors: Floats, labels: Ints) -> None:
+def sampling_mass(squares: Floats, rate: float, floors: Floats, labels: Ints) -> None:
     """`squares = squares * rate + floors[labels]`."""
     for i in range(squares.size):
         pointer(squares)[i] = pointer(squares)[i] * rate + pointer(floors)[pointer(labels)[i]]
 
 
 @kernel
-def rename(labels: Ints, names: Ints) -> None:
+def relabel(labels: Ints, names: Ints) -> None:
     """`labels = names[labels]`, where -1 stays."""
     for i in range(labels.size):
         if pointer(labels)[i] >= 0:
@@ -37,7 +37,7 @@ def rename(labels: Ints, names: Ints) -> None:
 
 
 @kernel
-def greatest(values: Floats, out: Ints) -> None:
+def arg_largest(values: Floats, out: Ints) -> None:
     """Where the `out.size` greatest values are, in no order. `out` is a heap with the least of them on top."""
     value, heap, size = pointer(values), pointer(out), out.size
     for i in range(values.size):
@@ -58,7 +58,7 @@ def greatest(values: Floats, out: Ints) -> None:
 
 
 @kernel
-def shortlist(values: Floats, out: Ints) -> None:
+def arg_smallest_per_row(values: Floats, out: Ints) -> None:
     """For each row of `values`, the columns of its smallest few, smallest first."""
     (n, k), length = values.shape, out.shape[1]
     for i in range(n):

@@ -13,12 +13,13 @@ import kentroid
 # Every kernel is cached alike, so the smallest stands for all. It runs on two types, as some others do.
 SCRIPT = """
 import numpy as np
-from kentroid.kernels import jit, picking
+from kentroid.kernels import selection
+from kentroid.kernels.runtime import jit
 
 with jit.on_compile(lambda: print("compiled")):
     for dtype in (np.int32, np.int64):
         labels = np.array([1, 0], np.int32)
-        picking.rename(labels, np.array([5, 7], dtype))
+        selection.relabel(labels, np.array([5, 7], dtype))
         assert labels.tolist() == [7, 5], labels
 """
 

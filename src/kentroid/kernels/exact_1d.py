@@ -1,11 +1,11 @@
 """The best cuts of sorted values when every cluster has a price."""
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import inlined, kernel
-from kentroid.kernels.primitives import Pointer, pointer
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer
+from kentroid.kernels.runtime.jit import inline_function, kernel
 
 
-@inlined
+@inline_function
 def _through(weights: Pointer, sums: Pointer, best: Pointer, start: int, end: int) -> float:
     """The gain up to `end` if the last cluster begins at `start`."""
     weight, total = weights[end] - weights[start], sums[end] - sums[start]
@@ -14,7 +14,7 @@ def _through(weights: Pointer, sums: Pointer, best: Pointer, start: int, end: in
 
 
 @kernel
-def best_cuts(running_weights: Floats, running_sums: Floats, price: float, gains: Floats, room: Ints) -> int:
+def optimal_cuts(running_weights: Floats, running_sums: Floats, price: float, gains: Floats, room: Ints) -> int:
     """Fill `gains[j]` with the most that clusters of the first j values can gain, each less its `price`.
 
     A cluster gains its squared sum over its weight. Returns how many cuts the best clusters of all the values make,

@@ -3,16 +3,16 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import kernel
-from kentroid.kernels.primitives import aligned, pointer
-from kentroid.kernels.rows import BATCH, Rows, exact, read
-from kentroid.kernels.team import Scratch
+from kentroid.kernels.rows import BATCH, DenseRows, read_rows, squared_distance
+from kentroid.kernels.runtime.intrinsics import aligned, pointer
+from kentroid.kernels.runtime.jit import kernel
+from kentroid.kernels.runtime.threadpool import Scratch
 
 
 @kernel
-def trade(
+def move_rows(
     scratch: Scratch,
-    rows: Rows,
+    rows: DenseRows,
     weights: Floats,
     scale: Floats,
     means: Floats,
@@ -29,7 +29,7 @@ def trade(
     kept, gain = 0, 0.0
     for start in range(0, todo.size, BATCH):
         count = min(BATCH, todo.size - start)
-        read(rows, pointer(todo) + start, count, batch)
+        read_rows(rows, pointer(todo) + start, count, batch)
         for r in range(count):
             i, row = pointer(todo)[start + r], batch + r * rows.padded
             old, new = pointer(labels)[i], pointer(runners)[i]
@@ -38,8 +38,8 @@ def trade(
                 continue
             here, there = pointer(means) + old * d, pointer(means) + new * d
             leaving, joining = weight / (size[old] - weight), weight / (size[new] + weight)
-            saved = exact(row, here, pointer(scale), d) * size[old] * leaving
-            spent = exact(row, there, pointer(scale), d) * size[new] * joining
+            saved = squared_distance(row, here, pointer(scale), d) * size[old] * leaving
+            spent = squared_distance(row, there, pointer(scale), d) * size[new] * joining
             pointer(todo)[kept] = i
             kept += spent < saved * (1.02 + 2 / d)
             if spent < saved * (1 - 1e-9):
@@ -54,7 +54,7 @@ def trade(
 
 
 @kernel
-def appraise(labels: Ints, runners: Ints, losses: Floats, uses: Floats, heirs: Ints) -> None:
+def accumulate_utilities(labels: Ints, runners: Ints, losses: Floats, uses: Floats, heirs: Ints) -> None:
     """Add each row's loss to its cluster's place in `uses[0]`, and elect the runner-up that most of its rows have."""
     use, lead, heir = pointer(uses), pointer(uses) + uses.shape[1], pointer(heirs)
     for i in range(losses.size):

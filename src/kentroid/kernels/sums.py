@@ -3,11 +3,11 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import inlined, kernel, steady
-from kentroid.kernels.primitives import Pointer, aligned, pointer, stack
-from kentroid.kernels.rows import BATCH, Rows, foresee, read
-from kentroid.kernels.simd import Vector, fma, lane_numbers, load, spread, store, total, where
-from kentroid.kernels.team import Queue, Scratch, claim
+from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
+from kentroid.kernels.runtime.jit import inline_function, kernel, steady
+from kentroid.kernels.runtime.simd import Vector, fma, iota, load, reduce_add, splat, store, where
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
 
 # After its sums, a cluster's line holds its rows, weight and squares; then all the weight and squares that ever
 # came or went, whose rounding errors stay behind; then how many rows came.
@@ -17,20 +17,20 @@ _STAGED = 512  # moves listed at a time, so that their rows can be fetched ahead
 _WORN = 2.0**14  # sums are added afresh once this many times their size has passed through them
 
 
-@inlined
+@inline_function
 def entry(weight: float, squares: float, sign: float) -> Vector:
     """What one row adds to a line's extras on coming (`sign` 1) or going (-1)."""
-    lane, one = lane_numbers(8), spread(1.0, 8)
+    lane, one = iota(8), splat(1.0, 8)
     amounts = where((lane == WEIGHT) | (lane == WEIGHT_PASSED), weight, one)
     amounts = where((lane == SQUARES) | (lane == SQUARES_PASSED), weight * squares, amounts)
     return amounts if sign > 0 else amounts * where(lane < WEIGHT_PASSED, -1.0, where(lane < ARRIVALS, one, 0.0))
 
 
-@inlined
+@inline_function
 def _move(
     table: Pointer, row: Pointer, padded: int, base: Floats, scale: Floats, weight: float, old: int, new: int
 ) -> None:
-    leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), spread(0.0, 8)
+    leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), splat(0.0, 8)
     for f in range(0, padded, 8):
         offset = load(row + f, 8) - load(pointer(base) + f, 8)
         if old >= 0:
@@ -39,7 +39,7 @@ def _move(
             store(joins + f, fma(offset, weight, load(joins + f, 8)))
         offset *= load(pointer(scale) + f, 8)
         sums = fma(offset, offset, sums)
-    squares = total(sums)
+    squares = reduce_add(sums)
     if old >= 0:
         store(leaves + padded, load(leaves + padded, 8) + entry(weight, squares, -1.0))
     if new >= 0:
@@ -47,10 +47,10 @@ def _move(
 
 
 @steady
-def transfer(
+def apply_moves(
     queue: Queue,
     scratch: Scratch,
-    rows: Rows,
+    rows: DenseRows,
     weights: Floats,
     base: Floats,
     scale: Floats,
@@ -68,8 +68,8 @@ def transfer(
     """
     pieces, k, width = tables.shape
     batch, padded = aligned(pointer(scratch), np.float64), rows.padded
-    index, olds, news = stack(np.int32, _STAGED), stack(np.int32, _STAGED), stack(np.int32, _STAGED)
-    part = claim(queue, -1)
+    index, olds, news = stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED)
+    part = next_part(queue, -1)
     while part >= 0:
         piece, mine = divmod(part, shares)
         table, low, high = pointer(tables) + piece * k * width, k * mine // shares, k * (mine + 1) // shares
@@ -86,21 +86,21 @@ def transfer(
                     count += (olds[count] & news[count] >= 0) & (not weights.size or pointer(weights)[i] != 0)
                 run, at = (run + 1, 0) if end == pointer(counts)[run] else (run, end)
             for start in range(-2 * BATCH, count, BATCH):
-                foresee(rows, index + (start + 2 * BATCH), min(BATCH, count - start - 2 * BATCH))
+                prefetch_rows(rows, index + (start + 2 * BATCH), min(BATCH, count - start - 2 * BATCH))
                 if start < 0:
                     continue
-                read(rows, index + start, min(BATCH, count - start), batch)
+                read_rows(rows, index + start, min(BATCH, count - start), batch)
                 for r in range(start, min(start + BATCH, count)):
                     weight = pointer(weights)[index[r]] if weights.size else 1.0
                     if padded == 8:  # as a constant, it takes half the time
                         _move(table, batch + (r - start) * 8, 8, base, scale, weight, olds[r], news[r])
                     else:
                         _move(table, batch + (r - start) * padded, padded, base, scale, weight, olds[r], news[r])
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @kernel
-def close(table: Floats) -> int:
+def finish_sweep(table: Floats) -> int:
     """End a sweep: return how many rows came to a new cluster, or -1 minus that if the sums are worn."""
     k, width = table.shape
     arrivals, worn = 0, False

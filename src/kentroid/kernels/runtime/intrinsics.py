@@ -15,13 +15,13 @@ from numba.core.datamodel import default_manager
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
-from kentroid.kernels.jit import Compiled
+from kentroid.kernels.runtime.jit import Compiled
 
 Pointer = Any  # indexed like an array, with no bounds and no wrap-around; `pointer + n` moves it by n elements
 Emitter = tuple[Any, Callable[..., Any]] | None
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-LINE = 64  # bytes in a cache line, and in the widest vector
+CACHE_LINE = 64  # bytes in a cache line, and in the widest vector
 
 
 def register(key: Any, define: Callable[..., Emitter], *patterns: Sequence[Any]) -> None:
@@ -45,7 +45,7 @@ def register(key: Any, define: Callable[..., Emitter], *patterns: Sequence[Any])
         lower_builtin(key, *pattern)(lower)
 
 
-def primitive(define: Callable[..., Emitter]) -> Compiled:
+def intrinsic(define: Callable[..., Emitter]) -> Compiled:
     register(define, define, [types.VarArg(types.Any)])
     return define
 
@@ -60,31 +60,31 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-@primitive
+@intrinsic
 def pointer(array: Any) -> Emitter:
     """The first element of an array."""
     return types.CPointer(array.dtype), lambda b, value: b.context.make_array(array)(b.context, b, value).data
 
 
-@primitive
+@intrinsic
 def address_of(start: Any) -> Emitter:
     return types.int64, lambda b, value: b.ptrtoint(value, I64)
 
 
-@primitive
+@intrinsic
 def aligned(start: Any, element: Any) -> Emitter:
     """The first cache line at or after a pointer, as a pointer to `element`."""
     result = types.CPointer(element.dtype)
 
     def emit(b: Any, value: Any, _: Any) -> Any:
-        gap = b.and_(b.neg(b.ptrtoint(value, I64)), I64(LINE - 1))
+        gap = b.and_(b.neg(b.ptrtoint(value, I64)), I64(CACHE_LINE - 1))
         return b.bitcast(b.gep(b.bitcast(value, I8.as_pointer()), [gap]), llvm_type(result))
 
     return result, emit
 
 
-@primitive
-def stack(like: Any, count: Any) -> Emitter:
+@intrinsic
+def stack_array(like: Any, count: Any) -> Emitter:
     """Room for a constant number of values, given their class or one of them. A short one ends up in registers."""
     if not isinstance(count, types.IntegerLiteral):
         return None
@@ -93,7 +93,7 @@ def stack(like: Any, count: Any) -> Emitter:
     def emit(b: Any, *_: Any) -> Any:
         with b.goto_entry_block():
             room = b.alloca(ir.ArrayType(llvm_type(element), count.literal_value))
-            room.align = LINE
+            room.align = CACHE_LINE
         return b.bitcast(room, llvm_type(element).as_pointer())
 
     return types.CPointer(element), emit
@@ -108,7 +108,7 @@ def _advance(start: Any, count: Any) -> Emitter:
 register(operator.add, _advance, [types.CPointer, types.Integer])
 
 
-@primitive
+@intrinsic
 def prefetch(address: Any) -> Emitter:
     """Start loading into the second-level cache, which can wait for far more lines at once than the first."""
 
@@ -119,24 +119,24 @@ def prefetch(address: Any) -> Emitter:
     return types.void, emit
 
 
-@primitive
-def count_bits(bits: Any) -> Emitter:
+@intrinsic
+def popcount(bits: Any) -> Emitter:
     return types.int64, lambda b, value: b.ctpop(value)
 
 
-@primitive
-def lowest_bit(bits: Any) -> Emitter:
+@intrinsic
+def trailing_zeros(bits: Any) -> Emitter:
     return types.int64, lambda b, value: b.cttz(value, ir.IntType(1)(1))
 
 
-@primitive
-def add_atomically(place: Any, amount: Any) -> Emitter:
+@intrinsic
+def atomic_add(place: Any, amount: Any) -> Emitter:
     """Add to an int64 that threads share, and return what it held."""
     return types.int64, lambda b, at, value: b.atomic_rmw("add", at, value, "seq_cst")
 
 
-@primitive
-def raise_atomically(place: Any, floor: Any) -> Emitter:
+@intrinsic
+def atomic_max(place: Any, floor: Any) -> Emitter:
     """Raise a non-negative float32 that threads share. Such numbers are ordered as their bits are."""
 
     def emit(b: Any, at: Any, value: Any) -> None:

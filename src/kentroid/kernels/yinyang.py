@@ -12,29 +12,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Singles
-from kentroid.kernels.frame import EPSILON, HUGE, LAST, Frame, Record, lookup, note_moves, tag_mask, tagged, untagged
-from kentroid.kernels.jit import LANES, inlined, kernel, routine
-from kentroid.kernels.packing import FLOOR, RESIDUAL, SIZE, SQUARE, Plan, noise, pack, scratch_size
-from kentroid.kernels.primitives import Pointer, aligned, lowest_bit, pointer, prefetch, stack
-from kentroid.kernels.rows import Rows, exact, foresee, read
-from kentroid.kernels.simd import (
+from kentroid.kernels.packing import FLOOR, RESIDUAL, SIZE, SQUARE, YinyangCenters, noise, pack
+from kentroid.kernels.packing import scratch_size as packing_scratch_size
+from kentroid.kernels.rows import DenseRows, prefetch_rows, read_rows, squared_distance
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
+from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, kernel
+from kentroid.kernels.runtime.simd import (
     Vector,
-    append,
-    bits_of,
+    compress_store,
     fma,
     gather,
-    lane_numbers,
-    least,
+    iota,
     load,
-    most,
-    root,
+    movemask,
     scatter,
-    spread,
+    splat,
+    sqrt,
     store,
     two_smallest,
+    vmax,
+    vmin,
     where,
 )
-from kentroid.kernels.team import Queue, Scratch, claim
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.screening import (
+    EPSILON,
+    HUGE,
+    LAST,
+    LabelBuffers,
+    Quantization,
+    lookup,
+    note_moves,
+    tag_mask,
+    tagged,
+    untagged,
+)
 from kentroid.kernels.tiles import multiply_add, products, tile_facts
 
 RUN = 256  # rows that go through the groups together
@@ -47,7 +59,7 @@ _UNMET, _SKIPPED = 0x7FFFFFFF, -2
 _TODO, _OLDS, _OWN, _LABEL, _BEST, _BEST_GROUP, _FOUND = (_LINE * line for line in range(7))
 
 
-class Memory(NamedTuple):
+class YinyangState(NamedTuple):
     """What carries over from sweep to sweep. All are empty if nothing does."""
 
     uppers: Singles  # (n padded,)
@@ -74,13 +86,13 @@ class _Run(NamedTuple):
     noise: float
 
 
-def scratch_for(padded: int, groups: int, itemsize: int) -> int:
-    return 4 * (_FOUND + (3 * groups + 6) * _LINE) + RUN * padded * itemsize + scratch_size(padded)
+def scratch_size(padded: int, groups: int, itemsize: int) -> int:
+    return 4 * (_FOUND + (3 * groups + 6) * _LINE) + RUN * padded * itemsize + packing_scratch_size(padded)
 
 
-@inlined
+@inline_function
 def _bounds(
-    scores: Vector, square: Vector, residual: Vector, plan: Plan, run: _Run, mask: int
+    scores: Vector, square: Vector, residual: Vector, plan: YinyangCenters, run: _Run, mask: int
 ) -> tuple[Vector, Vector]:
     """The least and the most that a true distance can be, given a score and the row's facts.
 
@@ -88,27 +100,27 @@ def _bounds(
     is no longer than the row plus the distance, which bounds its residual when some far centre has a large one.
     """
     worst, steepest = pointer(plan.errors)[0], pointer(plan.errors)[1]
-    rounding, length, scores = 4 * run.noise + 2 * mask * EPSILON, root(square), untagged(scores, mask)
-    far = root(scores) * (1 + rounding)
-    near = least(root(most(scores * (1 - 2 * rounding) - square * (8 * run.noise), 0)), HUGE)
-    lower = near - least((length + near) * steepest, worst) - (residual + FLOOR)
-    return lower, far + least((length + far) * steepest, worst) + (residual + FLOOR)
+    rounding, length, scores = 4 * run.noise + 2 * mask * EPSILON, sqrt(square), untagged(scores, mask)
+    far = sqrt(scores) * (1 + rounding)
+    near = vmin(sqrt(vmax(scores * (1 - 2 * rounding) - square * (8 * run.noise), 0)), HUGE)
+    lower = near - vmin((length + near) * steepest, worst) - (residual + FLOOR)
+    return lower, far + vmin((length + far) * steepest, worst) + (residual + FLOOR)
 
 
-@inlined
-def _row_bounds(scores: Vector, at: int, plan: Plan, run: _Run, mask: int) -> tuple[Vector, Vector]:
+@inline_function
+def _row_bounds(scores: Vector, at: int, plan: YinyangCenters, run: _Run, mask: int) -> tuple[Vector, Vector]:
     """`_bounds` for a score of each of the rows from `at` on."""
     square, residual = load(run.facts + (SQUARE * run.step + at)), load(run.facts + (RESIDUAL * run.step + at))
     return _bounds(scores, square, residual, plan, run, mask)  # type: ignore[no-any-return]
 
 
-@routine
-def _score(plan: Plan, run: _Run, padded: int, index: Pointer, slot: int, out: Pointer) -> None:
+@device_function
+def _score(plan: YinyangCenters, run: _Run, padded: int, index: Pointer, slot: int, out: Pointer) -> None:
     """The scores of `_TOGETHER` rows against the panel that starts at `slot`."""
     columns = tile_facts(run.packed)[0]
     words, slots = padded // columns, plan.members.size
     panel, start = aligned(pointer(plan.panels), np.int32) + slot * words, load(pointer(plan.starts) + slot)
-    sums, lines = stack(start, _TOGETHER), stack(run.packed, _TOGETHER)
+    sums, lines = stack_array(start, _TOGETHER), stack_array(run.packed, _TOGETHER)
     for r in range(_TOGETHER):
         sums[r], lines[r] = start, run.packed + index[r] * padded
     for w in range(words):
@@ -118,21 +130,25 @@ def _score(plan: Plan, run: _Run, padded: int, index: Pointer, slot: int, out: P
     factors = load(pointer(plan.facts) + (SIZE * slots + slot)) * -2
     squares, biased = load(pointer(plan.facts) + (SQUARE * slots + slot)), np.float32(1 + 4 * run.noise)
     for r in range(_TOGETHER):
-        both = fma(spread(run.facts[SQUARE * run.step + index[r]]), biased, squares)
+        both = fma(splat(run.facts[SQUARE * run.step + index[r]]), biased, squares)
         out[r] = fma(products(sums[r], run.packed) * factors, run.facts[SIZE * run.step + index[r]], both)
 
 
-@inlined
+@inline_function
 def _padded_list(todo: Pointer, count: int) -> None:
-    store(todo + count, spread(todo[count - 1]))
+    store(todo + count, splat(todo[count - 1]))
 
 
-@inlined
-def _meet(plan: Plan, run: _Run, padded: int, group: int, count: int, mask: int) -> None:
+@inline_function
+def _meet(plan: YinyangCenters, run: _Run, padded: int, group: int, count: int, mask: int) -> None:
     """Note each listed row's two smallest scores in a group."""
-    last, width, todo = spread(np.int32(LAST)), plan.members.shape[1], run.notes + _TODO
-    firsts, seconds, scores = stack(last, LANES), stack(last, LANES), stack(spread(np.float32(0)), _TOGETHER)
-    found, both = run.notes + (_FOUND + 2 * group * _LINE), stack(np.int32, 32)
+    last, width, todo = splat(np.int32(LAST)), plan.members.shape[1], run.notes + _TODO
+    firsts, seconds, scores = (
+        stack_array(last, LANES),
+        stack_array(last, LANES),
+        stack_array(splat(np.float32(0)), _TOGETHER),
+    )
+    found, both = run.notes + (_FOUND + 2 * group * _LINE), stack_array(np.int32, 32)
     _padded_list(todo, count)
     for at in range(0, count, LANES):
         for r in range(at + LANES, min(at + 2 * LANES, count)):
@@ -143,42 +159,42 @@ def _meet(plan: Plan, run: _Run, padded: int, group: int, count: int, mask: int)
                 if at + top < count:  # else the rows and their scores are the last one's again
                     _score(plan, run, padded, todo + (at + top), group * width + start, scores)
                 for r in range(_TOGETHER):
-                    score, row = tagged(scores[r], lane_numbers() + start, mask), top + r
-                    seconds[row] = least(most(score, firsts[row]), seconds[row]) if start else last
-                    firsts[row] = least(score, firsts[row]) if start else score
+                    score, row = tagged(scores[r], iota() + start, mask), top + r
+                    seconds[row] = vmin(vmax(score, firsts[row]), seconds[row]) if start else last
+                    firsts[row] = vmin(score, firsts[row]) if start else score
         first, second = two_smallest(firsts, seconds)
         store(both, first)
         store(both + LANES, second)
-        store(todo + at, where(lane_numbers() < count - at, load(todo + at), RUN))
+        store(todo + at, where(iota() < count - at, load(todo + at), RUN))
         scatter(found, todo + at, both)
         scatter(found + _LINE, todo + at, both + LANES)
 
 
-@inlined
-def _loosen(plan: Plan, run: _Run, record: Record, k: int, bounded: bool) -> int:
+@inline_function
+def _loosen(plan: YinyangCenters, run: _Run, record: LabelBuffers, k: int, bounded: bool) -> int:
     """Widen the bounds by what the centres have drifted, and list the rows whose bounds cross."""
     due_rows = 0
     for at in range(0, run.length, LANES):
-        due, group, label = lane_numbers() < run.rows - at, spread(np.int32(-1)), spread(np.int32(-1))
+        due, group, label = iota() < run.rows - at, splat(np.int32(-1)), splat(np.int32(-1))
         if bounded:
-            label, nearest = load(pointer(record.labels) + (run.begin + at)), spread(np.float32(np.inf))
-            upper = (load(run.uppers + at) + lookup(pointer(plan.drifts), k, most(label, 0))) * (1 + 4 * EPSILON)
+            label, nearest = load(pointer(record.labels) + (run.begin + at)), splat(np.float32(np.inf))
+            upper = (load(run.uppers + at) + lookup(pointer(plan.drifts), k, vmax(label, 0))) * (1 + 4 * EPSILON)
             store(run.uppers + at, upper)
             for g in range(len(plan.members)):
                 lower = fma(load(run.lowers + (g * run.length + at)), 1 - 4 * EPSILON, -pointer(plan.shifts)[g])
                 store(run.lowers + (g * run.length + at), lower)
-                nearest = least(lower, nearest)
+                nearest = vmin(lower, nearest)
             if not record.runners.size:
                 due &= ~((nearest > upper) & (label > -1))
-            group = where(label > -1, lookup(pointer(plan.groups), k, most(label, 0)), -1)
+            group = where(label > -1, lookup(pointer(plan.groups), k, vmax(label, 0)), -1)
         store(run.notes + (_OWN + at), where(due, group, _SKIPPED))
         store(run.notes + (_LABEL + at), label)
-        due_rows += append(run.notes + (_TODO + due_rows), due, lane_numbers() + (run.begin + at))
+        due_rows += compress_store(run.notes + (_TODO + due_rows), due, iota() + (run.begin + at))
     return due_rows
 
 
-@inlined
-def _visit(plan: Plan, run: _Run, padded: int, mask: int, runners: bool) -> int:
+@inline_function
+def _visit(plan: YinyangCenters, run: _Run, padded: int, mask: int, runners: bool) -> int:
     """Let rows meet their own groups, then any other in reach. Return how many distances that took."""
     notes, distances = run.notes, 0
     for others in range(2):
@@ -190,88 +206,98 @@ def _visit(plan: Plan, run: _Run, padded: int, mask: int, runners: bool) -> int:
                 if others:
                     beyond = load(run.lowers + (g * run.length + at)) > load(run.uppers + at)
                     due = ~(due | beyond | (own == _SKIPPED))
-                count += append(notes + (_TODO + count), due, lane_numbers() + at)
+                count += compress_store(notes + (_TODO + count), due, iota() + at)
             if count:
                 _meet(plan, run, padded, g, count, mask)
                 distances += count * pointer(plan.widths)[g]
         for at in range(0, 0 if others else run.length, LANES):
             own = load(notes + (_OWN + at))
-            scores = gather(notes + (_FOUND + runners * _LINE + at), most(own, 0) * (2 * _LINE) + lane_numbers())
+            scores = gather(notes + (_FOUND + runners * _LINE + at), vmax(own, 0) * (2 * _LINE) + iota())
             reach = where(own > -1, _row_bounds(scores, at, plan, run, mask)[1], np.inf)
             store(run.uppers + at, where(own == _SKIPPED, load(run.uppers + at), reach))
     return distances
 
 
-@inlined
-def _conclude(plan: Plan, run: _Run, record: Record, mask: int) -> bool:
+@inline_function
+def _conclude(plan: YinyangCenters, run: _Run, record: LabelBuffers, mask: int) -> bool:
     """Label the visited rows and renew their bounds. Only those in doubt stay due; say whether there are any."""
     notes, (groups, width), members, doubts = run.notes, plan.members.shape, pointer(plan.members), 0
     for at in range(0, run.length, LANES):
         due = load(notes + (_OWN + at)) != _SKIPPED
-        if not bits_of(due):
+        if not movemask(due):
             continue
-        best = second = spread(np.int32(_UNMET))
-        best_group = second_group = spread(np.int32(0))
+        best = second = splat(np.int32(_UNMET))
+        best_group = second_group = splat(np.int32(0))
         for g in range(groups):
             score = load(notes + (_FOUND + 2 * g * _LINE + at))
-            best_group, best = where(score < best, g, best_group), least(score, best)
+            best_group, best = where(score < best, g, best_group), vmin(score, best)
         upper, unsure = _row_bounds(best, at, plan, run, mask)[1], due & ~due
         for g in range(groups):
             found, lowers = notes + (_FOUND + 2 * g * _LINE + at), run.lowers + (g * run.length + at)
             met = load(found) != _UNMET
-            if bits_of(met):
+            if movemask(met):
                 score = where(best_group == g, load(found + _LINE), load(found))
                 second_group, second = (
                     where(met & (score < second), g, second_group),
-                    where(met, least(score, second), second),
+                    where(met, vmin(score, second), second),
                 )
                 lower = _row_bounds(score, at, plan, run, mask)[0]
                 unsure |= met & ~(lower > upper)
                 store(lowers, where(met, lower, load(lowers)))
-                store(found, spread(np.int32(_UNMET)))
-        label = gather(members, best_group * width + least(best & mask, width - 1))
+                store(found, splat(np.int32(_UNMET)))
+        label = gather(members, best_group * width + vmin(best & mask, width - 1))
         store(notes + (_LABEL + at), where(due, label, load(notes + (_LABEL + at))))
         store(run.uppers + at, where(due, upper, load(run.uppers + at)))
         store(notes + (_OWN + at), where(unsure, label, _SKIPPED))
         store(notes + (_BEST_GROUP + at), best_group)
         store(notes + (_BEST + at), best)
         if record.runners.size:
-            runner = gather(members, second_group * width + least(second & mask, width - 1))
-            store(pointer(record.runners) + (run.begin + at), most(runner, 0))
-        doubts |= bits_of(unsure)
+            runner = gather(members, second_group * width + vmin(second & mask, width - 1))
+            store(pointer(record.runners) + (run.begin + at), vmax(runner, 0))
+        doubts |= movemask(unsure)
     return doubts != 0
 
 
-@inlined
-def _decide(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, group: int, count: int) -> None:
+@inline_function
+def _decide(
+    rows: DenseRows, centers: Floats, frame: Quantization, plan: YinyangCenters, run: _Run, group: int, count: int
+) -> None:
     """Measure the listed rows against each centre of a group that the screen cannot rule out."""
     todo, labels, width, d = run.notes + _TODO, run.notes + _LABEL, plan.members.shape[1], rows.d
-    scores, index = stack(spread(np.float32(0)), _TOGETHER), stack(np.int32, 16)
+    scores, index = stack_array(splat(np.float32(0)), _TOGETHER), stack_array(np.int32, 16)
     _padded_list(todo, count)
     for at in range(0, count, _TOGETHER):
         store(index, load(todo + at, _TOGETHER) + run.begin)
-        foresee(rows, index, _TOGETHER)
+        prefetch_rows(rows, index, _TOGETHER)
         held = -1
         for slot in range(group * width, group * width + pointer(plan.widths)[group], LANES):
             _score(plan, run, rows.padded, todo + at, slot, scores)
             for r in range(min(_TOGETHER, count - at)):
                 i, members = todo[at + r], pointer(plan.members) + slot
-                square, residual = spread(run.facts[SQUARE * run.step + i]), spread(run.facts[RESIDUAL * run.step + i])
-                lower = _bounds(tagged(scores[r], spread(np.int32(0)), 0), square, residual, plan, run, 0)[0]
-                close = bits_of(~(lower > run.uppers[i]) & (load(members) > -1))
+                square, residual = splat(run.facts[SQUARE * run.step + i]), splat(run.facts[RESIDUAL * run.step + i])
+                lower = _bounds(tagged(scores[r], splat(np.int32(0)), 0), square, residual, plan, run, 0)[0]
+                close = movemask(~(lower > run.uppers[i]) & (load(members) > -1))
                 if close and held != r:
-                    read(rows, index + r, 1, run.room)
+                    read_rows(rows, index + r, 1, run.room)
                     held = r
                 while close:
-                    j, close = members[lowest_bit(close)], close & close - 1
-                    squared = exact(run.room, pointer(centers) + j * d, pointer(frame.scale), d)
+                    j, close = members[trailing_zeros(close)], close & close - 1
+                    squared = squared_distance(run.room, pointer(centers) + j * d, pointer(frame.scale), d)
                     if squared < run.squares[i] or (squared == run.squares[i] and j < labels[i]):
                         run.squares[i], labels[i] = squared, j
                         run.uppers[i] = min(math.sqrt(squared) * frame.unit * (1 + 4 * EPSILON) + FLOOR, run.uppers[i])
 
 
-@routine
-def _settle(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, record: Record, mask: int) -> None:
+@device_function
+def _settle(
+    rows: DenseRows,
+    centers: Floats,
+    frame: Quantization,
+    plan: YinyangCenters,
+    run: _Run,
+    record: LabelBuffers,
+    mask: int,
+) -> None:
     """Label the rows in doubt by float64."""
     notes = run.notes
     for i in range(run.rows):
@@ -282,37 +308,44 @@ def _settle(rows: Rows, centers: Floats, frame: Frame, plan: Plan, run: _Run, re
         for at in range(0, run.length, LANES):
             beyond = load(run.lowers + (g * run.length + at)) > load(run.uppers + at)
             due = (load(notes + (_OWN + at)) != _SKIPPED) & (~beyond | (load(notes + (_BEST_GROUP + at)) == g))
-            count += append(notes + (_TODO + count), due, lane_numbers() + at)
+            count += compress_store(notes + (_TODO + count), due, iota() + at)
         if count:
             _decide(rows, centers, frame, plan, run, g, count)
     for at in range(0, run.length, LANES):
         screened = load(notes + (_OWN + at))
-        if bits_of((screened != _SKIPPED) & (load(notes + (_LABEL + at)) < 0)):
-            pointer(record.broken)[0] = run.begin
-        upsets = bits_of((screened != _SKIPPED) & (screened != load(notes + (_LABEL + at))))
+        if movemask((screened != _SKIPPED) & (load(notes + (_LABEL + at)) < 0)):
+            pointer(record.bad_row)[0] = run.begin
+        upsets = movemask((screened != _SKIPPED) & (screened != load(notes + (_LABEL + at))))
         lower = _row_bounds(load(notes + (_BEST + at)), at, plan, run, mask)[0]
         while upsets:  # the screen's favourite is now one of the others, and the nearest of them in its group
-            r, upsets = lowest_bit(upsets), upsets & upsets - 1
+            r, upsets = trailing_zeros(upsets), upsets & upsets - 1
             run.lowers[notes[_BEST_GROUP + at + r] * run.length + at + r] = lower[r]
             if record.runners.size:
                 pointer(record.runners)[run.begin + at + r] = max(screened[r], 0)
 
 
-@inlined
-def _publish(run: _Run, record: Record, place: int) -> int:
+@inline_function
+def _publish(run: _Run, record: LabelBuffers, place: int) -> int:
     """Write the run's labels and moves to the record, and return how many moved."""
     moved, notes, labels = 0, run.notes, pointer(record.labels) + run.begin
     for at in range(0, run.length, LANES):
         old, new = load(labels + at), load(notes + (_LABEL + at))
         store(labels + at, new)
-        append(notes + (_OLDS + moved), old != new, old)
-        moved += append(notes + (_TODO + moved), old != new, lane_numbers() + (run.begin + at))
+        compress_store(notes + (_OLDS + moved), old != new, old)
+        moved += compress_store(notes + (_TODO + moved), old != new, iota() + (run.begin + at))
     return note_moves(record, place, notes + _TODO, notes + _OLDS, moved if record.moves.size else 0)  # type: ignore[no-any-return]
 
 
 @kernel
 def assign(
-    queue: Queue, scratch: Scratch, rows: Rows, centers: Floats, frame: Frame, plan: Plan, record: Record, kept: Memory
+    queue: Queue,
+    scratch: Scratch,
+    rows: DenseRows,
+    centers: Floats,
+    frame: Quantization,
+    plan: YinyangCenters,
+    record: LabelBuffers,
+    kept: YinyangState,
 ) -> None:
     """Label every row. With nothing `kept`, or if `record` wants runners-up, every row is visited."""
     (groups, width), padded, bounded = plan.members.shape, rows.padded, kept.uppers.size > 0
@@ -322,8 +355,8 @@ def assign(
     spare_rows = aligned(squares + _LINE, kept.packed)
     room = aligned(spare_rows + RUN * padded, np.float64)
     for at in range(0, groups * _LINE, LANES):
-        store(notes + (_FOUND + at + at // _LINE * _LINE), spread(np.int32(_UNMET)))
-    part = claim(queue, -1)
+        store(notes + (_FOUND + at + at // _LINE * _LINE), splat(np.int32(_UNMET)))
+    part = next_part(queue, -1)
     while part >= 0:
         first, end, moved, distances = part * record.size, min(rows.n, (part + 1) * record.size), 0, 0
         for begin in range(first, end, RUN):
@@ -346,4 +379,4 @@ def assign(
                     _settle(rows, centers, frame, plan, run, record, mask)
                 moved += _publish(run, record, first + moved)
         pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, distances
-        part = claim(queue, part)
+        part = next_part(queue, part)

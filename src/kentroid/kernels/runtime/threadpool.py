@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.kernels.jit import Compiled, inlined, kernel
-from kentroid.kernels.primitives import add_atomically, pointer
+from kentroid.kernels.runtime.intrinsics import atomic_add, pointer
+from kentroid.kernels.runtime.jit import Compiled, inline_function, kernel
 
 Queue = NDArray[np.int64]
 Scratch = NDArray[np.uint8]
@@ -38,13 +38,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_helpers)
 
 
-@inlined
-def claim(queue: Queue, finished: int) -> int:
+@inline_function
+def next_part(queue: Queue, finished: int) -> int:
     """Report a part as `finished` (-1 at first), and return the next to do, or -1."""
     counters = pointer(queue)
     if finished >= 0:
-        add_atomically(counters + DONE, 1)
-    part: int = add_atomically(counters + NEXT, 1)
+        atomic_add(counters + DONE, 1)
+    part: int = atomic_add(counters + NEXT, 1)
     return part if part < counters[END] else -1
 
 
@@ -53,7 +53,7 @@ def _all_done(queue: Queue) -> bool:
     """Watch for a moment, which is far quicker than sleeping and being woken."""
     counters = pointer(queue)
     patience = 100_000
-    while patience and add_atomically(counters + DONE, 0) < counters[END]:
+    while patience and atomic_add(counters + DONE, 0) < counters[END]:
         patience -= 1
     return patience > 0
 
@@ -69,7 +69,7 @@ def _help() -> None:
         del arguments
 
 
-def share(work: Compiled, threads: int, parts: int, cost: float, scratch: int, *arguments: Any) -> None:
+def parallel_for(work: Compiled, threads: int, parts: int, cost: float, scratch: int, *arguments: Any) -> None:
     """Run a shared kernel over `parts`, which take roughly `cost` nanoseconds in all, with `scratch` bytes a thread."""
     room = np.empty(scratch + _SLACK, np.uint8)
     if cost < 2 * _WORTH_A_THREAD:

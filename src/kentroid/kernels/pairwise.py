@@ -7,22 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats
-from kentroid.kernels.frame import Frame
-from kentroid.kernels.jit import LANES, kernel
-from kentroid.kernels.primitives import aligned, lowest_bit, pointer, stack
-from kentroid.kernels.rows import BATCH, Rows, exact, read_run
-from kentroid.kernels.simd import bits_of, convert, fma, lane_numbers, load, root, spread, store, store_some, total
-from kentroid.kernels.team import Queue, Scratch, claim
+from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
+from kentroid.kernels.runtime.intrinsics import aligned, pointer, stack_array, trailing_zeros
+from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.simd import (
+    convert,
+    fma,
+    iota,
+    load,
+    masked_store,
+    movemask,
+    reduce_add,
+    splat,
+    sqrt,
+    store,
+)
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.screening import Quantization
 
 _TOGETHER = 8 if LANES >= 8 else 4
 
 
-def panel_room(k: int, d: int, dtype: Any) -> NDArray[Any]:
+def allocate_panels(k: int, d: int, dtype: Any) -> NDArray[Any]:
     return np.empty((k + LANES) * (d + 1) + 16, dtype)
 
 
 @kernel
-def lay_out(centers: Floats, frame: Frame, room: NDArray[Any]) -> None:
+def pack_centers(centers: Floats, frame: Quantization, room: NDArray[Any]) -> None:
     """Write the centres in panels of `LANES`: minus twice each column, then their squared lengths."""
     k, d = centers.shape
     panels = aligned(pointer(room), room)
@@ -36,13 +47,13 @@ def lay_out(centers: Floats, frame: Frame, room: NDArray[Any]) -> None:
 
 
 @kernel
-def distances(
+def pairwise_distances(
     queue: Queue,
     scratch: Scratch,
-    rows: Rows,
+    rows: DenseRows,
     size: int,
     centers: Floats,
-    frame: Frame,
+    frame: Quantization,
     room: NDArray[Any],
     cancelled: float,
     plain: bool,
@@ -57,25 +68,25 @@ def distances(
     padded, panels = rows.padded, aligned(pointer(room), room)
     batch = aligned(pointer(scratch), np.float64)
     seen = aligned(batch + BATCH * padded, room)
-    zero = convert(spread(0.0), room)
-    lengths, sums = stack(zero[0], BATCH), stack(zero, _TOGETHER)
-    part = claim(queue, -1)
+    zero = convert(splat(0.0), room)
+    lengths, sums = stack_array(zero[0], BATCH), stack_array(zero, _TOGETHER)
+    part = next_part(queue, -1)
     while part >= 0:
         end = min(rows.n, (part + 1) * size)
         for begin in range(part * size, end, BATCH):
             count = min(BATCH, end - begin)
-            read_run(rows, begin, count, batch)
+            read_range(rows, begin, count, batch)
             for r in range(count):
-                squares = spread(0.0, 8)
+                squares = splat(0.0, 8)
                 for f in range(0, padded, 8):
                     value = load(batch + r * padded + f, 8) - load(pointer(frame.origin) + f, 8)
                     value *= load(pointer(frame.gain) + f, 8)
                     squares = fma(value, value, squares)
                     store(seen + r * padded + f, convert(value, room))
-                lengths[r] = total(squares)
+                lengths[r] = reduce_add(squares)
             for start in range(0, k, LANES):
-                panel, real = panels + start * (d + 1), lane_numbers() < k - start
-                doubts = stack(np.int64, BATCH)
+                panel, real = panels + start * (d + 1), iota() < k - start
+                doubts = stack_array(np.int64, BATCH)
                 for top in range(0, BATCH, _TOGETHER):
                     for r in range(_TOGETHER):
                         sums[r] = zero
@@ -85,15 +96,15 @@ def distances(
                     for r in range(_TOGETHER):
                         both = load(panel + d * LANES) + lengths[top + r]
                         squares_ = both + sums[r]
-                        doubts[top + r] = bits_of(real & ~((squares_ > fma(both, cancelled, 1e-30)) & (both < 1e37)))
-                        result = root(squares_) * (1 / frame.unit) if plain else squares_
+                        doubts[top + r] = movemask(real & ~((squares_ > fma(both, cancelled, 1e-30)) & (both < 1e37)))
+                        result = sqrt(squares_) * (1 / frame.unit) if plain else squares_
                         if top + r < count:
-                            store_some(pointer(out) + (begin + top + r) * k + start, convert(result, out), real)
+                            masked_store(pointer(out) + (begin + top + r) * k + start, convert(result, out), real)
                 for r in range(count):
                     doubt = doubts[r]
                     while doubt:
-                        j = start + lowest_bit(doubt)
+                        j = start + trailing_zeros(doubt)
                         doubt &= doubt - 1
-                        square = exact(batch + r * padded, pointer(centers) + j * d, pointer(frame.scale), d)
+                        square = squared_distance(batch + r * padded, pointer(centers) + j * d, pointer(frame.scale), d)
                         pointer(out)[(begin + r) * k + j] = math.sqrt(square) if plain else square * frame.unit**2
-        part = claim(queue, part)
+        part = next_part(queue, part)

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints, Singles
-from kentroid.kernels.jit import inlined, kernel, routine
-from kentroid.kernels.primitives import Pointer, lowest_bit, pointer
-from kentroid.kernels.simd import bits_of, least, load, most, smallest, spread, store, where
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, trailing_zeros
+from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.simd import load, movemask, reduce_min, splat, store, vmax, vmin, where
 
 # A row's offers lie together, one for each cluster that it may join, and the first also names the row and counts them.
 # Each offer but that for the row's present cluster is a node in the pairing heap of an edge.
@@ -27,23 +27,23 @@ LOW, HIGH, SIZE, QUOTA, EXCESS = range(5)  # lines of `Graph.books`
 OPEN, REACHED, PARENT, PRICE = range(4)  # lines of `Graph.paths`
 
 
-class Offers(NamedTuple):
+class CandidateArcs(NamedTuple):
     links: Ints  # (room, FIELDS)
     values: Floats  # (room, 2)
     used: NDArray[np.int64]  # (1,)
 
 
-class Graph(NamedTuple):
+class FlowGraph(NamedTuple):
     """`width` is k + 1, padded to whole vectors of 8."""
 
     edges: Floats  # (k + 1, width)
     ceilings: Floats  # (k, width)
     heaps: Ints  # (k, width), the top of each edge's heap, or -1
-    books: NDArray[np.int64]  # (5, width)
+    counts: NDArray[np.int64]  # (5, width)
     paths: Floats  # (4, width)
 
 
-@inlined
+@inline_function
 def _meld(links: Pointer, values: Pointer, top: int, other: int) -> int:
     if top < 0 or other < 0:
         return max(top, other)
@@ -56,7 +56,7 @@ def _meld(links: Pointer, values: Pointer, top: int, other: int) -> int:
     return top
 
 
-@routine
+@device_function
 def _without(links: Pointer, values: Pointer, top: int, node: int) -> int:
     """Take a node out of its heap, and return the new top."""
     if node == top:
@@ -79,7 +79,7 @@ def _without(links: Pointer, values: Pointer, top: int, node: int) -> int:
     return _meld(links, values, top, merged)  # type: ignore[no-any-return]
 
 
-@routine
+@device_function
 def _post(links: Pointer, values: Pointer, heaps: Pointer, own: int) -> None:
     """Add a row's offers to the heaps of the cluster that its offer `own` names."""
     first = links[own * FIELDS + FIRST]
@@ -90,46 +90,46 @@ def _post(links: Pointer, values: Pointer, heaps: Pointer, own: int) -> None:
             heaps[b] = _meld(links, values, np.int64(heaps[b]), node)
 
 
-@routine
-def _shortest(graph: Graph, source: int) -> int:
+@device_function
+def _shortest(graph: FlowGraph, source: int) -> int:
     """Find the nearest node that lacks rows, raise the prices on the way so that the path is free, and return it."""
     width, paths = graph.paths.shape[1], pointer(graph.paths)
     frontier, reached, prices = paths + OPEN * width, paths + REACHED * width, paths + PRICE * width
     for v in range(0, width, 8):
-        store(frontier + v, spread(np.inf, 8))
-        store(reached + v, spread(np.inf, 8))
+        store(frontier + v, splat(np.inf, 8))
+        store(reached + v, splat(np.inf, 8))
     node, far = source, 0.0
-    while graph.books[EXCESS, node] >= 0:
-        frontier[node], reached[node], nearest = np.nan, far, spread(np.inf, 8)
+    while graph.counts[EXCESS, node] >= 0:
+        frontier[node], reached[node], nearest = np.nan, far, splat(np.inf, 8)
         edges, parents = pointer(graph.edges) + node * width, paths + PARENT * width
         for v in range(0, width, 8):
             known = load(frontier + v, 8)
-            through = most(load(edges + v, 8) + load(prices + v, 8) - prices[node], 0.0) + far
+            through = vmax(load(edges + v, 8) + load(prices + v, 8) - prices[node], 0.0) + far
             store(parents + v, where(through < known, float(node), load(parents + v, 8)))
-            known = least(through, known)
+            known = vmin(through, known)
             store(frontier + v, known)
-            nearest = least(known, nearest)
-        far = smallest(nearest)
+            nearest = vmin(known, nearest)
+        far = reduce_min(nearest)
         for v in range(0, width, 8):
-            found = bits_of(load(frontier + v, 8) <= far)
+            found = movemask(load(frontier + v, 8) <= far)
             if found:
-                node = v + lowest_bit(found)
+                node = v + trailing_zeros(found)
                 break
     for v in range(0, width, 8):
-        store(prices + v, load(prices + v, 8) + most(far - load(reached + v, 8), 0.0))
+        store(prices + v, load(prices + v, 8) + vmax(far - load(reached + v, 8), 0.0))
     return node
 
 
-@inlined
-def _set_quota(graph: Graph, k: int, j: int, quota: int) -> None:
-    books = graph.books
-    books[QUOTA, j] = quota
-    graph.edges[j, k] = 0.0 if quota < books[HIGH, j] else np.inf
-    graph.edges[k, j] = 0.0 if quota > books[LOW, j] else np.inf
+@inline_function
+def _set_quota(graph: FlowGraph, k: int, j: int, quota: int) -> None:
+    counts = graph.counts
+    counts[QUOTA, j] = quota
+    graph.edges[j, k] = 0.0 if quota < counts[HIGH, j] else np.inf
+    graph.edges[k, j] = 0.0 if quota > counts[LOW, j] else np.inf
 
 
 @kernel
-def recount(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64]) -> None:
+def update_sizes(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64]) -> None:
     """Bring the sizes up to date with the `listed` rows, whose labels were `olds`."""
     for at in range(listed.size):
         old, new = pointer(olds)[at], pointer(labels)[pointer(listed)[at]]
@@ -139,9 +139,9 @@ def recount(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64]) ->
 
 
 @kernel
-def balance(
-    graph: Graph,
-    offers: Offers,
+def successive_shortest_paths(
+    graph: FlowGraph,
+    offers: CandidateArcs,
     firsts: Ints,
     prices: Floats,
     labels: Ints,
@@ -152,16 +152,16 @@ def balance(
     Each row must be in its cheapest cluster at these `prices`. The new prices are left in `graph.paths[PRICE]`.
     Returns how many rows are still in excess, and a count of the steps taken.
     """
-    (k, width), books = graph.heaps.shape, graph.books
+    (k, width), counts = graph.heaps.shape, graph.counts
     links, values, heaps = pointer(offers.links), pointer(offers.values), pointer(graph.heaps)
     price, parent = pointer(graph.paths) + PRICE * width, pointer(graph.paths) + PARENT * width
-    price[k], books[EXCESS, k], wanted = 0.0, 0, 0
+    price[k], counts[EXCESS, k], wanted = 0.0, 0, 0
     for j in range(k):
-        low, high, size, price[j] = books[LOW, j], books[HIGH, j], books[SIZE, j], prices[j]
+        low, high, size, price[j] = counts[LOW, j], counts[HIGH, j], counts[SIZE, j], prices[j]
         quota = high if prices[j] > 0 else low if prices[j] < 0 else min(max(size, low), high)
         _set_quota(graph, k, j, quota)
-        books[EXCESS, j] = size - quota
-        books[EXCESS, k] -= size - quota
+        counts[EXCESS, j] = size - quota
+        counts[EXCESS, k] -= size - quota
         wanted |= size != quota
     if not wanted:
         return 0, 0
@@ -178,30 +178,30 @@ def balance(
 
     left = steps = 0
     for source in range(k + 1):
-        while books[EXCESS, source] > 0:
+        while counts[EXCESS, source] > 0:
             sink = b = _shortest(graph, source)
             steps += 4 + k // 8
-            amount = min(books[EXCESS, source], -books[EXCESS, sink])
+            amount = min(counts[EXCESS, source], -counts[EXCESS, sink])
             while b != source:
                 a = int(parent[b])
                 if a == k or b == k:
                     amount = min(
-                        amount, books[QUOTA, b] - books[LOW, b] if a == k else books[HIGH, a] - books[QUOTA, a]
+                        amount, counts[QUOTA, b] - counts[LOW, b] if a == k else counts[HIGH, a] - counts[QUOTA, a]
                     )
                 else:
                     top = heaps[a * width + b]
                     amount = min(amount, int(top >= 0 and values[2 * top + KEY] <= graph.edges[a, b]))
                 b = a
             if not amount:
-                left += books[EXCESS, source]
+                left += counts[EXCESS, source]
                 break
-            books[EXCESS, source] -= amount
-            books[EXCESS, sink] += amount
+            counts[EXCESS, source] -= amount
+            counts[EXCESS, sink] += amount
             b = sink
             while b != source:  # from the end, so that no row which arrives can be the next to leave
                 a = int(parent[b])
                 if a == k or b == k:
-                    _set_quota(graph, k, min(a, b), books[QUOTA, min(a, b)] + (-amount if a == k else amount))
+                    _set_quota(graph, k, min(a, b), counts[QUOTA, min(a, b)] + (-amount if a == k else amount))
                 else:
                     taken = np.int64(heaps[a * width + b])
                     first = links[taken * FIELDS + FIRST]
@@ -219,10 +219,10 @@ def balance(
                             graph.edges[b, c] = min(graph.edges[b, c], values[2 * node + KEY])
                     labels[links[first * FIELDS + ROW]], gaps[links[first * FIELDS + ROW]] = b, -1.0
                     steps += len(nodes)
-                    books[SIZE, a] -= 1
-                    books[SIZE, b] += 1
+                    counts[SIZE, a] -= 1
+                    counts[SIZE, b] += 1
                 b = a
     for j in range(k):  # a price says which limit binds, so rounding must not give it a sign
-        low, high, quota, value = books[LOW, j], books[HIGH, j], books[QUOTA, j], price[j] - price[k]
+        low, high, quota, value = counts[LOW, j], counts[HIGH, j], counts[QUOTA, j], price[j] - price[k]
         price[j] = min(max(value, 0.0 if quota > low else -np.inf), 0.0 if quota < high else np.inf)
     return left, steps

@@ -31,7 +31,7 @@ LANES = _lanes()  # float32 values in a vector
 
 # Kernels inline each other across files and hold the lane count as a constant, which Numba's own cache key misses.
 _STAMP = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     + f"{LANES} {config.CPU_NAME} {_FEATURE_LIST}".encode()
 ).hexdigest()[:12]
 
@@ -115,11 +115,11 @@ def steady(function: Callable[..., Any]) -> Compiled:
     return call
 
 
-def routine(function: Callable[..., Any]) -> Compiled:
+def device_function(function: Callable[..., Any]) -> Compiled:
     """Compile a function that only kernels call."""
     return numba.njit(no_cpython_wrapper=True, **_FLAGS)(function)  # type: ignore[no-any-return]
 
 
-def inlined(function: Callable[..., Any]) -> Compiled:
+def inline_function(function: Callable[..., Any]) -> Compiled:
     """Compile a function into each of its callers, so that its constant arguments fold away."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)(function)  # type: ignore[no-any-return]

@@ -3,28 +3,28 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
-from kentroid.kernels.jit import steady
-from kentroid.kernels.primitives import aligned, pointer
-from kentroid.kernels.rows import BATCH, Rows, exact, read_run
-from kentroid.kernels.simd import fma, least, load, most, spread, store
-from kentroid.kernels.team import Queue, Scratch, claim
+from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
+from kentroid.kernels.runtime.intrinsics import aligned, pointer
+from kentroid.kernels.runtime.jit import steady
+from kentroid.kernels.runtime.simd import fma, load, splat, store, vmax, vmin
+from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
 
 
 @steady
-def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Floats, out: Floats) -> None:
+def column_stats(queue: Queue, scratch: Scratch, rows: DenseRows, size: int, weights: Floats, out: Floats) -> None:
     """Each column's lowest and highest value, a first value, and the sums of offsets from it and of their squares.
 
     `out` is (parts, 5, padded). Rows of no weight are passed over. A NaN shows in the sums.
     """
     batch, padded = aligned(pointer(scratch), np.float64), rows.padded
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         end, found, fresh = min(rows.n, (part + 1) * size), pointer(out) + part * 5 * padded, True
         for start in range(part * size, end, BATCH):
             count, empty = min(BATCH, end - start), fresh
-            read_run(rows, start, count, batch)
+            read_range(rows, start, count, batch)
             for f in range(0, padded, 8):
-                low, high, first = spread(np.inf, 8), spread(-np.inf, 8), spread(0.0, 8)
+                low, high, first = splat(np.inf, 8), splat(-np.inf, 8), splat(0.0, 8)
                 offsets = squares = first
                 fresh, at = empty, found + f
                 if not fresh:
@@ -36,7 +36,7 @@ def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Flo
                         value = load(batch + r * padded + f, 8)
                         if fresh:
                             first, fresh = value, False
-                        low, high = least(value, low), most(value, high)
+                        low, high = vmin(value, low), vmax(value, high)
                         pull = (value - first) * weight
                         offsets, squares = offsets + pull, fma(pull, value - first, squares)
                 store(at, low)
@@ -44,14 +44,14 @@ def describe(queue: Queue, scratch: Scratch, rows: Rows, size: int, weights: Flo
                 store(at + 2 * padded, first)
                 store(at + 3 * padded, offsets)
                 store(at + 4 * padded, squares)
-        part = claim(queue, part)
+        part = next_part(queue, part)
 
 
 @steady
-def measure(
+def assigned_distances(
     queue: Queue,
     scratch: Scratch,
-    rows: Rows,
+    rows: DenseRows,
     size: int,
     weights: Floats,
     scale: Floats,
@@ -62,15 +62,15 @@ def measure(
 ) -> None:
     """Each part's weighted sum of squared distances from rows to their centres; and each row's, if `each` has room."""
     batch, d = aligned(pointer(scratch), np.float64), rows.d
-    part = claim(queue, -1)
+    part = next_part(queue, -1)
     while part >= 0:
         end, result = min(rows.n, (part + 1) * size), 0.0
         for start in range(part * size, end, BATCH):
             count, subtotal = min(BATCH, end - start), 0.0
-            read_run(rows, start, count, batch)
+            read_range(rows, start, count, batch)
             for r in range(count):
                 center = pointer(centers) + pointer(labels)[start + r] * d
-                squared = exact(batch + r * rows.padded, center, pointer(scale), d)
+                squared = squared_distance(batch + r * rows.padded, center, pointer(scale), d)
                 weight = pointer(weights)[start + r] if weights.size else 1.0
                 if weight > 0:
                     subtotal += weight * squared
@@ -78,4 +78,4 @@ def measure(
                     pointer(each)[start + r] = squared
             result += subtotal
         pointer(totals)[part] = result
-        part = claim(queue, part)
+        part = next_part(queue, part)

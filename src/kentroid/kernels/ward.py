@@ -3,22 +3,22 @@
 import math
 
 from kentroid.core.types import Floats
-from kentroid.kernels.jit import kernel
-from kentroid.kernels.primitives import pointer
-from kentroid.kernels.simd import fma, load, spread, total
+from kentroid.kernels.runtime.intrinsics import pointer
+from kentroid.kernels.runtime.jit import kernel
+from kentroid.kernels.runtime.simd import fma, load, reduce_add, splat
 
 
 @kernel
-def spacing(centers: Floats, scale: Floats, apart: Floats) -> None:
+def center_distances(centers: Floats, scale: Floats, apart: Floats) -> None:
     """Fill `apart` (k, k) with the squared distances between centres."""
     k, d = centers.shape
     for i in range(k):
         for j in range(i + 1):
-            first, second, squares = pointer(centers) + i * d, pointer(centers) + j * d, spread(0.0, 8)
+            first, second, squares = pointer(centers) + i * d, pointer(centers) + j * d, splat(0.0, 8)
             for f in range(0, d - 7, 8):
                 offsets = (load(first + f, 8) - load(second + f, 8)) * load(pointer(scale) + f, 8)
                 squares = fma(offsets, offsets, squares)
-            square = total(squares)
+            square = reduce_add(squares)
             for f in range(d & -8, d):
                 offset = (first[f] - second[f]) * pointer(scale)[f]
                 square += offset * offset
@@ -26,7 +26,7 @@ def spacing(centers: Floats, scale: Floats, apart: Floats) -> None:
 
 
 @kernel
-def join(centers: Floats, weights: Floats, apart: Floats, times: int) -> None:
+def merge_clusters(centers: Floats, weights: Floats, apart: Floats, times: int) -> None:
     """Join the two clusters whose union adds least inertia, several times, in place. One that is gone weighs -1."""
     k, d = centers.shape
     center, weight, square = pointer(centers), pointer(weights), pointer(apart)

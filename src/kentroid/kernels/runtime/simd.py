@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from kentroid.kernels.jit import FEATURES, LANES
-from kentroid.kernels.primitives import I8, I32, I64, Emitter, call, llvm_type, primitive, register
+from kentroid.kernels.runtime.intrinsics import I8, I32, I64, Emitter, call, intrinsic, llvm_type, register
+from kentroid.kernels.runtime.jit import FEATURES, LANES
 
 Vector = Any
 
@@ -121,34 +121,34 @@ register(
     [VectorType, types.Integer],
 )
 
-least = primitive(_extreme("<"))  # of two vectors; the second where either is NaN
-most = primitive(_extreme(">"))
-fma = primitive(_builtin("fmuladd"))
-root = primitive(_builtin("sqrt"))
-rounded = primitive(_builtin("rint"))
-where = primitive(_lanewise(lambda b, _, mask, x, y: b.select(mask, x, y)))
+vmin = intrinsic(_extreme("<"))  # of two vectors; the second where either is NaN
+vmax = intrinsic(_extreme(">"))
+fma = intrinsic(_builtin("fmuladd"))
+sqrt = intrinsic(_builtin("sqrt"))
+rint = intrinsic(_builtin("rint"))
+where = intrinsic(_lanewise(lambda b, _, mask, x, y: b.select(mask, x, y)))
 
 
 def _width(count: Any) -> int:
     return LANES if count is None else int(count.literal_value)
 
 
-@primitive
+@intrinsic
 def load(start: Any, count: Any = None) -> Emitter:
     """The next `count` elements, by default `LANES`."""
     result = VectorType(start.dtype, _width(count))
     return result, lambda b, at, *_: b.load(b.bitcast(at, llvm_type(result).as_pointer()), align=1)
 
 
-@primitive
+@intrinsic
 def store(start: Any, vector: Any) -> Emitter:
     if start.dtype != vector.element:
         return None
     return types.void, lambda b, at, value: b.store(value, b.bitcast(at, value.type.as_pointer()), align=1)
 
 
-@primitive
-def store_some(start: Any, vector: Any, mask: Any) -> Emitter:
+@intrinsic
+def masked_store(start: Any, vector: Any, mask: Any) -> Emitter:
     """Store the lanes that `mask` picks, and touch no other memory."""
 
     def emit(b: Any, at: Any, value: Any, chosen: Any) -> None:
@@ -158,32 +158,32 @@ def store_some(start: Any, vector: Any, mask: Any) -> Emitter:
     return types.void, emit
 
 
-@primitive
-def spread(scalar: Any, count: Any = None) -> Emitter:
+@intrinsic
+def splat(scalar: Any, count: Any = None) -> Emitter:
     return VectorType(types.unliteral(scalar), _width(count)), lambda b, x, *_: broadcast(b, x, _width(count))
 
 
-@primitive
-def lane_numbers(count: Any = None) -> Emitter:
+@intrinsic
+def iota(count: Any = None) -> Emitter:
     width = _width(count)
     return VectorType(types.int32, width), lambda *_: ir.VectorType(I32, width)(list(range(width)))
 
 
-@primitive
+@intrinsic
 def convert(vector: Any, target: Any) -> Emitter:
     """Each lane as another type of number, given as its class or as a pointer to it."""
     return VectorType(target.dtype, vector.width), lambda b, x, _: converted(b, x, vector.element, target.dtype)
 
 
-@primitive
-def reinterpret(vector: Any, target: Any) -> Emitter:
+@intrinsic
+def bitcast(vector: Any, target: Any) -> Emitter:
     """The same bits as another type of the same size."""
     result = VectorType(target.dtype, vector.width)
     return result, lambda b, x, _: b.bitcast(x, llvm_type(result))
 
 
-@primitive
-def bits_of(mask: Any) -> Emitter:
+@intrinsic
+def movemask(mask: Any) -> Emitter:
     """A comparison's result as an integer, lane 0 lowest."""
     return types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(mask.width)), I64)
 
@@ -203,12 +203,12 @@ def _folding(combine: Callable[..., Emitter]) -> Callable[..., Emitter]:
     return define
 
 
-total = primitive(_folding(_arithmetic("add", "fadd")))
-smallest = primitive(_folding(_extreme("<")))
-largest = primitive(_folding(_extreme(">")))
+reduce_add = intrinsic(_folding(_arithmetic("add", "fadd")))
+reduce_min = intrinsic(_folding(_extreme("<")))
+reduce_max = intrinsic(_folding(_extreme(">")))
 
 
-@primitive
+@intrinsic
 def two_smallest(firsts: Any, seconds: Any) -> Emitter:
     """Given each lane's two smallest integers for `LANES` rows, the two smallest of each row: row r in lane r.
 
@@ -244,13 +244,13 @@ def _picked(b: Any, x: Any, index: Any) -> Any:
     return result
 
 
-@primitive
-def pick_lanes(vector: Any, lanes: Any) -> Emitter:
+@intrinsic
+def permute(vector: Any, lanes: Any) -> Emitter:
     """`vector[lanes % LANES]`, which is one instruction."""
     return vector, _picked
 
 
-@primitive
+@intrinsic
 def gather(table: Any, index: Any) -> Emitter:
     """`table[index]` for a vector of indices."""
     kind = VectorType(table.dtype, index.width)
@@ -264,7 +264,7 @@ def gather(table: Any, index: Any) -> Emitter:
     return kind, emit
 
 
-@primitive
+@intrinsic
 def scatter(table: Any, index: Any, values: Any) -> Emitter:
     """`table[index[r]] = values[r]` for `LANES` indices and values in memory."""
 
@@ -277,8 +277,8 @@ def scatter(table: Any, index: Any, values: Any) -> Emitter:
     return types.void, emit
 
 
-@primitive
-def append(out: Any, mask: Any, vector: Any) -> Emitter:
+@intrinsic
+def compress_store(out: Any, mask: Any, vector: Any) -> Emitter:
     """Write the int32 lanes that `mask` picks, and return how many. It may overwrite `LANES` in all."""
     width = min(LANES, 8)
 

@@ -3,15 +3,15 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints, Singles
-from kentroid.kernels.jit import LANES, kernel
-from kentroid.kernels.primitives import pointer, stack
-from kentroid.kernels.simd import fma, load, most, store
+from kentroid.kernels.runtime.intrinsics import pointer, stack_array
+from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.simd import fma, load, store, vmax
 
-MOST_CANDIDATES = 256
+MAX_CANDIDATES = 256
 
 
 @kernel
-def choose(squares: Singles, weights: Singles, closest: Singles, mass: Floats, chosen: Ints) -> int:
+def choose_candidates(squares: Singles, weights: Singles, closest: Singles, mass: Floats, chosen: Ints) -> int:
     """Take candidates one by one, each time the one that lowers the error most; return how many were taken.
 
     `squares` is (rows, candidates in whole vectors). `closest` holds each row's square to its nearest centre so far,
@@ -19,13 +19,13 @@ def choose(squares: Singles, weights: Singles, closest: Singles, mass: Floats, c
     """
     n, width = squares.shape
     matrix, near, weight = pointer(squares), pointer(closest), pointer(weights)
-    gains, error = stack(np.float32, MOST_CANDIDATES), 0.0
+    gains, error = stack_array(np.float32, MAX_CANDIDATES), 0.0
     for c in range(width):
         gains[c] = 0
     for i in range(n):
         error += pointer(mass)[i]
         for c in range(0, width, LANES):
-            store(gains + c, fma(most(near[i] - load(matrix + i * width + c), 0), weight[i], load(gains + c)))
+            store(gains + c, fma(vmax(near[i] - load(matrix + i * width + c), 0), weight[i], load(gains + c)))
     left = error
     for taken in range(chosen.size):
         best = 0
@@ -41,6 +41,6 @@ def choose(squares: Singles, weights: Singles, closest: Singles, mass: Floats, c
                 near[i], pointer(mass)[i] = new, new * weight[i]
                 for c in range(0, width if taken + 1 < chosen.size else 0, LANES):
                     square = load(matrix + i * width + c)
-                    store(gains + c, fma(most(new - square, 0) - most(old - square, 0), weight[i], load(gains + c)))
+                    store(gains + c, fma(vmax(new - square, 0) - vmax(old - square, 0), weight[i], load(gains + c)))
         gains[best] = -np.inf
     return chosen.size
