@@ -1,0 +1,76 @@
+"""Names, counts and numbers as they appear in notes, messages, pictures and pages."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 point" and "1,200 points"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: object, width: int = 60) -> str:
+    """One line of about `width` letters, without the control characters that a terminal would obey.
+
+    The middle is cut, since long names tend to differ at their ends.
+    """
+    line = str(text)
+    if len(line) > 8 * width:
+        line = line[: 4 * width] + line[-4 * width :]
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in line).split())
+    if display_width(line) <= width:
+        return line
+    kept = width * len(line) // display_width(line) - 1
+    tail = kept // 3
+    return f"{line[: kept - tail]}…{line[len(line) - tail :]}"
+
+
+def display_width(text: str) -> int:
+    """The terminal columns that a text takes. East Asian letters take two."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+
+
+def quoted(text: object, width: int = 60) -> str:
+    """The user's text on one short line, in quotes."""
+    return f"'{shortened(text, width)}'"
+
+
+def joined(items: list[str]) -> str:
+    """a, b and c."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Names in quotes: 'a', 'b' and 'c'."""
+    items = list(names)
+    shown = [quoted(name) for name in items[:most]]
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return joined(shown)
+
+
+def rounded(value: float, spread: float = 0.0) -> str:
+    """A number for reading: three significant digits, or more where the column's `spread` lies below them."""
+    if not math.isfinite(value):
+        return ""
+    if value == 0:
+        return "0"
+    size = min(abs(value), 10 * spread) if spread > 0 else abs(value)
+    if abs(value) >= 1e15 or size < 1e-9:
+        return f"{value:.4g}"
+    if size >= 1e6:
+        thousands = int(math.log10(size) // 3)
+        unit = 1000**thousands
+        return rounded(value / unit, spread / unit) + {2: "M", 3: "bn", 4: "tn"}[thousands]
+    decimals = max(0, 2 - math.floor(math.log10(size)))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def folded(name: str) -> str:
+    """A name without the differences that people do not mean: letter case, spacing, and how accents are stored."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
