@@ -17,13 +17,13 @@ from kentroid import KMeans, engine
 from kentroid.core.loop import Rules, lloyd
 from kentroid.core.options import Options
 from kentroid.engine import lazy
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 
 def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 64))):
     heading("On a warm disk with 128 MB, default fit", "rows x columns, k", "memory", "disk", "ratio", "inertia ratio")
     for n, d, k in cases:
-        X, options, store = overlapping(n, d, k), Options(k, random_state=0), Store(128 << 20)
+        X, options, store = overlapping(n, d, k), Options(k, random_state=0), RowStore(128 << 20)
         store.append(X)
 
         def stored(store=store, options=options):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kentroid.engine.line import exact_centers
 from kentroid.sources.base import Memory
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -123,7 +123,7 @@ def test_it_declines_what_it_cannot_solve_exactly():
 
 
 def test_rows_in_pieces_give_the_same_centres():
-    values, store = np.random.default_rng(0).exponential(size=60_000), Store(100_000)
+    values, store = np.random.default_rng(0).exponential(size=60_000), RowStore(100_000)
     store.append(values[:, None])
     with store.source(False, 1) as source:
         source.open(False)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kentroid import KMeans, engine
 from kentroid.core.options import Options
 from kentroid.errors import InputError
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 
 def naive_outliers(squares, weights, trim):
@@ -94,7 +94,7 @@ def test_rows_on_disk_give_the_same_answer(shape):
     X = rng.standard_t(3, (60_000, 2))
     X = X[np.argsort(abs(X[:, 0]))].round(0 if shape == "repeated" else 16)
     weights = rng.uniform(0, 2, len(X)) if shape == "weighed" else None
-    options, store = Options(3, init=[[-1, 0.1], [1, 0], [0, 1.3]], trim=0.05, tol=1e-3), Store(1 << 20)
+    options, store = Options(3, init=[[-1, 0.1], [1, 0], [0, 1.3]], trim=0.05, tol=1e-3), RowStore(1 << 20)
     store.append(X, weights)
     with store.source(False, 1) as source:
         assert len(source.each(id)) > 2

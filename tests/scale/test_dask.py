@@ -23,7 +23,7 @@ from kentroid.core.options import Options
 from kentroid.engine import lazy
 from kentroid.sources import shipped
 from kentroid.sources.cluster import balance
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 UNEVEN = ((1500, 0, 3, 2497, 0, 2000), (2, 3))
 
@@ -257,7 +257,7 @@ def test_scattered_rows_that_are_lost_give_a_clear_error(cluster, X):
 
 
 def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):
-    store, weights, steps = Store(1 << 18), np.arange(len(X)) % 3.0, []
+    store, weights, steps = RowStore(1 << 18, cluster.scheduler.address), np.arange(len(X)) % 3.0, []
     store.append(X, weights)
 
     def watch(step):
@@ -265,24 +265,20 @@ def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):
         if len(steps) == 3:
             kill_a_worker(cluster)
 
-    with store.source(scheduler=cluster.scheduler.address) as source:
-        found = engine.fit(source, Options(7, init=X[::900], tol=0, callback=watch))
+    found = engine.fit(store, Options(7, init=X[::900], tol=0, callback=watch))
     assert len(steps) > 3
     assert_array_equal(found.labels[:], from_given(X).fit(X, sample_weight=weights).labels_)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(X, monkeypatch):
     monkeypatch.setattr(shipped, "_PATIENCE", 0.2)
-    store = Store()
-    store.append(X)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        with (
-            pytest.raises(InputError, match=f"Cannot reach a Dask scheduler at {address}"),
-            store.source(scheduler=address),
-        ):
-            pass
+        store = RowStore(scheduler=address)
+        store.append(X)
+        with pytest.raises(InputError, match=f"Cannot reach a Dask scheduler at {address}"):
+            engine.fit(store, Options(3))
 
 
 @pytest.mark.parametrize(

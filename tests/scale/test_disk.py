@@ -19,13 +19,13 @@ from kentroid.blocks.dense import DenseBlock
 from kentroid.core.options import Options
 from kentroid.sources import disk, host, store
 from kentroid.sources.scratch import Scratch
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def stored(X, weights=None, memory=1 << 20):
-    rows = Store(memory)
+    rows = RowStore(memory)
     for start in range(0, len(X), 777):
         rows.append(X[start : start + 777], None if weights is None else weights[start : start + 777])
     return rows
@@ -58,7 +58,7 @@ def test_bounds_and_packed_rows_survive_the_move_to_disk(screen, problem):
 @settings(max_examples=50, deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 200), min_size=1).filter(any), st.integers(-50, 900), st.integers(-50, 900))
 def test_any_slice_of_any_pieces_reads_back(sizes, start, stop):
-    X, rows = np.arange(3.0 * sum(sizes)).reshape(-1, 3), Store(memory=1)
+    X, rows = np.arange(3.0 * sum(sizes)).reshape(-1, 3), RowStore(memory=1)
     for piece in np.split(X, np.cumsum(sizes)):
         rows.append(piece)
     assert len(rows.rows) == len(X)
@@ -129,10 +129,10 @@ import sys, time, numpy as np
 from kentroid import engine
 from kentroid.blocks.dense import DenseBlock
 from kentroid.core.options import Options
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 
 def peak(pieces, callback=None):
-    rows = Store(16 << 20)
+    rows = RowStore(16 << 20)
     for _ in range(pieces):
         rows.append(piece)
     with rows.source() as source:
@@ -188,5 +188,7 @@ def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
 
 def test_without_dask_a_scheduler_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(store, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"kentroid\[dask\]"), stored(np.ones((5, 2))).source(scheduler="unused"):
-        pass
+    rows = RowStore(scheduler="unused")
+    rows.append(np.ones((5, 2)))
+    with pytest.raises(InputError, match=r"kentroid\[dask\]"):
+        engine.fit(rows, Options(2))

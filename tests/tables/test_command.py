@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from kentroid.analysis import points
-from kentroid.sources.store import Store
+from kentroid.sources.store import RowStore
 from kentroid.tables import write
 
 FILES = ["clustered.csv", "model.json", "report.html"]
@@ -136,7 +136,7 @@ def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_pieces, opt
     whole = fit("--json", *options).json
     expected = pl.read_csv("out/clustered.csv")
     stores = []
-    monkeypatch.setattr(points, "Store", lambda memory: stores.append(Store(memory)) or stores[-1])
+    monkeypatch.setattr(points, "RowStore", lambda *given: stores.append(RowStore(*given)) or stores[-1])
     assert fit("--json", "--force", "--memory", "10kB", *options).json["inertia"] == pytest.approx(whole["inertia"])
     assert len(stores[0].rows) == 300
     assert pl.read_csv("out/clustered.csv").drop("distance").equals(expected.drop("distance"))

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from kentroid import engine
 from kentroid.core.options import Options
 from kentroid.core.types import Floats
+from kentroid.engine import RowStore, allowed_memory
 from kentroid.errors import InputError
-from kentroid.sources.host import allowed_memory
-from kentroid.sources.store import Store
 
 _OVERHEAD = 500 << 20  # bytes: the libraries, a sample of the table, and the piece in hand
 
@@ -44,10 +43,10 @@ class Points:
     """`append` up to `most` rows of one type and width, then `fit` them."""
 
     def __init__(self, most: int, width: int, dtype: np.dtype[Any], weighted: bool, room: Room) -> None:
-        self.count, self._scheduler = 0, room.scheduler
+        self.count = 0
         budget, needed = room.budget(), most * (width * (dtype.itemsize + 4) + 64)
         self.on_disk = room.scheduler is not None or needed > max(budget - _OVERHEAD, budget // 8)
-        self._store = Store(max(budget // 6, 1 << 20)) if self.on_disk else None
+        self._store = RowStore(max(budget // 6, 1 << 20), room.scheduler) if self.on_disk else None
         self._rows = np.empty((0 if self.on_disk else most, width), dtype)
         self._weights = np.empty(len(self._rows)) if weighted else None
 
@@ -65,5 +64,4 @@ class Points:
         if not self._store:
             weights = None if self._weights is None else self._weights[: self.count]
             return engine.fit(self._rows[: self.count], options, weights)
-        with self._store.source(options.metric == "cosine", options.n_jobs, self._scheduler) as source:
-            return engine.fit(source, options)
+        return engine.fit(self._store, options)

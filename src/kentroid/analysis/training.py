@@ -13,8 +13,7 @@ from kentroid.analysis.modelfile import Recipe
 from kentroid.analysis.points import Points, Room
 from kentroid.core.options import Options, is_whole
 from kentroid.core.types import Floats, Ints
-from kentroid.engine.assigning import refuse_pieces
-from kentroid.engine.inputs import as_centers
+from kentroid.engine import as_centers
 from kentroid.errors import InputError
 from kentroid.tables.features import Feature, Prepared, prepare
 from kentroid.tables.piece import Piece
@@ -117,7 +116,7 @@ def _fit(table: Table, plan: Plan, options: Options, room: Room, report: Report)
     weighted = plan.weights is not None or (options.limited and plan.has_wild_values)
     points = Points(plan.survey.rows, sum(feature.width for feature in plan.features), plan.dtype, weighted, room)
     if points.on_disk:
-        refuse_pieces(options)
+        options.check_streamable()
     left_out, usable = [], []
     pieces = table.numbers() if all(feature.kind == "number" for feature in plan.features) else table.pieces()
     for piece in reported(pieces, "Preparing", plan.survey.rows, report):

@@ -112,6 +112,15 @@ class Options:
                     f"Ask for {len(limit)} clusters, or give one limit for all."
                 )
 
+    def check_streamable(self) -> None:
+        """Refuse options that cannot work on rows that come in pieces: by `partial_fit`, from disk or on a cluster."""
+        if self.limited:
+            raise InputError(
+                "size_min and size_max need all the rows in memory at once, as each row's cluster depends on every "
+                "other row. They do not go with streaming or a Dask cluster. Give fit one array (for the command, "
+                "raise --memory and leave out --scheduler), or leave the limits out."
+            )
+
     @property
     def automatic(self) -> bool:
         """Whether the number of clusters is still to be chosen."""

@@ -17,21 +17,11 @@ from kentroid.sources.trimmed import Trimmed
 MOST_LIMITED = 4096  # clusters with size limits; the solver keeps a few numbers for each pair of them
 
 
-def refuse_pieces(options: Options) -> None:
-    """Refuse what cannot be done to rows that come in pieces: by `partial_fit`, from disk or through Dask."""
-    if options.limited:
-        raise InputError(
-            "size_min and size_max need all the rows in memory at once, as each row's cluster depends on every other "
-            "row. They do not go with streaming or a Dask cluster. Give fit one array (for the command, raise "
-            "--memory and leave out --scheduler), or leave the limits out."
-        )
-
-
 def refuse_misfits(source: Source, options: Options) -> None:
     """Refuse size limits that these rows cannot have, before any row is read."""
     whole = source.whole()
     if whole is None:
-        refuse_pieces(options)
+        options.check_streamable()
     elif options.limited and options.automatic:
         _possible_counts(whole.block.n, options)
     elif options.limited:

@@ -21,6 +21,7 @@ from kentroid.engine.model import Model
 from kentroid.engine.watching import Watcher
 from kentroid.errors import FitWarning, InputError
 from kentroid.sources.base import Memory, Source
+from kentroid.sources.store import RowStore
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,10 @@ class Fit:
 
 def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = FitWarning) -> Fit:
     """Cluster the rows of a matrix, or of a `Source`, which then carries its own weights."""
+    if isinstance(X, RowStore):
+        options.check_streamable()
+        with X.source(options.metric == "cosine", options.n_jobs) as stored:
+            return fit(stored, options, warning=warning)
     if not isinstance(X, Source):
         X = as_matrix(X)
         X = Memory(X, as_weights(weights, X.shape[0]), options.metric == "cosine", thread_count(options.n_jobs))

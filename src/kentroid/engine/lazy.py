@@ -19,7 +19,6 @@ from kentroid.blocks.parts import thread_count
 from kentroid.core.options import Options
 from kentroid.core.types import Matrix
 from kentroid.engine import fitting
-from kentroid.engine.assigning import refuse_pieces
 from kentroid.engine.chunks import LazyModel, as_chunks, weights_for
 from kentroid.engine.inputs import MOST_ROWS, as_weights
 from kentroid.engine.model import Model
@@ -35,7 +34,7 @@ from kentroid.sources.scratch import Scratch
 def fit(X: Any, options: Options, weights: Any, warning: type[Warning]) -> fitting.Fit:
     """`engine.fit` for a Dask collection. The labels are a lazy array, in the rows' chunks."""
     if _client() is not None:
-        refuse_pieces(options)
+        options.check_streamable()
     with source_of(X, weights, options.metric == "cosine", options.n_jobs) as source:
         result = fitting.fit(source, options, warning=warning)
     if options.limited:  # a row's label is then not always its nearest centre

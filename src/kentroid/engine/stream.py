@@ -12,7 +12,6 @@ from kentroid.blocks.parts import thread_count
 from kentroid.core.options import Options
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Ints, Matrix
-from kentroid.engine.assigning import refuse_pieces
 from kentroid.engine.digest import Digest, Sample
 from kentroid.engine.fitting import fit
 from kentroid.engine.inputs import as_matrix, as_weights
@@ -40,7 +39,7 @@ class Stream:
     last: tuple[Matrix, Floats | None]  # the latest piece, and its weights
 
     def __init__(self, options: Options) -> None:
-        refuse_pieces(options)
+        options.check_streamable()
         self._options, rng = replace(options, history=False, callback=None), options.generator()
         self._cosine, self._threads = options.metric == "cosine", thread_count(options.n_jobs)
         k = _ROOM_TO_CHOOSE if options.automatic else int(options.n_clusters)

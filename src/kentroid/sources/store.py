@@ -23,10 +23,11 @@ def block_rows(X: NDArray[Any], memory: int) -> int:
     return max(min(memory, MOST_USEFUL) // (X.shape[1] * (X.itemsize + 4) + 64) & -64, 64)
 
 
-class Store:
+class RowStore:
     """`append` rows, then fit its `source`, which keeps about `memory` bytes in use however many there are."""
 
-    def __init__(self, memory: int = MOST_USEFUL) -> None:
+    def __init__(self, memory: int = MOST_USEFUL, scheduler: str | None = None) -> None:
+        self._scheduler = scheduler
         self._memory, self._scratch = memory, Scratch()
         self._rooms: list[Piece] = []
         self._filled = 0  # rows in the last room
@@ -63,17 +64,17 @@ class Store:
         return Joined([X for X, _ in self._pieces()], self._scratch)
 
     @contextmanager
-    def source(self, cosine: bool = False, n_jobs: int | None = None, scheduler: str | None = None) -> Iterator[Source]:
+    def source(self, cosine: bool = False, n_jobs: int | None = None) -> Iterator[Source]:
         """The rows, to be fitted here or by the workers of a Dask `scheduler`. Their labels are read in slices."""
         arguments = self._pieces(), self._scratch, cosine, thread_count(n_jobs)
         place: AbstractContextManager[Source]
-        if scheduler is None:
+        if self._scheduler is None:
             place = nullcontext(Disk(*arguments))
         else:
             _require_dask()
             from kentroid.sources.shipped import shipped
 
-            place = shipped(scheduler, *arguments)
+            place = shipped(self._scheduler, *arguments)
         with place as source:
             source.room = min(source.room, self._memory // 2)  # a sample is held twice as it is put together
             yield source
