@@ -10,6 +10,7 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev
 	PYTHON=$(BIN)/python scripts/browser.sh
+	$(BIN)/python -m kentroid.kernels.compiler.build
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.dev
@@ -28,6 +29,7 @@ oldest: $(VENV)/.base
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable ".[dask]"
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --group dev
 	PYTHON=$(VENV)-oldest/bin/python scripts/browser.sh
+	$(VENV)-oldest/bin/python -m kentroid.kernels.compiler.build
 	$(VENV)-oldest/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 bench: $(VENV)/.bench

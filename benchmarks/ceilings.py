@@ -8,13 +8,14 @@ from benchmarks.timing import best_of
 from kentroid.blocks.parts import thread_count
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.signatures import Float32_1D
 from kentroid.kernels.runtime.simd import fma, load, reduce_add
 
 ROUNDS = 10_000_000
 
 
 @kernel
-def _multiply(values):
+def _multiply(values: Float32_1D) -> float:
     x = load(pointer(values))
     sums = stack_array(x, 12)
     for r in range(12):

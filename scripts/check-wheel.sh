@@ -8,5 +8,6 @@ trap 'rm -rf "$place"' EXIT
 "$python" -m venv --without-pip "$place/env"
 "$python" -m pip --python "$place/env/bin/python" install --quiet --no-compile "$place"/kentroid-*.whl
 cd "$place"
-env -u PYTHONPATH env/bin/kentroid demo -o results
+# With Numba turned off and an empty cache, only the kernels in the wheel can serve.
+env -u PYTHONPATH NUMBA_DISABLE_JIT=1 NUMBA_CACHE_DIR="$place/cache" env/bin/kentroid demo -o results
 test -s results/clustered.csv -a -s results/model.json -a -s results/report.html

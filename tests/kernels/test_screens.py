@@ -13,7 +13,7 @@ from kentroid import InputError
 from kentroid.blocks import wide
 from kentroid.blocks.dense import DenseBlock
 from kentroid.engine import Model
-from kentroid.kernels.tiles import TILES
+from kentroid.kernels.runtime.tiles import TILES
 from kentroid.sources.base import Memory
 
 long_rows = problems(rows=(1, 17, 300, 600), columns=(7, 64, 100, 129, 260), clusters=(1, 2, 17, 40, 100))

@@ -7,25 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from kentroid.kernels.runtime.jit import FEATURES, LANES
-
-# For each width: the tile that its usual CPU has, and that CPU's instructions.
-CPUS = {
-    4: ("float32", ["sse2"]),
-    8: ("int16", ["sse2", "avx", "avx2", "fma", "f16c", "bmi", "popcnt"]),
-    16: ("float32", []),
-}
+from kentroid.kernels.runtime.target import LANES, TIERS, runs_here
 
 
-@pytest.mark.parametrize("lanes", sorted(set(CPUS) - {LANES}))
+@pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {LANES}))
 def test_another_width(lanes):
-    (tile, features), env = CPUS[lanes], os.environ | {"KENTROID_LANES": str(lanes)}
-    if features and FEATURES.issuperset(features):
-        env |= {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ",".join(f"+{name}" for name in features)}
-    else:
-        tile = "float32"
+    plain_tiers = [tier for tier in TIERS if tier.lanes == lanes and tier.base is None and runs_here(tier)]
+    setting = {"KENTROID_CPU": plain_tiers[0].name} if plain_tiers else {"KENTROID_LANES": str(lanes)}
+    tile = "int16" if plain_tiers and lanes == 8 else "float32"
     screens = Path(__file__).with_name("test_screens.py")
     chosen = f"(narrow or {tile}) and not prediction and not runner"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", screens, "-k", chosen]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | setting, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

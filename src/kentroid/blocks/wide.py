@@ -12,8 +12,8 @@ from kentroid.kernels import packing, yinyang
 from kentroid.kernels.rows import DenseRows, dense_rows
 from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.runtime.threadpool import parallel_for
+from kentroid.kernels.runtime.tiles import TILES
 from kentroid.kernels.screening import LabelBuffers, Quantization
-from kentroid.kernels.tiles import TILES
 
 _MOST_GROUPS = 128
 _LEAST_ROOM = 1 << 18  # bytes, however small the input

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats
 from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer
-from kentroid.kernels.runtime.jit import inline_function, steady
-from kentroid.kernels.runtime.threadpool import Scratch
+from kentroid.kernels.runtime.jit import inline_function, kernel
+from kentroid.kernels.runtime.signatures import (
+    Bytes,
+    Float64_1D,
+    Float64_2D,
+)
 from kentroid.kernels.screening import LabelBuffers
 
 
 @inline_function
-def two_nearest(row: Pointer, centers: Floats, scale: Floats) -> tuple[int, int, float, float]:
+def two_nearest(row: Pointer, centers: Float64_2D, scale: Float64_1D) -> tuple[int, int, float, float]:
     """The nearest centre (-1 if no distance is finite) and the next, then their squared distances."""
     k, d = centers.shape
     label, runner, first, second = -1, 0, np.inf, np.inf
@@ -23,8 +26,8 @@ def two_nearest(row: Pointer, centers: Floats, scale: Floats) -> tuple[int, int,
     return label, max(runner, 0), first, second
 
 
-@steady
-def assign(scratch: Scratch, rows: DenseRows, centers: Floats, scale: Floats, record: LabelBuffers) -> None:
+@kernel
+def assign(scratch: Bytes, rows: DenseRows, centers: Float64_2D, scale: Float64_1D, record: LabelBuffers) -> None:
     batch, labels, moves = aligned(pointer(scratch), np.float64), pointer(record.labels), pointer(record.moves)
     for part in range(record.counts.size):
         begin, end, moved = part * record.size, min(rows.n, (part + 1) * record.size), 0

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.mincostflow import CLUSTER, COST, FIELDS, FIRST, LENGTH, ROW, CandidateArcs
 from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
 from kentroid.kernels.runtime.intrinsics import (
@@ -25,6 +24,13 @@ from kentroid.kernels.runtime.intrinsics import (
     trailing_zeros,
 )
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float32_1D,
+    Float32_2D,
+    Float64_1D,
+    Float64_2D,
+    Int32_1D,
+)
 from kentroid.kernels.runtime.simd import (
     compress_store,
     convert,
@@ -41,7 +47,7 @@ from kentroid.kernels.runtime.simd import (
     vmin,
     where,
 )
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.screening import EPSILON, HUGE, TINY, LabelBuffers, Quantization, lookup
 
 TURN, SHIFT, REPRICE, DRIFT, REACH = range(5)  # lines of the losses
@@ -53,9 +59,9 @@ _TIE = 1e-13  # a row stays where it is unless it saves this share of its bill
 class PricedCenters(NamedTuple):
     """Centres and prices, in a frame's units, for k clusters padded to whole vectors of 8."""
 
-    columns: Floats  # (d, padded)
-    prices: Floats  # (padded,), infinite after the last
-    closeness: Floats  # (k, padded), one over each pair's span
+    columns: Float64_2D  # (d, padded)
+    prices: Float64_1D  # (padded,), infinite after the last
+    closeness: Float64_2D  # (k, padded), one over each pair's span
 
 
 class CandidateMargins(NamedTuple):
@@ -64,23 +70,25 @@ class CandidateMargins(NamedTuple):
     Between clusters that lie apart, a border has to cross a void before it meets any row.
     """
 
-    reach: Floats  # (k,)
-    depths: Floats  # (k,)
-    clearances: Floats  # (k, padded), a guess at each border's distance from the nearest row
-    nearness: Singles  # (k, padded), one over that distance among the rows visited; 0 before a visit
+    reach: Float64_1D  # (k,)
+    depths: Float64_1D  # (k,)
+    clearances: Float64_2D  # (k, padded), a guess at each border's distance from the nearest row
+    nearness: Float32_2D  # (k, padded), one over that distance among the rows visited; 0 before a visit
 
 
 class CapacityBounds(NamedTuple):
     """Each padded to whole vectors."""
 
-    labels: Ints
-    gaps: Singles
-    radii: Singles  # upper bounds on the distance to the row's centre
-    weights: Singles  # about 1 on average; empty when every row counts once
+    labels: Int32_1D
+    gaps: Float32_1D
+    radii: Float32_1D  # upper bounds on the distance to the row's centre
+    weights: Float32_1D  # about 1 on average; empty when every row counts once
 
 
 @kernel
-def bound_gap_losses(new: PricedCenters, old: PricedCenters, floor: float, reach: Floats, losses: Singles) -> None:
+def bound_gap_losses(
+    new: PricedCenters, old: PricedCenters, floor: float, reach: Float64_1D, losses: Float32_2D
+) -> None:
     """Fill in `new.closeness`, with spans of at least twice `floor`, and bound what each cluster's gaps have lost.
 
     A row of weight w at radius r loses at most `w * (r * TURN + SHIFT) + abs(1 - w) * REPRICE`.
@@ -119,7 +127,7 @@ def bound_gap_losses(new: PricedCenters, old: PricedCenters, floor: float, reach
 
 
 @kernel
-def select_rows(bounds: CapacityBounds, n: int, k: int, losses: Singles, out: Ints) -> int:
+def select_rows(bounds: CapacityBounds, n: int, k: int, losses: Float32_2D, out: Int32_1D) -> int:
     """Lower every gap by its loss, and list the rows left with less than their cluster's reach."""
     loss, step, count = pointer(losses), losses.shape[1], 0
     for i in range(0, n, LANES):
@@ -174,24 +182,23 @@ def _cheapest(square: Pointer, weight: float, prices: Pointer, padded: int, labe
     for j in range(0, padded, 8):
         found = movemask(load(square + j, 8) * weight + load(prices + j, 8) <= best)
         if found:
-            return j + trailing_zeros(found)  # type: ignore[no-any-return]
+            return j + trailing_zeros(found)
     return 0
 
 
 @kernel
 def assign_rows(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
-    given: Floats,
-    weights: Floats,
+    given: Float64_2D,
+    weights: Float64_1D,
     frame: Quantization,
     layout: PricedCenters,
     margins: CandidateMargins,
     bounds: CapacityBounds,
-    listed: Ints,
-    olds: Ints,
-    firsts: Ints,
+    listed: Int32_1D,
+    olds: Int32_1D,
+    firsts: Int32_1D,
     offers: CandidateArcs,
 ) -> None:
     """Give each `listed` row its cheapest cluster, and write offers for the borders that the `margins` say.
@@ -200,11 +207,10 @@ def assign_rows(
     `firsts` where each row's offers start, or -1. If the offers do not fit, `offers.used` says how many there are.
     """
     padded, prices = layout.prices.size, pointer(layout.prices)
-    batch = aligned(pointer(scratch), np.float64)
+    batch = thread_scratch(queue, np.float64)
     squares = aligned(batch + BATCH * rows.padded, np.float64)
     free = end = 0  # this thread's stretch of the offers
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         for start in range(part * PART_SIZE, min(listed.size, (part + 1) * PART_SIZE), BATCH):
             count = min(BATCH, listed.size - start)
             if not given.size:
@@ -257,11 +263,10 @@ def assign_rows(
                     link = pointer(offers.links) + first * FIELDS
                     link[CLUSTER], link[FIRST], link[ROW], link[LENGTH] = a, first, i, free - first
                     pointer(offers.values)[2 * first + COST], pointer(firsts)[at] = 0.0, first
-        part = next_part(queue, part)
 
 
 @kernel
-def bound_missing_arcs(layout: PricedCenters, margins: CandidateMargins, seen_all: bool, ceilings: Floats) -> None:
+def bound_missing_arcs(layout: PricedCenters, margins: CandidateMargins, seen_all: bool, ceilings: Float64_2D) -> None:
     """After a visit, note the voids that it found, and the least that a row without an offer would ask to cross."""
     k = margins.reach.size
     for a in range(k):
@@ -275,7 +280,7 @@ def bound_missing_arcs(layout: PricedCenters, margins: CandidateMargins, seen_al
 
 @kernel
 def adapt_margins(
-    layout: PricedCenters, margins: CandidateMargins, prices: Floats, stuck: bool, least_depth: float
+    layout: PricedCenters, margins: CandidateMargins, prices: Float64_1D, stuck: bool, least_depth: float
 ) -> None:
     """Set the margins by how far the new `prices` have moved each cluster's borders, and how far in among its rows."""
     k = margins.reach.size
@@ -290,7 +295,7 @@ def adapt_margins(
 
 
 @kernel
-def list_moves(noted: Ints, record: LabelBuffers) -> None:
+def list_moves(noted: Int32_1D, record: LabelBuffers) -> None:
     """List in `record` the rows whose label is not the one `noted`, and bring that up to date."""
     labels, moves, length = pointer(record.labels), pointer(record.moves), record.labels.size
     for part in range(record.counts.size):

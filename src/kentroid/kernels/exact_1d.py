@@ -1,8 +1,8 @@
 """The best cuts of sorted values when every cluster has a price."""
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer
 from kentroid.kernels.runtime.jit import inline_function, kernel
+from kentroid.kernels.runtime.signatures import Float64_1D, Int32_2D
 
 
 @inline_function
@@ -14,7 +14,9 @@ def _through(weights: Pointer, sums: Pointer, best: Pointer, start: int, end: in
 
 
 @kernel
-def optimal_cuts(running_weights: Floats, running_sums: Floats, price: float, gains: Floats, room: Ints) -> int:
+def optimal_cuts(
+    running_weights: Float64_1D, running_sums: Float64_1D, price: float, gains: Float64_1D, room: Int32_2D
+) -> int:
     """Fill `gains[j]` with the most that clusters of the first j values can gain, each less its `price`.
 
     A cluster gains its squared sum over its weight. Returns how many cuts the best clusters of all the values make,

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.core.types import Floats, Singles
 from kentroid.kernels.brute_force import two_nearest
 from kentroid.kernels.hamerly_centers import LOSS, MAX_NEIGHBORS, REACH, SLACK, SPAN, HamerlyCenters
-from kentroid.kernels.rows import ACROSS, DenseRows, fetch_across, prefetch_rows, read_rows
+from kentroid.kernels.rows import DenseRows, prefetch_rows, read_rows
 from kentroid.kernels.runtime.intrinsics import (
     Pointer,
     address_of,
@@ -23,7 +22,12 @@ from kentroid.kernels.runtime.intrinsics import (
     stack_array,
     trailing_zeros,
 )
-from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, steady
+from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, kernel
+from kentroid.kernels.runtime.loads import TRANSPOSABLE_DTYPES, load_transposed
+from kentroid.kernels.runtime.signatures import (
+    Float32_1D,
+    Float64_2D,
+)
 from kentroid.kernels.runtime.simd import (
     compress_store,
     convert,
@@ -32,16 +36,16 @@ from kentroid.kernels.runtime.simd import (
     iota,
     load,
     movemask,
+    reduce_two_smallest,
     scatter,
     splat,
     sqrt,
     store,
-    two_smallest,
     vmax,
     vmin,
     where,
 )
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.screening import (
     EPSILON,
     HUGE,
@@ -90,12 +94,12 @@ def _look(rows: DenseRows, index: Pointer, frame: Quantization, batch: Pointer, 
     """Write `LANES` rows to `seen`."""
     address, step, width, kind = rows.address, rows.row_step, rows.column_step, rows.kind
     origin, gain, numbers = pointer(frame.origin), pointer(frame.gain), stack_array(np.int32, 16)
-    if kind >= ACROSS or rows.factors.size or movemask(~(load(index) < max(rows.packed, 0))):
+    if kind >= TRANSPOSABLE_DTYPES or rows.factors.size or movemask(~(load(index) < max(rows.packed, 0))):
         read_rows(rows, index, LANES, batch)
         store(numbers, iota())
         address, step, width, kind, index = address_of(batch), 8 * rows.padded, 8, 0, numbers
     for f in range(0, rows.d, 4):
-        w, x, y, z = fetch_across(address + f * width, step, index, kind)
+        w, x, y, z = load_transposed(address + f * width, step, index, kind)
         store(seen + f * _PAIR, convert((w - origin[f]) * gain[f], np.float32))
         store(seen + (f + 1) * _PAIR, convert((x - origin[f + 1]) * gain[f + 1], np.float32))
         if f + 2 < rows.d:
@@ -146,7 +150,7 @@ def _meet_near(desk: _Desk, seen: Pointer, olds: Pointer, found: Pointer) -> Non
                     firsts[row] = vmin(score, firsts[row])
                 else:
                     firsts[row], seconds[row], found[_OWN + row] = score, last, score[0]
-    first, second = two_smallest(firsts, seconds)
+    first, second = reduce_two_smallest(firsts, seconds)
     store(found + _FIRST, first)
     store(found + _SECOND, second)
 
@@ -171,7 +175,7 @@ def _compare(rows: DenseRows, frame: Quantization, desk: _Desk, todo: Pointer, c
 
 @device_function
 def _settle(
-    rows: DenseRows, index: Pointer, centers: Floats, frame: Quantization, row: Pointer
+    rows: DenseRows, index: Pointer, centers: Float64_2D, frame: Quantization, row: Pointer
 ) -> tuple[int, float, float]:
     """The nearest centre by float64 alone, or -1; and bounds on the two smallest distances."""
     read_rows(rows, index, 1, row)
@@ -189,7 +193,7 @@ def _put(table: Pointer, index: Pointer, values: Pointer) -> None:
 
 
 @inline_function
-def _scan(desk: _Desk, record: LabelBuffers, gaps: Singles, begin: int, end: int) -> tuple[int, int]:
+def _scan(desk: _Desk, record: LabelBuffers, gaps: Float32_1D, begin: int, end: int) -> tuple[int, int]:
     """Lower the gaps, and list the rows to visit: how many near their own centre, and how many anywhere."""
     nearby, anywhere, lists = 0, 0, desk.lists
     for start in range(begin, end, LANES):
@@ -215,11 +219,11 @@ def _scan(desk: _Desk, record: LabelBuffers, gaps: Singles, begin: int, end: int
 @inline_function
 def _conclude(
     rows: DenseRows,
-    centers: Floats,
+    centers: Float64_2D,
     frame: Quantization,
     desk: _Desk,
     record: LabelBuffers,
-    gaps: Singles,
+    gaps: Float32_1D,
     counts: Pointer,
     local: bool,
 ) -> None:
@@ -279,27 +283,25 @@ def _conclude(
             counts[2] += compress_store(lists + (_MOVED + counts[2]), real & (label != old), load(index))
 
 
-@steady
+@kernel
 def assign(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
-    centers: Floats,
+    centers: Float64_2D,
     frame: Quantization,
     plan: HamerlyCenters,
     listed: int,
     record: LabelBuffers,
-    gaps: Singles,
+    gaps: Float32_1D,
 ) -> None:
     """Label every row. With no `gaps`, or if `record` wants runners-up, every row is visited."""
     k, d = centers.shape
-    lists = aligned(pointer(scratch), np.int32)
+    lists = thread_scratch(queue, np.int32)
     batch = aligned(lists + _LINES, np.float64)
     seen, panels = aligned(batch + LANES * rows.padded, np.float32), aligned(pointer(plan.panels), np.float32)
     desk = _Desk(k, d, plan.notes.shape[1], pointer(plan.notes), panels, pointer(plan.near), listed, lists, seen, batch)
     counts = stack_array(np.int64, 3)
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         begin, end = part * record.size, min(rows.n, (part + 1) * record.size)
         moved, work = 0, pointer(record.work) + 2 * part
         work[0] = work[1] = 0
@@ -313,4 +315,3 @@ def assign(
                     _conclude(rows, centers, frame, desk, record, gaps, counts, not turn)
             moved += note_moves(record, begin + moved, lists + _MOVED, lists + (_MOVED + _LINE), counts[2])
         pointer(record.counts)[part] = moved
-        part = next_part(queue, part)

@@ -9,9 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, popcount, stack_array
-from kentroid.kernels.runtime.jit import LANES, inline_function, steady
+from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float32_1D,
+    Float32_2D,
+    Float64_2D,
+    Int32_2D,
+)
 from kentroid.kernels.runtime.simd import (
     compress_store,
     fma,
@@ -36,10 +41,10 @@ MAX_NEIGHBORS = 64
 class HamerlyCenters(NamedTuple):
     """The centres, ready for a sweep. A panel is `LANES` centres, column by column; infinity pads the last."""
 
-    before: Floats  # (k, d), the centres of the last sweep
-    notes: Singles  # (6, k padded to whole vectors)
-    panels: Singles  # from its first cache line on: all centres, then for each centre those near it, itself first
-    near: Ints  # (k, MOST_NEAR), who those are; any other is at least `REACH` away
+    before: Float64_2D  # (k, d), the centres of the last sweep
+    notes: Float32_2D  # (6, k padded to whole vectors)
+    panels: Float32_1D  # from its first cache line on: all centres, then for each centre those near it, itself first
+    near: Int32_2D  # (k, MOST_NEAR), who those are; any other is at least `REACH` away
 
 
 @inline_function
@@ -78,8 +83,8 @@ def _list_near(j: int, k: int, d: int, count: int, notes: Pointer, step: int, pa
             target[f * LANES + (place & LANES - 1)] = source[f * LANES] if place < found else np.inf
 
 
-@steady
-def prepare(centers: Floats, frame: Quantization, plan: HamerlyCenters, listed: int) -> None:
+@kernel
+def prepare(centers: Float64_2D, frame: Quantization, plan: HamerlyCenters, listed: int) -> None:
     """Bring `plan` up to these centres, with `listed` near centres for each."""
     k, d = centers.shape
     notes, step, panels = pointer(plan.notes), plan.notes.shape[1], aligned(pointer(plan.panels), np.float32)

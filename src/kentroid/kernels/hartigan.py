@@ -2,24 +2,28 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.rows import BATCH, DenseRows, read_rows, squared_distance
 from kentroid.kernels.runtime.intrinsics import aligned, pointer
 from kentroid.kernels.runtime.jit import kernel
-from kentroid.kernels.runtime.threadpool import Scratch
+from kentroid.kernels.runtime.signatures import (
+    Bytes,
+    Float64_1D,
+    Float64_2D,
+    Int32_1D,
+)
 
 
 @kernel
 def move_rows(
-    scratch: Scratch,
+    scratch: Bytes,
     rows: DenseRows,
-    weights: Floats,
-    scale: Floats,
-    means: Floats,
-    sizes: Floats,
-    todo: Ints,
-    labels: Ints,
-    runners: Ints,
+    weights: Float64_1D,
+    scale: Float64_1D,
+    means: Float64_2D,
+    sizes: Float64_1D,
+    todo: Int32_1D,
+    labels: Int32_1D,
+    runners: Int32_1D,
 ) -> tuple[int, float]:
     """Offer each row in `todo` to its runner-up, and keep `means`, their `sizes`, `labels` and `runners` up to date.
 
@@ -54,7 +58,9 @@ def move_rows(
 
 
 @kernel
-def accumulate_utilities(labels: Ints, runners: Ints, losses: Floats, uses: Floats, heirs: Ints) -> None:
+def accumulate_utilities(
+    labels: Int32_1D, runners: Int32_1D, losses: Float64_1D, uses: Float64_2D, heirs: Int32_1D
+) -> None:
     """Add each row's loss to its cluster's place in `uses[0]`, and elect the runner-up that most of its rows have."""
     use, lead, heir = pointer(uses), pointer(uses) + uses.shape[1], pointer(heirs)
     for i in range(losses.size):

@@ -2,16 +2,23 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float32_1D,
+    Float32_2D,
+    Float64_1D,
+    Int32_1D,
+)
 from kentroid.kernels.runtime.simd import fma, load, store, vmax
 
 MAX_CANDIDATES = 256
 
 
 @kernel
-def choose_candidates(squares: Singles, weights: Singles, closest: Singles, mass: Floats, chosen: Ints) -> int:
+def choose_candidates(
+    squares: Float32_2D, weights: Float32_1D, closest: Float32_1D, mass: Float64_1D, chosen: Int32_1D
+) -> int:
     """Take candidates one by one, each time the one that lowers the error most; return how many were taken.
 
     `squares` is (rows, candidates in whole vectors). `closest` holds each row's square to its nearest centre so far,

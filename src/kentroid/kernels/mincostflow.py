@@ -8,14 +8,21 @@ Only rows near a border make offers to cross it. For all the others an edge has 
 could ask. A path that needs a ceiling ends the work on that cluster, and the caller must look at more rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer, trailing_zeros
 from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float32_1D,
+    Float64_1D,
+    Float64_2D,
+    Int32_1D,
+    Int32_2D,
+    Int64_1D,
+    Int64_2D,
+)
 from kentroid.kernels.runtime.simd import load, movemask, reduce_min, splat, store, vmax, vmin, where
 
 # A row's offers lie together, one for each cluster that it may join, and the first also names the row and counts them.
@@ -26,21 +33,23 @@ COST, KEY = range(2)
 LOW, HIGH, SIZE, QUOTA, EXCESS = range(5)  # lines of `Graph.books`
 OPEN, REACHED, PARENT, PRICE = range(4)  # lines of `Graph.paths`
 
+int64: Any = np.int64
+
 
 class CandidateArcs(NamedTuple):
-    links: Ints  # (room, FIELDS)
-    values: Floats  # (room, 2)
-    used: NDArray[np.int64]  # (1,)
+    links: Int32_2D  # (room, FIELDS)
+    values: Float64_2D  # (room, 2)
+    used: Int64_1D  # (1,)
 
 
 class FlowGraph(NamedTuple):
     """`width` is k + 1, padded to whole vectors of 8."""
 
-    edges: Floats  # (k + 1, width)
-    ceilings: Floats  # (k, width)
-    heaps: Ints  # (k, width), the top of each edge's heap, or -1
-    counts: NDArray[np.int64]  # (5, width)
-    paths: Floats  # (4, width)
+    edges: Float64_2D  # (k + 1, width)
+    ceilings: Float64_2D  # (k, width)
+    heaps: Int32_2D  # (k, width), the top of each edge's heap, or -1
+    counts: Int64_2D  # (5, width)
+    paths: Float64_2D  # (4, width)
 
 
 @inline_function
@@ -66,17 +75,17 @@ def _without(links: Pointer, values: Pointer, top: int, node: int) -> int:
         links[before * FIELDS + (CHILD if links[before * FIELDS + CHILD] == node else NEXT)] = after
         if after >= 0:
             links[after * FIELDS + BEFORE] = before
-    pairs, child = -1, np.int64(links[node * FIELDS + CHILD])
+    pairs, child = -1, int64(links[node * FIELDS + CHILD])
     while child >= 0:
-        second = np.int64(links[child * FIELDS + NEXT])
+        second = int64(links[child * FIELDS + NEXT])
         rest = links[second * FIELDS + NEXT] if second >= 0 else -1
         pair = _meld(links, values, child, second)
-        links[pair * FIELDS + NEXT], pairs, child = pairs, pair, rest  # type: ignore[assignment]
+        links[pair * FIELDS + NEXT], pairs, child = pairs, pair, rest
     merged = -1
     while pairs >= 0:
         pair, pairs = pairs, links[pairs * FIELDS + NEXT]
         merged = _meld(links, values, merged, pair)
-    return _meld(links, values, top, merged)  # type: ignore[no-any-return]
+    return _meld(links, values, top, merged)
 
 
 @device_function
@@ -87,7 +96,7 @@ def _post(links: Pointer, values: Pointer, heaps: Pointer, own: int) -> None:
         if node != own:
             b = links[node * FIELDS + CLUSTER]
             values[2 * node + KEY], links[node * FIELDS + CHILD] = values[2 * node + COST] - values[2 * own + COST], -1
-            heaps[b] = _meld(links, values, np.int64(heaps[b]), node)
+            heaps[b] = _meld(links, values, int64(heaps[b]), node)
 
 
 @device_function
@@ -129,7 +138,7 @@ def _set_quota(graph: FlowGraph, k: int, j: int, quota: int) -> None:
 
 
 @kernel
-def update_sizes(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64]) -> None:
+def update_sizes(labels: Int32_1D, listed: Int32_1D, olds: Int32_1D, sizes: Int64_1D) -> None:
     """Bring the sizes up to date with the `listed` rows, whose labels were `olds`."""
     for at in range(listed.size):
         old, new = pointer(olds)[at], pointer(labels)[pointer(listed)[at]]
@@ -142,10 +151,10 @@ def update_sizes(labels: Ints, listed: Ints, olds: Ints, sizes: NDArray[np.int64
 def successive_shortest_paths(
     graph: FlowGraph,
     offers: CandidateArcs,
-    firsts: Ints,
-    prices: Floats,
-    labels: Ints,
-    gaps: Singles,
+    firsts: Int32_1D,
+    prices: Float64_1D,
+    labels: Int32_1D,
+    gaps: Float32_1D,
 ) -> tuple[int, int]:
     """Move rows until every size is within its limits or the offers run out.
 
@@ -170,7 +179,7 @@ def successive_shortest_paths(
         heaps[at] = -1
     for first in firsts:
         if first >= 0:
-            _post(links, values, heaps + links[first * FIELDS + CLUSTER] * width, np.int64(first))
+            _post(links, values, heaps + links[first * FIELDS + CLUSTER] * width, int64(first))
     for a in range(k):
         for b in range(k):
             top = heaps[a * width + b]
@@ -203,13 +212,13 @@ def successive_shortest_paths(
                 if a == k or b == k:
                     _set_quota(graph, k, min(a, b), counts[QUOTA, min(a, b)] + (-amount if a == k else amount))
                 else:
-                    taken = np.int64(heaps[a * width + b])
+                    taken = int64(heaps[a * width + b])
                     first = links[taken * FIELDS + FIRST]
                     nodes = range(first, first + links[first * FIELDS + LENGTH])
                     for node in nodes:
                         c = links[node * FIELDS + CLUSTER]
                         if c != a:
-                            top = heaps[a * width + c] = _without(links, values, np.int64(heaps[a * width + c]), node)
+                            top = heaps[a * width + c] = _without(links, values, int64(heaps[a * width + c]), node)
                             ceiling = graph.ceilings[a, c]
                             graph.edges[a, c] = min(ceiling, values[2 * top + KEY]) if top >= 0 else ceiling
                     _post(links, values, heaps + b * width, taken)

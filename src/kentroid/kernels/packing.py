@@ -8,16 +8,28 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
-from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, kernel
+from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function
+from kentroid.kernels.runtime.signatures import (
+    Any_1D,
+    Bytes,
+    Float32_1D,
+    Float32_2D,
+    Float64_2D,
+    Int32_1D,
+    Int32_2D,
+)
 from kentroid.kernels.runtime.simd import fma, load, reduce_add, reduce_max, rint, splat, store, vmax
-from kentroid.kernels.runtime.threadpool import Scratch
+from kentroid.kernels.runtime.tiles import (
+    TILE_VARIANTS,
+    columns_per_word,
+    largest_level,
+    store_packed,
+)
+from kentroid.kernels.runtime.tiles import zero_point as zero_point_of
 from kentroid.kernels.screening import EPSILON, Quantization, drift_of, framed
-from kentroid.kernels.tiles import encode, tile_facts
 
 SIZE, SQUARE, RESIDUAL = range(3)  # what is known of a packed row
 FLOOR = 1e-12  # a residual that covers whatever underflows
@@ -26,16 +38,16 @@ FLOOR = 1e-12  # a residual that covers whatever underflows
 class YinyangCenters(NamedTuple):
     """The centres, ready for a sweep. They sit in slots; `LANES` slots make a panel, and some panels a group."""
 
-    members: Ints  # (groups, slots in each): the centre in each slot, or -1
-    panels: Ints  # from its first cache line on: for each panel, its centres' first words, their second words, ...
-    facts: Singles  # (3, slots); an empty slot has an infinite square
-    starts: Ints  # (slots,), what each sum starts from
-    before: Floats  # (k, d), the centres of the last sweep
-    drifts: Singles  # (k padded to whole vectors,), how far they have gone since
-    groups: Ints  # as long: their groups
-    shifts: Singles  # (groups,), the longest drift in each
-    widths: Ints  # (groups,), the slots up to the last that is taken
-    errors: Singles  # the centres' largest residual, and their largest per unit of length
+    members: Int32_2D  # (groups, slots in each): the centre in each slot, or -1
+    panels: Int32_1D  # from its first cache line on: for each panel, its centres' first words, their second words, ...
+    facts: Float32_2D  # (3, slots); an empty slot has an infinite square
+    starts: Int32_1D  # (slots,), what each sum starts from
+    before: Float64_2D  # (k, d), the centres of the last sweep
+    drifts: Float32_1D  # (k padded to whole vectors,), how far they have gone since
+    groups: Int32_1D  # as long: their groups
+    shifts: Float32_1D  # (groups,), the longest drift in each
+    widths: Int32_1D  # (groups,), the slots up to the last that is taken
+    errors: Float32_1D  # the centres' largest residual, and their largest per unit of length
 
 
 def scratch_size(padded: int) -> int:
@@ -45,7 +57,7 @@ def scratch_size(padded: int) -> int:
 @inline_function
 def noise(packed: Pointer, d: int) -> float:
     """The rounding error in a squared distance from products, against the sum of the two squared lengths."""
-    return (d / 8 + 20 + (0 if tile_facts(packed)[1] else d)) * EPSILON
+    return (d / 8 + 20 + (0 if largest_level(packed) else d)) * EPSILON
 
 
 @inline_function
@@ -63,18 +75,18 @@ def _size_up(row: Pointer, padded: int, frame: Quantization, top: int) -> tuple[
 @inline_function
 def _round(seen: Pointer, padded: int, length: Any, size: Any, out: Pointer) -> tuple[Any, Any, Any]:
     """Store a row, and return its facts. One too short or too long for float32 is stored as zeros."""
-    _, top, zero_point = tile_facts(out)
+    top, zero_point = largest_level(out), zero_point_of(out)
     squares = errors = splat(np.float32(0), 8)
     if not FLOOR / 8 < length < 1e18:
         for f in range(0, padded, 8):
-            encode(out + f, squares + zero_point)
+            store_packed(out + f, squares + zero_point)
         return 0.0, 0.0, FLOOR if length < 1 else np.inf
     inverse = np.float32(1) / size
     for f in range(0, padded, 8):
         stored = rint(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
         error = fma(stored, -size, load(seen + f, 8))
         squares, errors = fma(stored, stored, squares), fma(error, error, errors)
-        encode(out + f, stored + zero_point if zero_point else stored)
+        store_packed(out + f, stored + zero_point if zero_point else stored)
     residual = math.sqrt(reduce_add(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
     return size, np.float64(reduce_add(squares)) * size * size, residual
 
@@ -99,26 +111,26 @@ def pack(
             prefetch_rows(rows, index + (start + some), min(at_once, count - start - some))
         read_rows(rows, index + start, some, room)
         for r in range(some):
-            lengths[r], sizes[r] = _size_up(room + r * padded, padded, frame, tile_facts(out)[1])
+            lengths[r], sizes[r] = _size_up(room + r * padded, padded, frame, largest_level(out))
         for r in range(some):
             i, seen = index[start + r], aligned(room + r * padded, np.float32)
             size, square, residual = _round(seen, padded, lengths[r], sizes[r], out + i * padded)
             facts[i + SIZE * step], facts[i + SQUARE * step], facts[i + RESIDUAL * step] = size, square, residual
 
 
-@kernel
+@generic_kernel(TILE_VARIANTS, dot_products=True)
 def prepare(
-    scratch: Scratch,
-    centers: Floats,
+    scratch: Bytes,
+    centers: Float64_2D,
     as_rows: DenseRows,
     frame: Quantization,
     plan: YinyangCenters,
-    packed: NDArray[Any],
+    packed: Any_1D,
 ) -> None:
     """Bring `plan` up to these centres. `packed` has room for one of them."""
     (groups, width), d, padded = plan.members.shape, as_rows.d, as_rows.padded
     line, facts, slots = aligned(pointer(packed), packed), pointer(plan.facts), groups * width
-    columns, _, zero_point = tile_facts(line)
+    columns, zero_point = columns_per_word(line), zero_point_of(line)
     words, panels = padded // columns, aligned(pointer(plan.panels), np.int32)
     room, index, found = aligned(pointer(scratch), np.float64), stack_array(np.int32, 16), stack_array(np.float32, 3)
     worst, steepest = 0.0, 0.0

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.types import Floats
 from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
 from kentroid.kernels.runtime.intrinsics import aligned, pointer, stack_array, trailing_zeros
-from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.jit import LANES, generic_kernel
+from kentroid.kernels.runtime.signatures import (
+    Any_1D,
+    Any_2D,
+    Float64_2D,
+)
 from kentroid.kernels.runtime.simd import (
     convert,
     fma,
@@ -22,7 +26,7 @@ from kentroid.kernels.runtime.simd import (
     sqrt,
     store,
 )
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.screening import Quantization
 
 _TOGETHER = 8 if LANES >= 8 else 4
@@ -32,8 +36,8 @@ def allocate_panels(k: int, d: int, dtype: Any) -> NDArray[Any]:
     return np.empty((k + LANES) * (d + 1) + 16, dtype)
 
 
-@kernel
-def pack_centers(centers: Floats, frame: Quantization, room: NDArray[Any]) -> None:
+@generic_kernel([(np.float32,), (np.float64,)])
+def pack_centers(centers: Float64_2D, frame: Quantization, room: Any_1D) -> None:
     """Write the centres in panels of `LANES`: minus twice each column, then their squared lengths."""
     k, d = centers.shape
     panels = aligned(pointer(room), room)
@@ -46,18 +50,17 @@ def pack_centers(centers: Floats, frame: Quantization, room: NDArray[Any]) -> No
         own[d * LANES] = square
 
 
-@kernel
+@generic_kernel([(np.float32, np.float32), (np.float64, np.float32), (np.float64, np.float64)])
 def pairwise_distances(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
     size: int,
-    centers: Floats,
+    centers: Float64_2D,
     frame: Quantization,
-    room: NDArray[Any],
+    room: Any_1D,
     cancelled: float,
     plain: bool,
-    out: NDArray[Any],
+    out: Any_2D,
 ) -> None:
     """Fill `out` (n, k) with distances if `plain`, else with their squares in the frame's units.
 
@@ -66,12 +69,11 @@ def pairwise_distances(
     """
     k, d = centers.shape
     padded, panels = rows.padded, aligned(pointer(room), room)
-    batch = aligned(pointer(scratch), np.float64)
+    batch = thread_scratch(queue, np.float64)
     seen = aligned(batch + BATCH * padded, room)
     zero = convert(splat(0.0), room)
     lengths, sums = stack_array(zero[0], BATCH), stack_array(zero, _TOGETHER)
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         end = min(rows.n, (part + 1) * size)
         for begin in range(part * size, end, BATCH):
             count = min(BATCH, end - begin)
@@ -107,4 +109,3 @@ def pairwise_distances(
                         doubt &= doubt - 1
                         square = squared_distance(batch + r * padded, pointer(centers) + j * d, pointer(frame.scale), d)
                         pointer(out)[(begin + r) * k + j] = math.sqrt(square) if plain else square * frame.unit**2
-        part = next_part(queue, part)

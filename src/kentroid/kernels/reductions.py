@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
-from kentroid.kernels.runtime.intrinsics import aligned, pointer
-from kentroid.kernels.runtime.jit import steady
+from kentroid.kernels.runtime.intrinsics import pointer
+from kentroid.kernels.runtime.jit import kernel
+from kentroid.kernels.runtime.signatures import (
+    Float64_1D,
+    Float64_2D,
+    Float64_3D,
+    Int32_1D,
+)
 from kentroid.kernels.runtime.simd import fma, load, splat, store, vmax, vmin
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
 
-@steady
-def column_stats(queue: Queue, scratch: Scratch, rows: DenseRows, size: int, weights: Floats, out: Floats) -> None:
+@kernel
+def column_stats(queue: WorkQueue, rows: DenseRows, size: int, weights: Float64_1D, out: Float64_3D) -> None:
     """Each column's lowest and highest value, a first value, and the sums of offsets from it and of their squares.
 
     `out` is (parts, 5, padded). Rows of no weight are passed over. A NaN shows in the sums.
     """
-    batch, padded = aligned(pointer(scratch), np.float64), rows.padded
-    part = next_part(queue, -1)
-    while part >= 0:
+    batch, padded = thread_scratch(queue, np.float64), rows.padded
+    for part in claim_parts(queue):
         end, found, fresh = min(rows.n, (part + 1) * size), pointer(out) + part * 5 * padded, True
         for start in range(part * size, end, BATCH):
             count, empty = min(BATCH, end - start), fresh
@@ -44,26 +48,23 @@ def column_stats(queue: Queue, scratch: Scratch, rows: DenseRows, size: int, wei
                 store(at + 2 * padded, first)
                 store(at + 3 * padded, offsets)
                 store(at + 4 * padded, squares)
-        part = next_part(queue, part)
 
 
-@steady
+@kernel
 def assigned_distances(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
     size: int,
-    weights: Floats,
-    scale: Floats,
-    centers: Floats,
-    labels: Ints,
-    totals: Floats,
-    each: Floats,
+    weights: Float64_1D,
+    scale: Float64_1D,
+    centers: Float64_2D,
+    labels: Int32_1D,
+    totals: Float64_1D,
+    each: Float64_1D,
 ) -> None:
     """Each part's weighted sum of squared distances from rows to their centres; and each row's, if `each` has room."""
-    batch, d = aligned(pointer(scratch), np.float64), rows.d
-    part = next_part(queue, -1)
-    while part >= 0:
+    batch, d = thread_scratch(queue, np.float64), rows.d
+    for part in claim_parts(queue):
         end, result = min(rows.n, (part + 1) * size), 0.0
         for start in range(part * size, end, BATCH):
             count, subtotal = min(BATCH, end - start), 0.0
@@ -78,4 +79,3 @@ def assigned_distances(
                     pointer(each)[start + r] = squared
             result += subtotal
         pointer(totals)[part] = result
-        part = next_part(queue, part)

@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.rows import squared_distance
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer
 from kentroid.kernels.runtime.jit import LANES, inline_function
+from kentroid.kernels.runtime.signatures import (
+    Float64_1D,
+    Float64_2D,
+    Int32_1D,
+    Int32_2D,
+)
 from kentroid.kernels.runtime.simd import Vector, bitcast, convert, gather, load, permute, where
 
 EPSILON = 2.0**-24  # the relative error of one rounding to float32
@@ -21,9 +26,9 @@ _PERMUTED = {16: 256, 8: 32, 4: 0}[LANES]  # tables up to this long are quicker 
 class Quantization(NamedTuple):
     """A screen sees `(x - origin) * gain`, where `gain` is each column's `scale` times a power of two, `unit`."""
 
-    origin: Floats  # each (padded,), with zeros after the last column
-    scale: Floats
-    gain: Floats
+    origin: Float64_1D  # each (padded,), with zeros after the last column
+    scale: Float64_1D
+    gain: Float64_1D
     unit: float
 
 
@@ -31,12 +36,12 @@ class LabelBuffers(NamedTuple):
     """What a sweep leaves behind, in parts of `size` rows."""
 
     size: int
-    labels: Ints  # (n, padded to whole parts of a vector), -1 before the first sweep
-    moves: Ints  # (2, as long): in each part, the rows that changed label, and their old labels. May be empty
-    counts: Ints  # (parts,), how many
-    work: Floats  # (parts, 2), a screen's own count of what it did
-    bad_row: Ints  # (1,): -1, or a row with no finite distance
-    runners: Ints  # each row's second nearest centre, roughly. Empty unless wanted
+    labels: Int32_1D  # (n, padded to whole parts of a vector), -1 before the first sweep
+    moves: Int32_2D  # (2, as long): in each part, the rows that changed label, and their old labels. May be empty
+    counts: Int32_1D  # (parts,), how many
+    work: Float64_2D  # (parts, 2), a screen's own count of what it did
+    bad_row: Int32_1D  # (1,): -1, or a row with no finite distance
+    runners: Int32_1D  # each row's second nearest centre, roughly. Empty unless wanted
 
 
 @inline_function

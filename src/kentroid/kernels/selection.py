@@ -1,12 +1,12 @@
 """Small passes over per-row values, which NumPy would do slowly or with copies."""
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import kernel
+from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Int32_1D, Int32_2D
 
 
 @kernel
-def sample_by_mass(mass: Floats, shares: Floats, out: Ints) -> None:
+def sample_by_mass(mass: Float64_1D, shares: Float64_1D, out: Int32_1D) -> None:
     """The row in which each of the rising `shares` of the whole `mass` falls. A row of no mass is never drawn."""
     each, whole, last = pointer(mass), 0.0, 0
     for i in range(mass.size):
@@ -22,14 +22,14 @@ def sample_by_mass(mass: Floats, shares: Floats, out: Ints) -> None:
 
 
 @kernel
-def sampling_mass(squares: Floats, rate: float, floors: Floats, labels: Ints) -> None:
+def sampling_mass(squares: Float64_1D, rate: float, floors: Float64_1D, labels: Int32_1D) -> None:
     """`squares = squares * rate + floors[labels]`."""
     for i in range(squares.size):
         pointer(squares)[i] = pointer(squares)[i] * rate + pointer(floors)[pointer(labels)[i]]
 
 
 @kernel
-def relabel(labels: Ints, names: Ints) -> None:
+def relabel(labels: Int32_1D, names: Int32_1D) -> None:
     """`labels = names[labels]`, where -1 stays."""
     for i in range(labels.size):
         if pointer(labels)[i] >= 0:
@@ -37,7 +37,7 @@ def relabel(labels: Ints, names: Ints) -> None:
 
 
 @kernel
-def arg_largest(values: Floats, out: Ints) -> None:
+def arg_largest(values: Float64_1D, out: Int32_1D) -> None:
     """Where the `out.size` greatest values are, in no order. `out` is a heap with the least of them on top."""
     value, heap, size = pointer(values), pointer(out), out.size
     for i in range(values.size):
@@ -58,7 +58,7 @@ def arg_largest(values: Floats, out: Ints) -> None:
 
 
 @kernel
-def arg_smallest_per_row(values: Floats, out: Ints) -> None:
+def arg_smallest_per_row(values: Float64_2D, out: Int32_2D) -> None:
     """For each row of `values`, the columns of its smallest few, smallest first."""
     (n, k), length = values.shape, out.shape[1]
     for i in range(n):

@@ -4,14 +4,17 @@ The centres lie in a table of one line a column, so a stored value meets them al
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Singles
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
-from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.jit import device_function, generic_kernel, inline_function
+from kentroid.kernels.runtime.signatures import (
+    Any_2D,
+    Float32_1D,
+    Float64_1D,
+    Float64_2D,
+)
 from kentroid.kernels.runtime.simd import (
     convert,
     fma,
@@ -28,7 +31,7 @@ from kentroid.kernels.runtime.simd import (
     vmin,
     where,
 )
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts
 from kentroid.kernels.screening import EPSILON, HUGE, TINY, LabelBuffers
 from kentroid.kernels.sparse_rows import (
     DRIFT,
@@ -49,12 +52,11 @@ _AHEAD = 24  # stored values between asking for a line of the table and using it
 _DOUBLE = 2.0**-53
 
 
-@kernel
-def pack_centers(queue: Queue, scratch: Scratch, centers: Floats, plan: SparseCenters) -> None:
+@generic_kernel([(np.float32,), (np.float64,)])
+def pack_centers(queue: WorkQueue, centers: Float64_2D, plan: SparseCenters) -> None:
     """Bring `plan` up to these centres, a group to a part. A centre's drift is from what the table held."""
     (k, d), step = centers.shape, plan.notes.shape[1]
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         first = part * GROUP
         places = convert(vmin(iota(GROUP) + first, k - 1), np.int64) * d
         high = low = filled = drift = splat(0.0, GROUP)
@@ -74,7 +76,6 @@ def pack_centers(queue: Queue, scratch: Scratch, centers: Floats, plan: SparseCe
         store(notes + FILLED * step, filled)
         store(notes + LENGTH * step, length)
         store(notes + DRIFT * step, vmin(fma(sqrt(drift), 1 + EPSILON, before * (2 * EPSILON)), np.inf))
-        part = next_part(queue, part)
 
 
 @inline_function
@@ -97,7 +98,7 @@ def _multiply(
 @inline_function
 def _last(rows: SparseRows, i: int) -> int:
     """How far one may look ahead from a row's first column."""
-    return rows.columns.size - 1 - pointer(rows.starts)[i]  # type: ignore[no-any-return]
+    return rows.columns.size - 1 - pointer(rows.starts)[i]
 
 
 @device_function
@@ -123,7 +124,7 @@ def _estimate(
         _multiply(seen, columns, count, last, table + whole, step, squares + whole, 2)
     if step & GROUP:
         _multiply(seen, columns, count, last, table + (step - GROUP), step, squares + (step - GROUP), 1)
-    length, rounding = math.sqrt(own) + TINY, math.expm1((count + 4) * plan.epsilon)
+    length, rounding = math.sqrt(own) + TINY, (count + 4) * plan.epsilon / max(1 - (count + 4) * plan.epsilon, 0.0)
     for j in range(0, step, 8):
         other, real = load(notes + LENGTH * step + j, 8), iota(8) < k - j
         both = fma((load(notes + HIGH * step + j, 8) + load(notes + LOW * step + j, 8)) * plan.unit, plan.unit, own)
@@ -132,24 +133,22 @@ def _estimate(
         store(errors + j, where(real, where((other + 1) * (length + 1) < 1e37, error, np.inf), 0.0))
 
 
-@kernel
+@generic_kernel([(np.float32,)])
 def assign(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: SparseRows,
-    centers: Floats,
+    centers: Float64_2D,
     plan: SparseCenters,
     record: LabelBuffers,
-    gaps: Singles,
-    losses: Floats,
+    gaps: Float32_1D,
+    losses: Float64_1D,
 ) -> None:
     """Label every row. A row's gap is how much farther at least any other centre is, and while it lasts it stays."""
     k, step, labels = len(centers), plan.notes.shape[1], pointer(record.labels)
-    full, values = carve(scratch, rows)
+    full, values = carve(queue, rows)
     squares = values + rows.longest + 8
     errors = squares + step
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         begin, moved, visits = part * record.size, 0, 0
         for i in range(begin, min(rows.n, begin + record.size)):
             old = labels[i]
@@ -200,27 +199,24 @@ def assign(
                 moves = pointer(record.moves) + begin + moved
                 moves[0], moves[record.moves.shape[1]], moved = i, old, moved + 1
         pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, visits
-        part = next_part(queue, part)
 
 
-@kernel
+@generic_kernel([(np.float32, np.float32), (np.float64, np.float64)])
 def pairwise_distances(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: SparseRows,
     size: int,
-    centers: Floats,
+    centers: Float64_2D,
     plan: SparseCenters,
     tolerance: float,
     plain: bool,
-    out: NDArray[Any],
+    out: Any_2D,
 ) -> None:
     """Fill `out` (n, k) with distances if `plain`, else with their squares times `unit` squared."""
     k, step = len(centers), plan.notes.shape[1]
-    full, values = carve(scratch, rows)
+    full, values = carve(queue, rows)
     squares = values + rows.longest + 8
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             columns, count = read(rows, i, values)
             _estimate(values, columns, count, _last(rows, i), k, plan, squares)
@@ -231,4 +227,3 @@ def pairwise_distances(
                 if not squares[step + j] < tolerance * squares[j]:
                     square = direct(full, columns, count, centers, j, plan)
                     line[j] = math.sqrt(square) if plain else square * plan.unit * plan.unit
-        part = next_part(queue, part)

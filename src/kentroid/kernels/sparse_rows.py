@@ -1,16 +1,16 @@
 """Reading sparse rows, the direct float64 distance to one of them, and plain passes over them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Ints
-from kentroid.kernels.rows import fetch, squared_distance
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch
-from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.rows import squared_distance
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch
+from kentroid.kernels.runtime.jit import device_function, generic_kernel, inline_function, kernel
+from kentroid.kernels.runtime.loads import load_as_float64
+from kentroid.kernels.runtime.signatures import Any_2D, Float64_1D, Float64_2D, Float64_3D, Int32_1D, Int32_2D, Int64_1D
 from kentroid.kernels.runtime.simd import Vector, load, store
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.sums import EXTRAS, entry
 
 HIGH, LOW, FILLED, LENGTH, DRIFT = range(5)  # lines of the centres' notes; the squared length is HIGH + LOW
@@ -26,17 +26,17 @@ class SparseRows(NamedTuple):
     n: int
     d: int
     longest: int  # the most values in a row
-    starts: NDArray[np.int64]  # (n + 1,)
-    columns: Ints
-    factors: Floats  # (n,) to multiply each row by, or empty
+    starts: Int64_1D  # (n + 1,)
+    columns: Int32_1D
+    factors: Float64_1D  # (n,) to multiply each row by, or empty
 
 
 class SparseCenters(NamedTuple):
     """The centres, ready to meet sparse rows."""
 
-    table: NDArray[Any]  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
-    notes: Floats  # (5, k padded). LENGTH and DRIFT are times `unit`
-    scale: Floats
+    table: Any_2D  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
+    notes: Float64_2D  # (5, k padded). LENGTH and DRIFT are times `unit`
+    scale: Float64_1D
     unit: float
     scaled: bool  # whether any of `scale` is not 1
     epsilon: float  # the relative error of one rounding in the table's type
@@ -49,9 +49,9 @@ def read(rows: SparseRows, i: int, values: Pointer) -> tuple[Pointer, int]:
     count, at = pointer(rows.starts)[i + 1] - first, rows.address + first * rows.step
     factor = pointer(rows.factors)[i] if rows.factors.size else 1.0
     for p in range(0, count & -8, 8):
-        store(values + p, fetch(at + p * rows.step, rows.kind, 8) * factor)
+        store(values + p, load_as_float64(at + p * rows.step, rows.kind, 8) * factor)
     for p in range(count & -8, count):
-        values[p] = fetch(at + p * rows.step, rows.kind, 1)[0] * factor
+        values[p] = load_as_float64(at + p * rows.step, rows.kind, 1)[0] * factor
     return pointer(rows.columns) + first, count
 
 
@@ -64,16 +64,16 @@ def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector
 
 
 @inline_function
-def carve(scratch: Scratch, rows: SparseRows) -> tuple[Pointer, Pointer]:
+def carve(queue: WorkQueue, rows: SparseRows) -> tuple[Pointer, Pointer]:
     """Room for one row written out in full, all zeros; and after it, room for a row's stored values."""
-    full = aligned(pointer(scratch), np.float64)
+    full = thread_scratch(queue, np.float64)
     for f in range(rows.d):
         full[f] = 0.0
     return full, full + rows.d
 
 
 @device_function
-def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int, plan: SparseCenters) -> float:
+def direct(full: Pointer, columns: Pointer, count: int, centers: Float64_2D, j: int, plan: SparseCenters) -> float:
     """The squared distance to centre `j` from the row whose values were read into the room after `full`.
 
     The columns that the row leaves out add the centre's squared length less its part in the others. That difference
@@ -97,17 +97,16 @@ def direct(full: Pointer, columns: Pointer, count: int, centers: Floats, j: int,
     square = squared_distance(full, center, pointer(scale), d)
     for p in range(count):
         full[columns[p]] = 0.0
-    return square  # type: ignore[no-any-return]
+    return square
 
 
 @kernel
-def check_columns(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, found: Ints) -> None:
+def check_columns(queue: WorkQueue, rows: SparseRows, size: int, found: Int32_1D) -> None:
     """Note in `found` a row that names a column twice, and one that names a column outside the matrix."""
-    last_seen = aligned(pointer(scratch), np.int32)
+    last_seen = thread_scratch(queue, np.int32)
     for f in range(rows.d):
         last_seen[f] = -1
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             for p in range(pointer(rows.starts)[i], pointer(rows.starts)[i + 1]):
                 column = pointer(rows.columns)[p]
@@ -117,19 +116,17 @@ def check_columns(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, f
                     pointer(found)[REPEATED] = i
                 else:
                     last_seen[column] = i
-        part = next_part(queue, part)
 
 
 @kernel
-def column_stats(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, weights: Floats, out: Floats) -> None:
+def column_stats(queue: WorkQueue, rows: SparseRows, size: int, weights: Float64_1D, out: Float64_3D) -> None:
     """Fill `out` (parts, d, 8), which starts as zeros, from the values stored in rows of any weight.
 
     For each column: their count, lowest, highest and first, the sums of offsets from that and of their squares, and
     their weight in two parts.
     """
-    values = aligned(pointer(scratch), np.float64)
-    part = next_part(queue, -1)
-    while part >= 0:
+    values = thread_scratch(queue, np.float64)
+    for part in claim_parts(queue):
         for i in range(part * size, min(rows.n, (part + 1) * size)):
             weight = pointer(weights)[i] if weights.size else 1.0
             columns, count = read(rows, i, values)
@@ -141,25 +138,22 @@ def column_stats(queue: Queue, scratch: Scratch, rows: SparseRows, size: int, we
                 found[0], found[1], found[2] = found[0] + 1, min(found[1], value), max(found[2], value)
                 found[4], found[5] = found[4] + weight * offset, found[5] + weight * offset * offset
                 found[6], found[7] = add_exactly(found[6], found[7], weight)
-        part = next_part(queue, part)
 
 
-@kernel
+@generic_kernel([(np.float32,)])
 def assigned_distances(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: SparseRows,
     size: int,
-    centers: Floats,
+    centers: Float64_2D,
     plan: SparseCenters,
-    labels: Ints,
-    order: Ints,
-    each: Floats,
+    labels: Int32_1D,
+    order: Int32_1D,
+    each: Float64_1D,
 ) -> None:
     """Each row's squared distance to its centre, taking the rows in the given `order`."""
-    full, values = carve(scratch, rows)
-    part = next_part(queue, -1)
-    while part >= 0:
+    full, values = carve(queue, rows)
+    for part in claim_parts(queue):
         for at in range(part * size, min(rows.n, (part + 1) * size)):
             i, soon = pointer(order)[at], pointer(order)[min(at + 2, rows.n - 1)]
             prefetch(pointer(rows.starts) + pointer(order)[min(at + 6, rows.n - 1)])
@@ -168,28 +162,25 @@ def assigned_distances(
                 prefetch(rows.address + p * rows.step)
             columns, count = read(rows, i, values)
             pointer(each)[i] = direct(full, columns, count, centers, pointer(labels)[i], plan)
-        part = next_part(queue, part)
 
 
 @kernel
 def apply_moves(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: SparseRows,
-    weights: Floats,
-    base: Floats,
-    scale: Floats,
-    labels: Ints,
-    moves: Ints,
-    counts: Ints,
+    weights: Float64_1D,
+    base: Float64_1D,
+    scale: Float64_1D,
+    labels: Int32_1D,
+    moves: Int32_2D,
+    counts: Int32_1D,
     size: int,
     shares: int,
-    table: Floats,
+    table: Float64_2D,
 ) -> None:
     """As `ledger.transfer`, with one table. Every row of any weight stores the columns where `base` is not 0."""
-    (k, width), values = table.shape, aligned(pointer(scratch), np.float64)
-    part = next_part(queue, -1)
-    while part >= 0:
+    (k, width), values = table.shape, thread_scratch(queue, np.float64)
+    for part in claim_parts(queue):
         low, high = k * part // shares, k * (part + 1) // shares
         for run in range(counts.size):
             for at in range(run * size, run * size + pointer(counts)[run]):
@@ -206,4 +197,3 @@ def apply_moves(
                             squares += offset * offset
                         extras = line + (width - EXTRAS)
                         store(extras, load(extras, 8) + entry(weight, squares, sign))
-        part = next_part(queue, part)

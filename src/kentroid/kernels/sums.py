@@ -2,12 +2,18 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
 from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
-from kentroid.kernels.runtime.jit import inline_function, kernel, steady
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, stack_array
+from kentroid.kernels.runtime.jit import inline_function, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float64_1D,
+    Float64_2D,
+    Float64_3D,
+    Int32_1D,
+    Int32_2D,
+)
 from kentroid.kernels.runtime.simd import Vector, fma, iota, load, reduce_add, splat, store, where
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
 # After its sums, a cluster's line holds its rows, weight and squares; then all the weight and squares that ever
 # came or went, whose rounding errors stay behind; then how many rows came.
@@ -28,7 +34,7 @@ def entry(weight: float, squares: float, sign: float) -> Vector:
 
 @inline_function
 def _move(
-    table: Pointer, row: Pointer, padded: int, base: Floats, scale: Floats, weight: float, old: int, new: int
+    table: Pointer, row: Pointer, padded: int, base: Float64_1D, scale: Float64_1D, weight: float, old: int, new: int
 ) -> None:
     leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), splat(0.0, 8)
     for f in range(0, padded, 8):
@@ -46,20 +52,19 @@ def _move(
         store(joins + padded, load(joins + padded, 8) + entry(weight, squares, 1.0))
 
 
-@steady
+@kernel
 def apply_moves(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
-    weights: Floats,
-    base: Floats,
-    scale: Floats,
-    labels: Ints,
-    moves: Ints,
-    counts: Ints,
+    weights: Float64_1D,
+    base: Float64_1D,
+    scale: Float64_1D,
+    labels: Int32_1D,
+    moves: Int32_2D,
+    counts: Int32_1D,
     size: int,
     shares: int,
-    tables: Floats,
+    tables: Float64_3D,
 ) -> None:
     """Move rows from their old cluster's line to their new one's; a label of -1 is no cluster.
 
@@ -67,10 +72,9 @@ def apply_moves(
     divided among the `tables` (pieces, k, padded + EXTRAS), and each table's clusters among `shares` threads.
     """
     pieces, k, width = tables.shape
-    batch, padded = aligned(pointer(scratch), np.float64), rows.padded
+    batch, padded = thread_scratch(queue, np.float64), rows.padded
     index, olds, news = stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED)
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         piece, mine = divmod(part, shares)
         table, low, high = pointer(tables) + piece * k * width, k * mine // shares, k * (mine + 1) // shares
         run, last, at = counts.size * piece // pieces, counts.size * (piece + 1) // pieces, 0
@@ -96,11 +100,10 @@ def apply_moves(
                         _move(table, batch + (r - start) * 8, 8, base, scale, weight, olds[r], news[r])
                     else:
                         _move(table, batch + (r - start) * padded, padded, base, scale, weight, olds[r], news[r])
-        part = next_part(queue, part)
 
 
 @kernel
-def finish_sweep(table: Floats) -> int:
+def finish_sweep(table: Float64_2D) -> int:
     """End a sweep: return how many rows came to a new cluster, or -1 minus that if the sums are worn."""
     k, width = table.shape
     arrivals, worn = 0, False

@@ -11,6 +11,12 @@ import numpy as np
 from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array, trailing_zeros
 from kentroid.kernels.runtime.jit import LANES, kernel
+from kentroid.kernels.runtime.signatures import (
+    Float32_2D,
+    Float64_1D,
+    Float64_2D,
+    Int32_1D,
+)
 from kentroid.kernels.runtime.simd import fma, gather, iota, load, movemask, store
 
 _BINS = 32  # along the line through a pair, whose centres lie 8 bins to either side of the middle
@@ -28,7 +34,7 @@ def room(k: int) -> tuple[Ints, Singles, Floats]:
 
 
 @kernel
-def step_back(squares: Singles, labels: Ints, weights: Floats, copies: float, sizes: Floats) -> None:
+def step_back(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, copies: float, sizes: Float64_1D) -> None:
     """Make each row's square to its own centre what it would be had the row not pulled that centre towards itself.
 
     With many columns and few rows, that pull alone opens a gap around every cluster. `sizes` (k,) starts at zero.
@@ -45,18 +51,18 @@ def step_back(squares: Singles, labels: Ints, weights: Floats, copies: float, si
 
 @kernel
 def valleys(
-    squares: Singles,
-    labels: Ints,
-    weights: Floats,
+    squares: Float32_2D,
+    labels: Int32_1D,
+    weights: Float64_1D,
     copies: float,
-    noise: Floats,
-    centers: Floats,
-    steps: Floats,
-    apart: Floats,
-    depths: Floats,
-    partners: Ints,
-    table: Singles,
-    tallies: Floats,
+    noise: Float64_1D,
+    centers: Float64_2D,
+    steps: Float64_1D,
+    apart: Float64_2D,
+    depths: Float64_1D,
+    partners: Int32_1D,
+    table: Float32_2D,
+    tallies: Float64_2D,
 ) -> None:
     """Lower each cluster's `depths` to that of its shallowest valley, in standard errors.
 

@@ -2,14 +2,17 @@
 
 import math
 
-from kentroid.core.types import Floats
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import kernel
+from kentroid.kernels.runtime.signatures import (
+    Float64_1D,
+    Float64_2D,
+)
 from kentroid.kernels.runtime.simd import fma, load, reduce_add, splat
 
 
 @kernel
-def center_distances(centers: Floats, scale: Floats, apart: Floats) -> None:
+def center_distances(centers: Float64_2D, scale: Float64_1D, apart: Float64_2D) -> None:
     """Fill `apart` (k, k) with the squared distances between centres."""
     k, d = centers.shape
     for i in range(k):
@@ -26,7 +29,7 @@ def center_distances(centers: Floats, scale: Floats, apart: Floats) -> None:
 
 
 @kernel
-def merge_clusters(centers: Floats, weights: Floats, apart: Floats, times: int) -> None:
+def merge_clusters(centers: Float64_2D, weights: Float64_1D, apart: Float64_2D, times: int) -> None:
     """Join the two clusters whose union adds least inertia, several times, in place. One that is gone weighs -1."""
     k, d = centers.shape
     center, weight, square = pointer(centers), pointer(weights), pointer(apart)

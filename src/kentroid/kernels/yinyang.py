@@ -6,17 +6,21 @@ the error margin leaves more than one centre in question, float64 decides among 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Singles
 from kentroid.kernels.packing import FLOOR, RESIDUAL, SIZE, SQUARE, YinyangCenters, noise, pack
 from kentroid.kernels.packing import scratch_size as packing_scratch_size
 from kentroid.kernels.rows import DenseRows, prefetch_rows, read_rows, squared_distance
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
-from kentroid.kernels.runtime.jit import LANES, device_function, inline_function, kernel
+from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function
+from kentroid.kernels.runtime.signatures import (
+    Any_1D,
+    Float32_1D,
+    Float32_2D,
+    Float64_2D,
+)
 from kentroid.kernels.runtime.simd import (
     Vector,
     compress_store,
@@ -25,16 +29,22 @@ from kentroid.kernels.runtime.simd import (
     iota,
     load,
     movemask,
+    reduce_two_smallest,
     scatter,
     splat,
     sqrt,
     store,
-    two_smallest,
     vmax,
     vmin,
     where,
 )
-from kentroid.kernels.runtime.threadpool import Queue, Scratch, next_part
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
+from kentroid.kernels.runtime.tiles import (
+    TILE_VARIANTS,
+    columns_per_word,
+    dot_accumulate,
+    sums_as_float32,
+)
 from kentroid.kernels.screening import (
     EPSILON,
     HUGE,
@@ -47,7 +57,6 @@ from kentroid.kernels.screening import (
     tagged,
     untagged,
 )
-from kentroid.kernels.tiles import multiply_add, products, tile_facts
 
 RUN = 256  # rows that go through the groups together
 _LINE = RUN + 32
@@ -62,10 +71,10 @@ _TODO, _OLDS, _OWN, _LABEL, _BEST, _BEST_GROUP, _FOUND = (_LINE * line for line 
 class YinyangState(NamedTuple):
     """What carries over from sweep to sweep. All are empty if nothing does."""
 
-    uppers: Singles  # (n padded,)
-    lowers: Singles  # (n padded * groups,): run by run, and within a run group by group
-    packed: NDArray[Any]  # from its first cache line on, the first `facts.shape[1]` rows
-    facts: Singles  # (3, rows kept)
+    uppers: Float32_1D  # (n padded,)
+    lowers: Float32_1D  # (n padded * groups,): run by run, and within a run group by group
+    packed: Any_1D  # from its first cache line on, the first `facts.shape[1]` rows
+    facts: Float32_2D  # (3, rows kept)
     filled: bool  # whether those have been written
 
 
@@ -111,13 +120,13 @@ def _bounds(
 def _row_bounds(scores: Vector, at: int, plan: YinyangCenters, run: _Run, mask: int) -> tuple[Vector, Vector]:
     """`_bounds` for a score of each of the rows from `at` on."""
     square, residual = load(run.facts + (SQUARE * run.step + at)), load(run.facts + (RESIDUAL * run.step + at))
-    return _bounds(scores, square, residual, plan, run, mask)  # type: ignore[no-any-return]
+    return _bounds(scores, square, residual, plan, run, mask)
 
 
 @device_function
 def _score(plan: YinyangCenters, run: _Run, padded: int, index: Pointer, slot: int, out: Pointer) -> None:
     """The scores of `_TOGETHER` rows against the panel that starts at `slot`."""
-    columns = tile_facts(run.packed)[0]
+    columns = columns_per_word(run.packed)
     words, slots = padded // columns, plan.members.size
     panel, start = aligned(pointer(plan.panels), np.int32) + slot * words, load(pointer(plan.starts) + slot)
     sums, lines = stack_array(start, _TOGETHER), stack_array(run.packed, _TOGETHER)
@@ -126,12 +135,12 @@ def _score(plan: YinyangCenters, run: _Run, padded: int, index: Pointer, slot: i
     for w in range(words):
         centers = load(panel + w * LANES)
         for r in range(_TOGETHER):
-            sums[r] = multiply_add(sums[r], centers, lines[r] + w * columns)
+            sums[r] = dot_accumulate(sums[r], centers, lines[r] + w * columns)
     factors = load(pointer(plan.facts) + (SIZE * slots + slot)) * -2
     squares, biased = load(pointer(plan.facts) + (SQUARE * slots + slot)), np.float32(1 + 4 * run.noise)
     for r in range(_TOGETHER):
         both = fma(splat(run.facts[SQUARE * run.step + index[r]]), biased, squares)
-        out[r] = fma(products(sums[r], run.packed) * factors, run.facts[SIZE * run.step + index[r]], both)
+        out[r] = fma(sums_as_float32(sums[r], run.packed) * factors, run.facts[SIZE * run.step + index[r]], both)
 
 
 @inline_function
@@ -162,7 +171,7 @@ def _meet(plan: YinyangCenters, run: _Run, padded: int, group: int, count: int, 
                     score, row = tagged(scores[r], iota() + start, mask), top + r
                     seconds[row] = vmin(vmax(score, firsts[row]), seconds[row]) if start else last
                     firsts[row] = vmin(score, firsts[row]) if start else score
-        first, second = two_smallest(firsts, seconds)
+        first, second = reduce_two_smallest(firsts, seconds)
         store(both, first)
         store(both + LANES, second)
         store(todo + at, where(iota() < count - at, load(todo + at), RUN))
@@ -260,7 +269,7 @@ def _conclude(plan: YinyangCenters, run: _Run, record: LabelBuffers, mask: int) 
 
 @inline_function
 def _decide(
-    rows: DenseRows, centers: Floats, frame: Quantization, plan: YinyangCenters, run: _Run, group: int, count: int
+    rows: DenseRows, centers: Float64_2D, frame: Quantization, plan: YinyangCenters, run: _Run, group: int, count: int
 ) -> None:
     """Measure the listed rows against each centre of a group that the screen cannot rule out."""
     todo, labels, width, d = run.notes + _TODO, run.notes + _LABEL, plan.members.shape[1], rows.d
@@ -291,7 +300,7 @@ def _decide(
 @device_function
 def _settle(
     rows: DenseRows,
-    centers: Floats,
+    centers: Float64_2D,
     frame: Quantization,
     plan: YinyangCenters,
     run: _Run,
@@ -333,15 +342,14 @@ def _publish(run: _Run, record: LabelBuffers, place: int) -> int:
         store(labels + at, new)
         compress_store(notes + (_OLDS + moved), old != new, old)
         moved += compress_store(notes + (_TODO + moved), old != new, iota() + (run.begin + at))
-    return note_moves(record, place, notes + _TODO, notes + _OLDS, moved if record.moves.size else 0)  # type: ignore[no-any-return]
+    return note_moves(record, place, notes + _TODO, notes + _OLDS, moved if record.moves.size else 0)
 
 
-@kernel
+@generic_kernel(TILE_VARIANTS, dot_products=True)
 def assign(
-    queue: Queue,
-    scratch: Scratch,
+    queue: WorkQueue,
     rows: DenseRows,
-    centers: Floats,
+    centers: Float64_2D,
     frame: Quantization,
     plan: YinyangCenters,
     record: LabelBuffers,
@@ -349,15 +357,14 @@ def assign(
 ) -> None:
     """Label every row. With nothing `kept`, or if `record` wants runners-up, every row is visited."""
     (groups, width), padded, bounded = plan.members.shape, rows.padded, kept.uppers.size > 0
-    notes, mask = aligned(pointer(scratch), np.int32), tag_mask(width)
+    notes, mask = thread_scratch(queue, np.int32), tag_mask(width)
     spare = aligned(notes + (_FOUND + 2 * groups * _LINE), np.float32)  # facts, uppers and lowers, if none are kept
     squares = aligned(spare + (4 + groups) * _LINE, np.float64)
     spare_rows = aligned(squares + _LINE, kept.packed)
     room = aligned(spare_rows + RUN * padded, np.float64)
     for at in range(0, groups * _LINE, LANES):
         store(notes + (_FOUND + at + at // _LINE * _LINE), splat(np.int32(_UNMET)))
-    part = next_part(queue, -1)
-    while part >= 0:
+    for part in claim_parts(queue):
         first, end, moved, distances = part * record.size, min(rows.n, (part + 1) * record.size), 0, 0
         for begin in range(first, end, RUN):
             count, packed, facts, step = min(RUN, end - begin), spare_rows, spare, _LINE
@@ -379,4 +386,3 @@ def assign(
                     _settle(rows, centers, frame, plan, run, record, mask)
                 moved += _publish(run, record, first + moved)
         pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, distances
-        part = next_part(queue, part)

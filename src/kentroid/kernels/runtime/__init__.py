@@ -1,1 +1,1 @@
-"""How kernels are compiled and run: the vector type, intrinsics and the thread pool."""
+"""What kernels are written with, and how they are loaded and run. Nothing here imports Numba."""

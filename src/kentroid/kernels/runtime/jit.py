@@ -1,84 +1,141 @@
-"""How kernels are compiled and cached, and for which CPU."""
+"""The decorators that mark functions for compiling, and the lazy loading of their machine code.
 
-import hashlib
+Kernels run without the GIL and cannot allocate or raise. They check no bounds, and divide by zero as NumPy does.
+"""
+
+import functools
+import inspect
+import logging
 import os
-import pickle
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TypeVar, cast
 
-import numba
-from numba.core import caching, codegen, config
+import numpy as np
 
 from kentroid.errors import InputError
+from kentroid.kernels.runtime import cache, loader
+from kentroid.kernels.runtime.signatures import mismatch, signature_of
+from kentroid.kernels.runtime.target import LANES as LANES
+from kentroid.kernels.runtime.target import TIER, runs_here
 
 Compiled = Callable[..., Any]
+Variant = tuple[Any, ...]  # a dtype for each `Any_1D` or `Any_2D` array among a kernel's parameters
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_FEATURE_LIST: str = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-FEATURES = frozenset(name[1:] for name in _FEATURE_LIST.split(",") if name.startswith("+"))
+# Each function that only kernels call, and whether it is inlined.
+DEVICE_FUNCTIONS: dict[Callable[..., Any], bool] = {}
 
-
-def _lanes() -> int:
-    native = 16 if "avx512bw" in FEATURES else 8 if "avx" in FEATURES else 4
-    wanted = os.environ.get("KENTROID_LANES", str(native))
-    if wanted not in ("4", "8", "16"):
-        raise InputError(f"KENTROID_LANES is {wanted!r}. Set it to 4, 8 or 16, or leave it out.")
-    return int(wanted)
-
-
-LANES = _lanes()  # float32 values in a vector
-
-# Kernels inline each other across files and hold the lane count as a constant, which Numba's own cache key misses.
-_STAMP = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    + f"{LANES} {config.CPU_NAME} {_FEATURE_LIST}".encode()
-).hexdigest()[:12]
-
-# Without Numba's runtime a kernel cannot allocate, and pays nothing for counting references.
-_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
+_lock = threading.RLock()  # held while a kernel is compiled or linked
 _listeners: list[Callable[[], object]] = []
 
 
-class _StampedFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return f"{super().get_filename_base(fullname, abiflags)}.{_STAMP}"
+def _reset_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _StampedFiles
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            found = self._load_overload(signature, context)  # without the slow refresh that only compiling needs
-        except (OSError, EOFError, pickle.UnpicklingError):  # another user's file, or one cut short by a crash
-            found = None
-            with suppress(OSError):
-                self.flush()
-        if found is not None and found.signature.args == tuple(signature):  # two first runs can mix up their files
-            return found
-        _announce()
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):  # a full disk costs a compilation, not the fit
-            super().save_overload(signature, compiled)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_lock)
 
 
-class _NoCache(caching.NullCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _announce()
+class Kernel:
+    """A function that Python calls and that runs as machine code."""
+
+    def __init__(self, function: Callable[..., Any], variants: Sequence[Variant], dot_products: bool) -> None:
+        functools.update_wrapper(self, function)
+        self.function = function
+        self.variants = variants
+        self.tier = TIER if dot_products else TIER.base or TIER
+        self._loaded: dict[Variant, Compiled] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        for entry_point in self._loaded.values():
+            result = entry_point(*arguments)
+            if result is not NotImplemented:
+                return result
+        result = self.entry_point_for(arguments)(*arguments)
+        if result is NotImplemented:
+            raise TypeError(f"{self.function.__qualname__} was given a number that does not fit in 64 bits.")
+        return result
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    def entry_point_for(self, arguments: Sequence[Any]) -> Compiled:
+        """The machine code that takes these arguments, loaded or compiled now if need be."""
+        reason = None
+        for variant in self.variants:
+            reason = mismatch(signature_of(self.function, variant), arguments)
+            if reason is None:
+                return self._load(variant)
+        raise TypeError(f"In the call of {self.function.__module__}.{self.function.__qualname__}, {reason}.")
+
+    def symbol(self, variant: Variant) -> str:
+        module = self.function.__module__.rpartition(".")[2]
+        return "_".join([module, self.function.__name__, *(np.dtype(dtype).name for dtype in variant)])
+
+    def file_name(self, variant: Variant) -> str:
+        return cache.file_name(self.symbol(variant), Path(inspect.getfile(self.function)), self.tier)
+
+    def compile(self, variant: Variant) -> bytes:
+        """The object code of one variant."""
+        from kentroid.kernels.compiler.pipeline import compile_kernel
+
+        return compile_kernel(self.function, signature_of(self.function, variant), self.symbol(variant), self.tier)
+
+    def _load(self, variant: Variant) -> Compiled:
+        if not runs_here(TIER):
+            raise InputError(f"KENTROID_CPU is {TIER.name!r}, which this CPU cannot run. Leave it out.")
+        with _lock:
+            if variant not in self._loaded:
+                code = cache.read(self.file_name(variant))
+                if code is None:
+                    _announce_compiling()
+                    code = self.compile(variant)
+                    cache.save(self.file_name(variant), code)
+                # A new dict, because other threads may be looping over the old one.
+                self._loaded = {**self._loaded, variant: loader.load(code, self.symbol(variant))}
+            return self._loaded[variant]
 
 
-def _announce() -> None:
-    while _listeners:
-        _listeners.pop()()
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Mark a function that Python calls. Its annotations fix the types of its arguments: see `signatures`."""
+    return Kernel(function, [()], dot_products=False)
+
+
+def generic_kernel(variants: Sequence[Variant], dot_products: bool = False) -> Callable[[Callable[..., Any]], Kernel]:
+    """Mark a kernel that is compiled once for each of `variants`. With `dot_products` it may use VNNI instructions."""
+    return lambda function: Kernel(function, variants, dot_products)
+
+
+def device_function(function: _Function) -> _Function:
+    """Mark a function that only kernels call. Its argument types are those of each call."""
+    DEVICE_FUNCTIONS[function] = False
+    return function
+
+
+def inline_function(function: _Function) -> _Function:
+    """Mark a device function that is compiled into each caller, so that constant arguments fold away."""
+    DEVICE_FUNCTIONS[function] = True
+    return function
+
+
+def intrinsic(declaration: _Function) -> _Function:
+    """Declare an operation that has no Python body: a module of `compiler/` emits its instructions."""
+
+    @functools.wraps(declaration)
+    def outside_a_kernel(*arguments: Any) -> NoReturn:
+        raise TypeError(f"{declaration.__name__} can only be called inside a kernel.")
+
+    return cast(_Function, outside_a_kernel)
 
 
 @contextmanager
 def on_compile(listener: Callable[[], object]) -> Iterator[None]:
-    """Call `listener`, once, if a kernel has to be compiled within the block."""
+    """If this process starts compiling kernels within the block, call `listener` in place of logging that."""
     _listeners.append(listener)
     try:
         yield
@@ -87,39 +144,11 @@ def on_compile(listener: Callable[[], object]) -> Iterator[None]:
             _listeners.remove(listener)
 
 
-def kernel(function: Callable[..., Any]) -> Compiled:
-    """Compile a function that Python calls: on first use, without the GIL, and cached if there is anywhere to write."""
-    compiled: Any = numba.njit(**_FLAGS)(function)
-    try:
-        compiled._cache = _Cache(function)
-    except RuntimeError:
-        compiled._cache = _NoCache()
-    return compiled  # type: ignore[no-any-return]
-
-
-def steady(function: Callable[..., Any]) -> Compiled:
-    """A `kernel` whose arguments always have the same types, so that only its first call works them out.
-
-    That takes Numba a few microseconds, which on a small table is as long as the kernel runs.
-    """
-    compiled: Any = kernel(function)
-    entry: Compiled | None = None
-
-    def call(*arguments: Any) -> Any:
-        nonlocal entry
-        if entry is None:
-            entry = compiled.compile(tuple(map(numba.typeof, arguments)))
-        return entry(*arguments)
-
-    call.overloads = compiled.overloads  # type: ignore[attr-defined]
-    return call
-
-
-def device_function(function: Callable[..., Any]) -> Compiled:
-    """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_FLAGS)(function)  # type: ignore[no-any-return]
-
-
-def inline_function(function: Callable[..., Any]) -> Compiled:
-    """Compile a function into each of its callers, so that its constant arguments fold away."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)(function)  # type: ignore[no-any-return]
+@functools.cache  # once in a process
+def _announce_compiling() -> None:
+    if _listeners:
+        _listeners[-1]()
+    else:
+        logging.getLogger("kentroid").warning(
+            "Kentroid is compiling its kernels for this CPU. That takes some seconds, and the result is cached."
+        )
