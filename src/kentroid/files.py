@@ -1,10 +1,10 @@
-"""Writing files whole or not at all."""
+"""Writing files atomically: completely or not at all."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from kentroid.errors import InputError
@@ -13,14 +13,34 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def whole(path: PathLike) -> Iterator[Path]:
-    """Yield a draft path to write to, which takes the place of `path` only if the block ends well.
+def atomic_write(path: PathLike) -> Iterator[Path]:
+    """Yield a draft path to write to, which replaces `path` only if the block ends without an error."""
+    with atomic_write_all([path]) as (draft,):
+        yield draft
 
-    The draft has the same suffix and lies in the same folder, which is made if need be. Nest several, and none
-    takes its place until all are written. A failure of the disk becomes an `InputError`.
+
+@contextmanager
+def atomic_write_all(paths: Sequence[PathLike], remove: Iterable[PathLike] = ()) -> Iterator[list[Path]]:
+    """Yield a draft for each path. At the end of the block the drafts replace all the paths, or none of them.
+
+    The files in `remove` are deleted in the same step. A draft has its target's suffix and lies in the same folder,
+    which is created if need be. A failure of the disk becomes an `InputError`.
     """
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(_draft(path)) for path in paths]
+        with _reporting_failure(", ".join(map(str, paths))):
+            yield drafts
+        moves: dict[Path, Path | None] = {Path(path): None for path in remove if os.path.isfile(path)}
+        for path, draft in zip(paths, drafts, strict=True):
+            if draft != Path(path):
+                moves[Path(path).resolve()] = draft
+        _replace_all(moves)
+
+
+@contextmanager
+def _draft(path: PathLike) -> Iterator[Path]:
     target = Path(path)
-    try:
+    with _reporting_failure(str(path)):
         if target.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder. Give the name of a file.")
         if target.exists() and not target.is_file():  # a pipe or a device, which must not be replaced
@@ -28,25 +48,69 @@ def whole(path: PathLike) -> Iterator[Path]:
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
+        draft = _hidden_sibling(target, "draft")
         try:
             draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)
             yield draft
-            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _replace_all(moves: dict[Path, Path | None]) -> None:
+    """Move each draft to its target, or delete a target that has none. On failure, restore the earlier files."""
+    backups = []
+    with ExitStack() as rollback:
+        # Windows refuses to rename an open file, so moving the earlier files aside finds a lock before any is replaced.
+        # A single file needs no backup, since one rename is atomic.
+        for target in filter(Path.exists, moves if len(moves) > 1 else ()):
+            backups.append(_hidden_sibling(target, "earlier"))
+            with _reporting_lock(target):
+                target.replace(backups[-1])
+            rollback.callback(backups[-1].replace, target)
+        for target, draft in moves.items():
+            with _reporting_lock(target):
+                if draft is None:
+                    target.unlink(missing_ok=True)
+                else:
+                    draft.replace(target)
+            if len(moves) > 1:
+                rollback.callback(target.unlink, missing_ok=True)
+        rollback.pop_all()
+    for backup in backups:
+        with suppress(OSError):
+            backup.unlink()
+
+
+def _hidden_sibling(path: Path, purpose: str) -> Path:
+    return path.with_name(f".{purpose}-{secrets.token_hex(6)}{path.suffix}")
+
+
+def _reporting_failure(name: str) -> AbstractContextManager[None]:
+    return _reporting(f"Cannot write {name}", "Make room, or choose another place.")
+
+
+def _reporting_lock(path: Path) -> AbstractContextManager[None]:
+    return _reporting(f"Cannot replace {path}", "If another program has it open, close it. Nothing was changed.")
+
+
+@contextmanager
+def _reporting(problem: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"Cannot write {path}: {reason}. Make room, or choose another place.") from error
+        raise InputError(f"{problem}: {error.strerror or error}. {remedy}") from error
+
+
+whole = atomic_write  # the former name, until its callers have moved
 
 
 def write_text(path: PathLike, text: str) -> None:
-    """Write `text` as UTF-8, whole or not at all."""
-    with whole(path) as draft:
+    """Write `text` as UTF-8, atomically."""
+    with atomic_write(path) as draft:
         draft.write_bytes(text.encode(errors="replace"))
 
 

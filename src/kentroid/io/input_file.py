@@ -1,0 +1,137 @@
+"""An input file as bytes or text that can be read many times, even from a pipe."""
+
+import codecs
+import io
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from kentroid.decisions import Decision, OptionError, Remedy
+from kentroid.errors import InputError
+
+# A smaller file is copied into memory, so that a result does not depend on its staying on disk.
+SNAPSHOT_BYTES = 16_000_000
+_MAX_LINE = 20_000_000  # characters
+# Unicode, and the Windows code pages for Western European, Cyrillic, Japanese, Chinese and Korean text. A table has
+# too few words to choose among all code pages: given them, chardet reads the £ of a price as the Polish Ł.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+
+
+class InputFile:
+    """A path, or "-" for standard input. It is an error for the file to change between two reads."""
+
+    def __init__(self, path: Path, snapshot: bool = True) -> None:
+        piped = str(path) == "-"
+        self.name = "standard input" if piped else path.name
+        self.suffix = path.suffix.lower()
+        self.content: bytes | None = None
+        with _reporting_failure(str(path)):
+            if piped or not path.is_file():
+                with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as pipe:
+                    path = self._spool(pipe)
+            self.path = path.absolute()
+            self._stamp = self._current_stamp()
+            with self.path.open("rb") as file:
+                self.first_bytes = file.read(512)
+            if snapshot and self.path.stat().st_size <= SNAPSHOT_BYTES:
+                with self.open() as file:
+                    self.content = file.read()
+
+    def _spool(self, pipe: BinaryIO) -> Path:
+        folder = tempfile.mkdtemp(prefix="kentroid-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with Path(folder, "input").open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        return Path(folder, "input")
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        if self.content is not None:
+            yield io.BytesIO(self.content)
+            return
+        self.check_unchanged()
+        with _reporting_failure(self.name), self.path.open("rb") as file:
+            yield file
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        if self.content is None and self._current_stamp() != self._stamp:
+            raise InputError(f"{self.name} changed while it was being read. Run again once it is complete.")
+
+    def _current_stamp(self) -> tuple[int, int, int] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+class TextFile:
+    """An input file decoded as text."""
+
+    def __init__(self, file: InputFile, encoding: str | None) -> None:
+        self.name = file.name
+        self._file = file
+        self.encoding = codecs.lookup(encoding or self._detect_encoding()).name
+        self.decisions = []
+        if encoding is None and not self.encoding.startswith("utf"):
+            remedy = Remedy("choose another encoding", "encoding")
+            self.decisions.append(Decision("encoding", f"{self.name} was read as {self.encoding} text.", remedy))
+
+    def _detect_encoding(self) -> str:
+        import chardet
+
+        # Encodings agree on ASCII, so the evidence starts at the first block that has other bytes.
+        with self._file.open() as file:
+            blocks = iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b"")
+            sample = next((block for block in blocks if not block.isascii()), b"")
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+        if encoding is None:
+            raise self._not_text()
+        return encoding
+
+    def _not_text(self) -> InputError:
+        problem = f"{self.name} is not text, nor an XLSX, Parquet or .npy file."
+        return OptionError(problem, Remedy("read it as text all the same", "encoding"))
+
+    def blocks(self, size: int) -> Iterator[str]:
+        """The text in blocks of about `size` bytes that end where a line does."""
+        rest = ""
+        for number, decoded in enumerate(self._decoded(size)):
+            if number == 0:
+                decoded = decoded.removeprefix("\ufeff")
+                if 10 * decoded.count("\0", 0, 1000) > min(len(decoded), 1000):
+                    raise self._not_text()
+            # A carriage return at the very end may be half of a CRLF.
+            end = decoded.rfind("\n") + 1 or decoded.rfind("\r", 0, -1) + 1
+            if end:
+                yield rest + decoded[:end]
+                rest = ""
+            rest += decoded[end:]
+            if len(rest) > _MAX_LINE:
+                raise InputError(f"{self.name} has a line of over {_MAX_LINE:,} characters, the limit. Is it a table?")
+        if rest:
+            yield rest
+
+    def _decoded(self, size: int) -> Iterator[str]:
+        try:
+            with self._file.open() as file:
+                for text in codecs.iterdecode(iter(lambda: file.read(size), b""), self.encoding):
+                    self._file.check_unchanged()
+                    yield text
+        except UnicodeError:
+            problem = f"{self.name} is not {self.encoding} text."
+            raise OptionError(problem, Remedy("name its encoding", "encoding")) from None
+
+
+@contextmanager
+def _reporting_failure(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None

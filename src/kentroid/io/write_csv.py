@@ -1,0 +1,160 @@
+"""Writing delimited text, in the input's dialect and encoding."""
+
+import codecs
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from kentroid.decisions import Decision
+from kentroid.io.cells import as_text
+from kentroid.io.csv_records import Dialect
+from kentroid.io.output import Output
+from kentroid.io.read_csv import CsvReader
+from kentroid.text import counted
+
+_TAB_SUFFIXES = (".tsv", ".tab")
+# Spreadsheets take text that starts with = + - or @ for a formula (CWE-1236). After the last three it can do something
+# only if it calls a function, links to a file or program, or refers to a cell. "+44 (0)20" and "@ann" do none of these.
+_CALL = r"\pL[\w.]*\s*\(|[|!\[]"
+_CELL_REFERENCE = r"(?:.*[^\w.])?\$?[A-Z]{1,3}\$?[0-9]"
+_FORMULA = rf"(?s)\s*(?:=|[-+@].*(?:{_CALL})|[-+]{_CELL_REFERENCE})"
+
+
+def write_csv(path: Path, output: Output, decimal: str) -> list[Decision]:
+    writer = _CsvWriter(output, decimal)
+    encoding = writer.source.text.encoding if writer.source else "utf-8"
+    decisions = []
+    with path.open("wb") as file:
+        if encoding in ("utf-8", "utf-8-sig"):
+            file.write("".encode(encoding))
+            writer.write(file)
+        elif not _write_encoded(file, writer, encoding):
+            message = f"The output is in UTF-8, since {encoding} lacks some of its characters."
+            decisions.append(Decision("output_encoding", message))
+    if writer.n_escaped:
+        message = (
+            f"In the output, an apostrophe was put before {counted(writer.n_escaped, 'cell')} "
+            "that a spreadsheet would run as a formula."
+        )
+        decisions.append(Decision("formulas_escaped", message, count=writer.n_escaped))
+    return decisions
+
+
+def _write_encoded(file: BinaryIO, writer: "_CsvWriter", encoding: str) -> bool:
+    """Write in `encoding` if it has every character, and otherwise in UTF-8 with the byte order mark Excel needs."""
+    with tempfile.TemporaryFile() as utf8:
+        writer.write(utf8)
+
+        def encoded() -> Iterator[bytes]:
+            utf8.seek(0)
+            return codecs.iterencode(codecs.iterdecode(iter(lambda: utf8.read(1 << 20), b""), "utf-8"), encoding)
+
+        try:
+            sum(map(len, encoded()))  # a trial run, since a pipe cannot be rewound
+        except UnicodeEncodeError:
+            utf8.seek(0)
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(utf8, file)
+            return False
+        file.writelines(encoded())
+    return True
+
+
+class _CsvWriter:
+    def __init__(self, output: Output, decimal: str) -> None:
+        self._output = output
+        self._decimal = decimal
+        self.source = output.source if isinstance(output.source, CsvReader) else None
+        self._newline = self.source.newline if self.source else "\n"
+        self._delimiter = self._choose_delimiter()
+        self.n_escaped = 0
+
+    def _choose_delimiter(self) -> str:
+        """The input's, unless the output's suffix asks for another."""
+        suffix = self._output.suffix
+        if self.source and suffix == self.source.suffix:
+            return self.source.delimiter
+        if suffix in _TAB_SUFFIXES:
+            return "\t"
+        if self.source is None or (suffix == ".csv" and self.source.suffix in _TAB_SUFFIXES):
+            return ","
+        return self.source.delimiter
+
+    def write(self, file: BinaryIO) -> None:
+        """Write the table in UTF-8."""
+        if self.source and self.source.has_hint:
+            file.write(f"sep={self._delimiter}{self._newline}".encode())
+        header = self._escaped(pl.Series(self._output.header(), dtype=pl.String))
+        file.write((Dialect(self._delimiter).join(header) + self._newline).encode())
+        for text in self._copied() if self._can_copy() else map(self._formatted, self._output.frames()):
+            file.write(text)
+
+    def _can_copy(self) -> bool:
+        """Whether the input's records can be written as they are, which is exact and needs no parsing."""
+        if self.source is None or not self._output.can_copy(self.source.suffix):
+            return False
+        # Added text may hold a comma and so need quotes, which a file without quoting cannot take.
+        dialect = Dialect(self._delimiter, self.source.dialect.quoted or self._delimiter != "\t")
+        files = self._output.table.files
+        return all(isinstance(f, CsvReader) and f.dialect == dialect and not f.has_blank_columns for f in files)
+
+    def _copied(self) -> Iterator[bytes]:
+        assert self.source is not None
+        dialect = self.source.dialect
+        for batch, added in self._output.originals():
+            records = batch.original
+            suspects = records.str.contains(rf'(?:^|["{dialect.escaped}]){_FORMULA}').arg_true()
+            if len(suspects):
+                records = records.clone().scatter(suspects, self._escaped_records(records.gather(suspects), dialect))
+            lines = pl.DataFrame({"given": records, "added": self._fields(added)})
+            yield self._bytes(lines, quote_style="never")
+
+    def _escaped_records(self, records: pl.Series, dialect: Dialect) -> pl.Series:
+        assert self.source is not None
+        cells = self.source.parse(records, list(self.source.headings))
+        rows = cells.select(pl.any_horizontal(pl.all().str.contains(f"^{_FORMULA}"))).to_series().arg_true()
+        if rows.is_empty():
+            return records
+        escaped = pl.DataFrame([self._escaped(column) for column in cells[rows]]).fill_null("")
+        join = dialect.join if dialect.quoted else dialect.delimiter.join
+        return records.scatter(rows, list(map(join, escaped.iter_rows())))
+
+    def _fields(self, added: pl.DataFrame) -> pl.Series:
+        """The added cells of each row, as the end of a record."""
+        fields = []
+        for column in added:
+            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+                text = column.cast(pl.String)
+                text = text.str.replace(".", ",", literal=True) if self._decimal == "," else text
+            else:
+                text = self._escaped(as_text(column))
+            special = text.str.contains_any([self._delimiter, '"', "\r", "\n"]).fill_null(False)
+            if special.any():
+                text = ('"' + text.str.replace_all('"', '""', literal=True) + '"').zip_with(special, text)
+            fields.append(text.fill_null(""))
+        return pl.select(pl.concat_str(fields, separator=self._delimiter)).to_series()
+
+    def _formatted(self, frame: pl.DataFrame) -> bytes:
+        texts = [column for column in frame if not (column.dtype.is_numeric() or column.dtype == pl.Boolean)]
+        frame = frame.with_columns([self._escaped(as_text(column)) for column in texts])
+        return self._bytes(frame, decimal_comma=self._decimal == ",")
+
+    def _bytes(self, frame: pl.DataFrame, **options: object) -> bytes:
+        buffer = io.BytesIO()
+        frame.write_csv(
+            buffer, include_header=False, separator=self._delimiter, line_terminator=self._newline, **options
+        )  # type: ignore[call-overload]
+        return buffer.getvalue()
+
+    def _escaped(self, text: pl.Series) -> pl.Series:
+        """The text with an apostrophe before each formula, so that a spreadsheet shows it instead of running it."""
+        formulas = text.str.contains(f"^{_FORMULA}").fill_null(False).arg_true()
+        if formulas.is_empty():
+            return text
+        self.n_escaped += len(formulas)
+        return text.clone().scatter(formulas, "'" + text.gather(formulas))
