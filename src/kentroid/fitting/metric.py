@@ -119,7 +119,7 @@ class MetricLearner:
             rest = self._identity - place
             variance = np.trace(place @ covariance) / max(np.trace(place), 1e-12)
             covariance = rest @ covariance @ rest + variance * place
-        return covariance
+        return np.asarray(covariance)
 
     def _whitening(self, covariance: Floats) -> Floats:
         """The symmetric inverse square root, which keeps each coordinate closest to its own column."""
