@@ -11,6 +11,7 @@ import pyarrow as pa
 from kentroid.io.values import column_of
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
+_INTERVALS = {"right": "({}, {}]", "left": "[{}, {})", "both": "[{}, {}]", "neither": "({}, {})"}
 
 
 def column_from_arrow(array: Any, field: Any = None) -> pl.Series:
@@ -20,14 +21,19 @@ def column_from_arrow(array: Any, field: Any = None) -> pl.Series:
     kind = array.type
     metadata = (field is not None and field.metadata) or {}
     extension = metadata.get(b"ARROW:extension:name", b"").decode()
+    parameters = metadata.get(b"ARROW:extension:metadata", b"")
+    if isinstance(kind, pa.ExtensionType):
+        parameters = kind.__arrow_ext_serialize__()
     if isinstance(kind, pa.BaseExtensionType):
         extension = kind.extension_name
         if extension in ("arrow.uuid", "arrow.bool8"):
             return column_of(array.to_pylist())
         array = array.storage
     if extension == "pandas.period":
-        frequency = getattr(kind, "freq", None) or json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
-        return _periods(array, frequency)
+        return _periods(array, json.loads(parameters)["freq"])
+    if extension == "pandas.interval":
+        form = _INTERVALS[json.loads(parameters)["closed"]]
+        return column_of((cell and form.format(*cell.values()) for cell in array.to_pylist()), pl.String())
     if pa.types.is_struct(kind) and [child.name for child in kind] == _SPARK_VECTOR:
         return column_of(map(_spark_vector, array.to_pylist()), pl.List(pl.Float64))
     if pa.types.is_dictionary(kind):

@@ -11,7 +11,7 @@ _DELIMITERS = "\t;|,"  # on a tie the comma loses, since it also turns up inside
 
 def find_delimiter(lines: list[str]) -> str:
     """The delimiter that gives most lines one and the same number of cells."""
-    unquoted = re.sub(r'"[^"]*"', "x", "\n".join(lines))
+    unquoted = re.sub(r'"[^"]*"', "0", "\n".join(lines))
     bare = [line.strip(" ") for line in unquoted.split("\n") if line.strip(" ")]
 
     def agreement(delimiter: str) -> float:
@@ -48,7 +48,7 @@ def find_dialect(file: TextFile, delimiter: str, lines: list[str]) -> Dialect:
         return quoting
     stray = False
     for block in file.blocks(1 << 20):
-        if '"' not in block:
+        if b'"' not in block:
             continue
         marked = split_lines(block)
         marked = marked.filter(marked.str.contains('"', literal=True))

@@ -89,35 +89,35 @@ class Dialect:
         blank = r'\s*(?:"\s*"\s*)?' if self.quoted else r"\s*"
         return records.str.contains(f"^{blank}(?:{self.escaped}{blank})*$").to_numpy()
 
-    def records(self, blocks: Iterable[str], name: str) -> Iterator[Records]:
+    def records(self, blocks: Iterable[bytes], name: str) -> Iterator[Records]:
         """The records of a file, given in `blocks` of whole lines."""
         line = 1
-        rest = ""  # the start of a record whose quoted field goes on in the next block
+        rest = b""  # the start of a record whose quoted field goes on in the next block
         for block in blocks:
             text = rest + block
             lines = split_lines(text)
-            if self.delimiter == " " and '"' not in text:
+            if self.delimiter == " " and b'"' not in text:
                 lines = lines.str.strip_chars(" ").str.replace_all("  +", " ")
             if self._are_records(lines, text):
                 starts = np.arange(len(lines) + 1)
-                rest = ""
+                rest = b""
             else:
-                lines, starts, rest = self._records_one_by_one(text)
-            yield Records(lines, line + starts[:-1], text.endswith(("\n", "\r")))
+                lines, starts, rest = self._records_one_by_one(text.decode())
+            yield Records(lines, line + starts[:-1], text.endswith((b"\n", b"\r")))
             line += int(starts[-1])
-            if len(rest) > 2 * MAX_CELL:
+            if len(rest) > 4 * MAX_CELL:
                 break
         if rest:
             raise InputError(f"A quote in the row on line {line} of {name} is never closed. Is the file cut short?")
 
-    def _are_records(self, lines: pl.Series, text: str) -> bool:
-        if "\r" in text and (text.endswith("\r") or lines.str.contains("\r", literal=True).any()):
+    def _are_records(self, lines: pl.Series, text: bytes) -> bool:
+        if b"\r" in text and (text.endswith(b"\r") or lines.str.contains("\r", literal=True).any()):
             return False
-        if not self.quoted or '"' not in text:
+        if not self.quoted or b'"' not in text:
             return True
         return self.delimiter != " " and lines.str.contains(f"^{self.strict_pattern}$").all()
 
-    def _records_one_by_one(self, text: str) -> tuple[pl.Series, NDArray[np.int64], str]:
+    def _records_one_by_one(self, text: str) -> tuple[pl.Series, NDArray[np.int64], bytes]:
         """The slow path, for line breaks in cells, stray quotes and old Mac line endings.
 
         Returns the records, the line offset of each and of their end, and the text of an unfinished record.
@@ -138,7 +138,7 @@ class Dialect:
                 position = end
             records.append(record)
             starts.append(starts[-1] + 1 + record.count("\n"))
-        return pl.Series(records, dtype=pl.String), np.array(starts), text[position:]
+        return pl.Series(records, dtype=pl.String), np.array(starts), text[position:].encode()
 
     def _scan(self, text: str, position: int) -> tuple[list[str], int | None]:
         """The cells of the record at `position`, and its end; None if the text ends inside quotes."""
@@ -156,9 +156,7 @@ class Dialect:
         return cells, None
 
 
-def split_lines(text: str) -> pl.Series:
-    """The lines of a text, without their LF or CRLF."""
-    lines = pl.Series([text]).str.split("\n").explode()
-    if text.endswith("\n"):
-        lines = lines.head(-1)
-    return lines.str.strip_suffix("\r") if "\r" in text else lines
+def split_lines(text: bytes) -> pl.Series:
+    """The lines of UTF-8 text, without their LF or CRLF."""
+    # The empty first line keeps Polars from taking the text for a compressed file.
+    return pl.read_lines(b"\n" + text).to_series().slice(1)

@@ -16,7 +16,7 @@ from kentroid.errors import InputError
 
 # A smaller file is copied into memory, so that a result does not depend on its staying on disk.
 SNAPSHOT_BYTES = 16_000_000
-_MAX_LINE = 20_000_000  # characters
+_MAX_LINE = 20_000_000
 # Unicode, and the Windows code pages for Western European, Cyrillic, Japanese, Chinese and Korean text. A table has
 # too few words to choose among all code pages: given them, chardet reads the £ of a price as the Polish Ł.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
@@ -99,31 +99,35 @@ class TextFile:
         problem = f"{self.name} is not text, nor an XLSX, Parquet or .npy file."
         return OptionError(problem, Remedy("read it as text all the same", "encoding"))
 
-    def blocks(self, size: int) -> Iterator[str]:
-        """The text in blocks of about `size` bytes that end where a line does."""
-        rest = ""
-        for number, decoded in enumerate(self._decoded(size)):
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """The text as valid UTF-8, in blocks of about `size` bytes of whole lines."""
+        rest = b""
+        for number, data in enumerate(self._utf8(size)):
             if number == 0:
-                decoded = decoded.removeprefix("\ufeff")
-                if 10 * decoded.count("\0", 0, 1000) > min(len(decoded), 1000):
+                data = data.removeprefix(codecs.BOM_UTF8)
+                if 10 * data.count(b"\0", 0, 1000) > min(len(data), 1000):
                     raise self._not_text()
             # A carriage return at the very end may be half of a CRLF.
-            end = decoded.rfind("\n") + 1 or decoded.rfind("\r", 0, -1) + 1
+            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
             if end:
-                yield rest + decoded[:end]
-                rest = ""
-            rest += decoded[end:]
+                yield rest + memoryview(data)[:end]
+                rest = b""
+            rest += data[end:]
             if len(rest) > _MAX_LINE:
-                raise InputError(f"{self.name} has a line of over {_MAX_LINE:,} characters, the limit. Is it a table?")
+                raise InputError(f"{self.name} has a line of over {_MAX_LINE:,} bytes, the limit. Is it a table?")
         if rest:
             yield rest
 
-    def _decoded(self, size: int) -> Iterator[str]:
+    def _utf8(self, size: int) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        is_utf8 = self.encoding.startswith("utf-8")
         try:
             with self._file.open() as file:
-                for text in codecs.iterdecode(iter(lambda: file.read(size), b""), self.encoding):
+                while data := file.read(size):
                     self._file.check_unchanged()
-                    yield text
+                    text = decoder.decode(data)
+                    yield data if is_utf8 else text.encode()
+                decoder.decode(b"", final=True)
         except UnicodeError:
             problem = f"{self.name} is not {self.encoding} text."
             raise OptionError(problem, Remedy("name its encoding", "encoding")) from None

@@ -12,7 +12,7 @@ def unique_names(headings: Iterable[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     copies: dict[str, int] = {}
     for position, heading in enumerate(headings, 1):
-        base = " ".join(heading.split()) or f"column {position}"
+        base = " ".join(heading.replace("\0", " ").split()) or f"column {position}"
         if base.startswith("^") or base == "*":  # Polars would take these for patterns
             base = f"({base})"
         name = base

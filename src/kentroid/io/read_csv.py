@@ -1,6 +1,5 @@
 """Reading CSV, TSV and other delimited text, with every cell kept as it is written."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -38,9 +37,9 @@ class CsvReader(Reader):
         rows, lines = self._head()
         layout = find_layout(self.name, rows, lines, options.header)
         body = [row for row in rows[layout.start :] if any(row)]
+        if options.separator is None and layout.start and len(layout.headings or ()) < 2:
+            self._refuse_decimal_commas(body)
         if layout.headings is None:
-            if options.separator is None and layout.start:
-                self._refuse_decimal_commas(body)
             headings = [""] * max(map(len, body), default=1)
         else:
             headings = _with_row_names(layout.headings, body)
@@ -50,13 +49,14 @@ class CsvReader(Reader):
         self._layout = layout
         self._last_header_line = lines[layout.start - 1] if layout.start else int(self.has_hint)
         self._even = len(set(map(len, body[:-1]))) == 1  # whether the first rows all have the same number of cells
+        self._regular_blocks: set[int] = set()  # the first line of each block that later passes need not check
         if any(headings):
             self._drop_blank_columns()
 
     def _find_dialect(self, delimiter: str | None) -> None:
         start = ""
         for block in self.text.blocks(_HEAD_BYTES):
-            start += block
+            start += block.decode()
             if start.count("\n") + start.count("\r") > 10:
                 break
         if not start:
@@ -84,7 +84,8 @@ class CsvReader(Reader):
         return rows, lines
 
     def _refuse_decimal_commas(self, body: list[list[str]]) -> None:
-        if self.delimiter == "," and all(re.fullmatch(r"-?\d+,\d+", ",".join(row)) for row in body):
+        could_be_numbers = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row)) for row in body)
+        if self.delimiter == "," and could_be_numbers and any(len(row) == 2 for row in body):
             problem = f"{self.name} could be one column with decimal commas, or two columns with no header."
             raise OptionError(problem, Remedy("read the first or the second", "separator", ";", ","))
 
@@ -115,20 +116,19 @@ class CsvReader(Reader):
     def parse(self, records: pl.Series, columns: Sequence[str]) -> pl.DataFrame:
         if not columns:
             return pl.DataFrame(height=len(records))
-        buffer = io.BytesIO()
-        buffer.write(b"\n")  # so that Polars cannot take the first cell for a byte order mark or a compressed file
-        records.to_frame().write_csv(buffer, include_header=False, quote_style="never")
+        # A dummy first row keeps Polars from taking the first cell for a byte order mark or a compressed file.
+        dummy = pl.Series([self.delimiter * (len(self._fields) - 1) or " "])
+        text = pl.concat([dummy, records]).str.join("\n")
         wanted = set(columns)
         cells = pl.read_csv(
-            buffer.getvalue(),
-            skip_lines=1,
+            text.cast(pl.Binary).item(),
             has_header=False,
             separator=self.delimiter,
             quote_char='"' if self.dialect.quoted else None,
             schema=dict.fromkeys(self._fields, pl.String),
             columns=[position for position, name in enumerate(self._fields) if name in wanted],
             null_values="",
-        )
+        ).slice(1)
         return cells if cells.columns == list(columns) else cells[list(columns)]
 
     def _data_records(self) -> Iterator[Records]:
@@ -149,7 +149,7 @@ class CsvReader(Reader):
             if is_last:
                 records = self._without_footnotes(records, n_empty)
                 self._refuse_cut_short(records)
-            yield self._rectangular(records)
+            yield records if int(records.lines[0]) in self._regular_blocks else self._rectangular(records)
 
     def _without_footnotes(self, records: Records, n_empty: int) -> Records:
         n_tail = min(TAIL_ROWS, max(5, _HEAD_CELLS // len(self._fields)))
@@ -182,6 +182,8 @@ class CsvReader(Reader):
                     f"A cell on line {records.lines[row]} of {self.name} has over {MAX_CELL:,} characters, the limit."
                 )
         n_fields = self.dialect.count_fields(text)
+        if (n_fields == width).all():
+            self._regular_blocks.add(int(records.lines[0]))
         if (surplus := np.flatnonzero(n_fields > width)).size:
             trimmed = text.gather(surplus).str.replace(f'(?:{self.dialect.escaped}(?: *|""))+$', "")
             text = text.clone().scatter(surplus, trimmed)

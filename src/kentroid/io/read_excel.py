@@ -25,7 +25,7 @@ from kentroid.text import counted, listed, quoted
 
 _MAX_CELLS = 100_000_000
 _MAX_SPARSE_CELLS = 10_000_000  # in a sheet that is mostly empty even without its empty rows and columns
-_DAMAGE = CalamineError, BadZipFile, ParseError, KeyError, zlib.error, EOFError
+_DAMAGE = CalamineError, BadZipFile, ParseError, KeyError, zlib.error, EOFError, RuntimeError, ValueError, OSError
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from kentroid.io.reader import Batch, Reader, check_width, empty_file, frame_of
 from kentroid.io.values import column_of, dtype_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_NUMERIC = {int, float, type(None)}
 
 
 class JsonLinesReader(Reader):
@@ -42,8 +43,10 @@ class JsonLinesReader(Reader):
             for record in self._decode(records):
                 for key, value in record.items():
                     kind = type(value)
-                    if kind is list and value and type(value[0]) not in (int, float):
+                    if kind is list and not _NUMERIC.issuperset(map(type, value)):
                         kind = object  # a list that is no vector
+                    elif kind is int and value.bit_length() > 63:
+                        kind = object
                     kinds[key].add(kind)
             check_width(self.name, len(kinds))
         return kinds
@@ -74,7 +77,6 @@ class JsonLinesReader(Reader):
         columns = {}
         try:
             if schema := {key: self._dtypes[key] for key in keys if key not in self._mixed}:
-                # Polars reads a schema's names as patterns in some places, so columns are taken by position.
                 frame = pl.read_ndjson(records.text.str.join("\n").item().encode(), schema=schema)
                 columns = dict(zip(schema, frame.get_columns(), strict=True))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError):

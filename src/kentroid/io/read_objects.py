@@ -47,11 +47,10 @@ class FrameReader(Reader):
             yield dataclasses.replace(batch, cells=cells)
 
 
-class RecordsReader(Reader):
-    """Dicts whose keys may vary, so that only one batch at a time is laid out in columns."""
+class SparseRecordsReader(Reader):
+    """Dicts that each have few of the keys, so that only one batch at a time is laid out in columns."""
 
-    def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
-        keys = list(dict.fromkeys(key for record in records for key in record))
+    def __init__(self, records: Sequence[Mapping[Any, Any]], keys: list[Any]) -> None:
         super().__init__(NAME, unique_names(map(str, keys)))
         self._keys = dict(zip(self.headings, keys, strict=True))
         self._records = records
@@ -164,14 +163,21 @@ def _items_reader(items: list[Any]) -> Reader:
     if not any(map(len, rows)):
         raise InputError(f"There is nothing to cluster: {NAME} has no rows.")
     if all(isinstance(row, Mapping) for row in rows):
-        return RecordsReader(rows)
+        return _records_reader(rows)
     for position, row in enumerate(rows):
         if isinstance(row, Mapping) != isinstance(rows[0], Mapping) or len(row) != len(rows[0]):
             raise InputError(f"Item {position} does not have the {len(rows[0])} values that item 0 has, in its form.")
     columns = [column_of(column) for column in zip(*rows, strict=True)] if len(rows[0]) < VECTOR_WIDTH else []
-    if all(column.dtype.is_numeric() for column in columns) and (array := np.asarray(rows)).dtype.kind in "iuf":
+    if all(column.dtype.is_numeric() for column in columns) and (array := np.asarray(rows)).dtype.kind in "biuf":
         return ArrayReader(NAME, lambda: array)
     return FrameReader([""] * len(rows[0]), columns or [column_of(column) for column in zip(*rows, strict=True)])
+
+
+def _records_reader(records: list[Mapping[Any, Any]]) -> Reader:
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if len(keys) * len(records) > 10 * sum(map(len, records)):
+        return SparseRecordsReader(records, keys)
+    return FrameReader(list(map(str, keys)), [column_of([record.get(key) for record in records]) for key in keys])
 
 
 def _row(item: Any, position: int) -> Any:

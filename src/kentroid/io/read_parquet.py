@@ -39,7 +39,7 @@ class ParquetReader(Reader):
         self._batch_rows = 1 if sample is None else batch_rows(self._cells(sample, list(self.headings)))
 
     def _reporting_damage(self) -> AbstractContextManager[None]:
-        errors = OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException
+        errors = OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError
         return reporting_damage(self.name, "Parquet", *errors)
 
     def _unified_schema(self) -> Any:
@@ -93,12 +93,17 @@ class ParquetReader(Reader):
         schema = pa.schema([self.schema.field(position) for position in positions])
         for file, partition in self._files.items():
             with self._reporting_damage(), _open(file, self._int96_unit) as parquet:
+                n_read = 0
                 for part in parquet.iter_batches(n_rows, columns=list(dict.fromkeys(schema.names))):
+                    n_read += part.num_rows
+                    part.validate(full=True)  # Polars trusts that text is UTF-8
                     arrays = [self._array(part, position, partition) for position in positions]
                     if arrays:
                         yield pa.RecordBatch.from_arrays(arrays, schema=schema)
                     else:
                         yield pa.record_batch({"rows": pa.nulls(part.num_rows)})  # only its length is of use
+                if n_read != parquet.metadata.num_rows:
+                    raise ValueError(f"{n_read:,} rows were found, not {parquet.metadata.num_rows:,}")
 
     def _array(self, part: Any, position: int, partition: dict[str, Any]) -> Any:
         """A column that a file lacks is a partition column, or else empty."""

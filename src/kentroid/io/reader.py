@@ -68,7 +68,11 @@ def numbered(frames: Iterable[pl.DataFrame]) -> Iterator[Batch]:
 
 def frame_of(columns: dict[str, pl.Series], height: int) -> pl.DataFrame:
     """A frame that keeps its height even with no columns."""
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
+    return (
+        pl.DataFrame([column.alias(name) for name, column in columns.items()])
+        if columns
+        else pl.DataFrame(height=height)
+    )
 
 
 def is_vector(dtype: pl.DataType) -> bool:
@@ -106,7 +110,9 @@ def reporting_damage(name: str, kind: str, *errors: type[BaseException]) -> Iter
         yield
     except InputError:
         raise
-    except errors as error:
+    except BaseException as error:
+        if not isinstance(error, errors) and type(error).__name__ != "PanicException":  # each Rust library has its own
+            raise
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {name} as {kind} ({reason}). Is it damaged or cut short?") from None
 

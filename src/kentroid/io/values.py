@@ -1,5 +1,6 @@
 """Turning Python values into Polars columns."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from datetime import date, datetime
@@ -43,9 +44,7 @@ def column_of(values: Iterable[Any], dtype: pl.DataType | None = None) -> pl.Ser
         if dtype == pl.Float64:
             return pl.Series(np.array(cells, np.float64), nan_to_null=True)
         if dtype == pl.List:
-            return pl.Series(
-                [None if cell is None else np.asarray(cell, np.float64).ravel() for cell in cells], dtype=dtype
-            )
+            return _vectors(cells)
         if dtype == pl.Datetime:
             cells = list(map(_local_datetime, cells))
         if dtype == pl.Boolean:
@@ -55,6 +54,13 @@ def column_of(values: Iterable[Any], dtype: pl.DataType | None = None) -> pl.Ser
     except (TypeError, ValueError, OverflowError):
         pass  # such as a list of words, an integer of over 64 bits, or a lone surrogate
     return pl.Series([None if cell is None else _mixed_text(cell) for cell in cells], dtype=pl.String)
+
+
+def _vectors(cells: list[Any]) -> pl.Series:
+    vectors = [np.asarray(cell, np.float64).ravel() for cell in cells if cell is not None]
+    positions = itertools.count()
+    index = pl.Series([None if cell is None else next(positions) for cell in cells], dtype=pl.Int64)
+    return pl.Series(vectors).cast(pl.List(pl.Float64)).gather(index)
 
 
 def _local_datetime(value: date | None) -> datetime | None:

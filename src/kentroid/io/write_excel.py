@@ -9,7 +9,6 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.sax.saxutils import escape
 
 import polars as pl
 import xlsxwriter
@@ -125,8 +124,6 @@ class _Sheet:
         self._row += 1
 
     def _write_text(self, column: int, text: str) -> None:
-        if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy this into the file as XML
-            text = f"<r><t>{escape(text)}</t></r>"
         if len(text) > MAX_SHEET_TEXT:
             raise InputError(
                 f"Row {self._row + 1:,} of the output has a text of {len(text):,} characters, and a spreadsheet's cell "

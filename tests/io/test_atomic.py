@@ -2,11 +2,12 @@ import errno
 import os
 import stat
 import threading
+from pathlib import Path
 
 import pytest
 
 from kentroid.errors import InputError
-from kentroid.files import whole, write_text
+from kentroid.files import atomic_write_all, write_text
 
 
 def test_writes_into_a_new_folder_and_leaves_no_draft(tmp_path):
@@ -23,7 +24,7 @@ def test_a_failure_keeps_every_earlier_file(tmp_path, failure, seen):
         path.write_text("old")
 
     def write():
-        with whole(paths[0]) as first, whole(paths[1]) as second:
+        with atomic_write_all(paths) as (first, second):
             first.write_text("new")
             second.write_text("ne")
             raise failure
@@ -56,3 +57,46 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert pipe.read_text() == "x"
     writer.join()
     assert pipe.is_fifo()
+
+
+def replace_results(folder):
+    with atomic_write_all([folder / "table", folder / "new", folder / "model"], remove=[folder / "report"]) as drafts:
+        for draft in drafts:
+            draft.write_text("new")
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    files = dict.fromkeys(["table", "model", "report"], "old")
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return files
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def test_files_are_replaced_and_removed_together(tmp_path, earlier):
+    replace_results(tmp_path)
+    assert contents(tmp_path) == dict.fromkeys(["table", "new", "model"], "new")
+
+
+@pytest.mark.parametrize("failing_move", range(6))
+@pytest.mark.parametrize("failure", [PermissionError(errno.EACCES, "In use"), KeyboardInterrupt()], ids=repr)
+def test_nothing_changes_if_any_move_fails(tmp_path, earlier, monkeypatch, failing_move, failure):
+    moves = iter(range(100))
+    replace = Path.replace
+
+    def locked(source, target):
+        if next(moves) == failing_move:
+            raise failure
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    expected = (
+        pytest.raises(InputError, match="close it") if isinstance(failure, OSError) else pytest.raises(type(failure))
+    )
+    with expected:
+        replace_results(tmp_path)
+    assert contents(tmp_path) == earlier
