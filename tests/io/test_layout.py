@@ -18,11 +18,31 @@ def test_a_row_of_units_is_skipped_and_can_be_kept(read, row):
 @pytest.mark.parametrize("first", ["site", ""])
 @pytest.mark.parametrize(
     "row",
-    ["Quay,pending,pending", "Quay,lost,refused", "Quay,n/a,-", "Quay,,", ",tbc,tbc", "Quay,3.5 m,40 kg", "Quay,m,"],
+    [
+        "Quay,pending,pending",
+        "Quay,lost,refused",
+        "Quay,n/a,-",
+        "Quay,,",
+        ",tbc,tbc",
+        "Quay,3.5 m,40 kg",
+        "Quay,m,",
+        "Quay,(D),(S)",
+        "Quay,n/k,n/k",
+        "Quay,<5%,>9%",
+    ],
 )
 def test_a_first_row_with_words_for_values_is_data(read, first, row):
     found = read(f"{first},depth,mass\n{row}\n{BODY}")
     assert (found.columns[1:], len(found.rows), found.decisions) == (["depth", "mass"], 61, {})
+
+
+@pytest.mark.parametrize(("row", "n_rows"), [("cm,kg", 3), ("lost,refused", 4)])
+def test_a_table_with_no_labels_needs_true_units(read, row, n_rows):
+    assert len(read(f"depth,mass\n{row}\n1,2\n3,5\n4,4\n").rows) == n_rows
+
+
+def test_an_empty_line_after_every_row_sets_none_apart(read):
+    assert len(read(f"site,depth,mass\n{BODY}Quay,,\n".replace("\n", "\n\n")).rows) == 61
 
 
 def test_words_that_the_data_uses_are_no_units(read):
@@ -81,7 +101,7 @@ def test_a_short_line_above_data_with_no_header_is_a_title(read):
 
 
 @pytest.mark.parametrize(
-    "ending", ["Quay,,", "Quay,NA,NA", "Quay,4,", "\nQuay,4,", "Total,1700,99000", "Note: new,1,2"]
+    "ending", ["Quay,,", "Quay,NA,NA", "Dock: North,,", "Quay,4,", "\nQuay,4,", "Total,1700,99000", "Note: new,1,2"]
 )
 def test_a_last_row_that_could_be_data_is_kept(read, any_size, ending):
     found = read(f"site,depth,mass\n{BODY}{ending}\n")

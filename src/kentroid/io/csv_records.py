@@ -72,6 +72,8 @@ class Dialect:
         return self._scan(record, 0)[0]
 
     def join(self, cells: Iterable[str]) -> str:
+        if not self.quoted:
+            return self.delimiter.join(cells)
         special = {self.delimiter, '"', "\r", "\n"}
         fields = (cell if special.isdisjoint(cell) else '"' + cell.replace('"', '""') + '"' for cell in cells)
         return self.delimiter.join(fields)

@@ -21,13 +21,12 @@ TAIL_ROWS = 50  # and of its end
 _MAX_TITLE_ROWS = 100
 _MAX_HEADER_ROWS = 3
 
-# A unit is in brackets, has a symbol, or is an SI abbreviation or a currency code.
+# A unit has a symbol, or is an SI abbreviation, a currency code or a span of time; it may be in brackets.
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%‰°º$€£¥µμ²³^].*|\w+ ?/ ?\w+"
-    r"|[kcmnM]?(?:[mgslLtJWVA]|Wh|Hz|Pa|mol|cal)\d?|USD|EUR|GBP|units?|years?|days?|hours?|min"
+    r"[(\[]?(?:\D*[%‰°º$€£¥µμ²³].*|[kcmnM]?(?:[mgslLtJWVA]|Wh|Hz|Pa|mol|cal)\d?(?:/\w+)?"
+    r"|USD|EUR|GBP|[Uu]nits?|years?|days?|hours?|min)[)\]]?"
 )
-# A note starts with a label and a colon, as in "Source: ...", or with a reference mark.
-_NOTE = re.compile(r"[^\W\d]+(?: \w+)?\s?[:：]|[*#©†‡]|[(\[]\w[)\]] ")  # noqa: RUF001
+_NOTE = re.compile(r"(?i)(?:sources?|notes?|quelle|fuente) ?:|[*†‡]+ |©")
 
 
 @dataclass(frozen=True)
@@ -182,7 +181,7 @@ class _Head:
         """The first and last row of a header whose upper rows name groups of columns, and the joined headings."""
         bottom = header
         while bottom + 2 < len(self.rows) and self._holds_names(bottom + 1) and self._names_groups(bottom):
-            if not self._with_groups(bottom, self.rows[bottom + 1]):
+            if self._n_names(bottom + 1) < 2 or not self._with_groups(bottom, self.rows[bottom + 1]):
                 break
             bottom += 1
         top = bottom
@@ -192,10 +191,13 @@ class _Head:
             headings = joined
         return top, bottom, headings
 
+    def _n_names(self, row: int) -> int:
+        """How many different texts a row has in the numeric columns."""
+        return len({self.rows[row][column].strip() for column in np.flatnonzero(self.numeric)} - {""})
+
     def _names_groups(self, row: int) -> bool:
         """Whether a row has fewer names than there are numeric columns, and some beyond the first column."""
-        names = {cell.strip() for cell, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric} - {""}
-        return 0 < len(names) < self.numeric.sum() and bool(self.filled[row, 1:].any())
+        return 0 < self._n_names(row) < self.numeric.sum() and bool(self.filled[row, 1:].any())
 
     def _with_groups(self, row: int, headings: list[str]) -> list[str] | None:
         """The headings with their group's name in front; None if `row` is more likely a title."""
@@ -214,17 +216,21 @@ class _Head:
     def is_subheader(self, row: int) -> bool:
         """Whether a row under the header holds units or second names, and not a record whose values are words."""
         words = [self.rows[row][column].strip() for column in np.flatnonzero(self.word[row] & self.numeric)]
-        if self.numbers[row] or 2 * sum(word[0].isdigit() for word in words) >= len(words):
+        if self.numbers[row] or 2 * sum(bool(re.match(r"\W*\d", word)) for word in words) >= len(words):
             return False
         later_words = np.argwhere(self.word & self.numeric & (self.numbers > 0)[:, None])
         if not set(words).isdisjoint(self.rows[i][j].strip() for i, j in later_words if i > row):
             return False  # the data uses these words as values
         labels = [self.rows[row][column].strip() for column in np.flatnonzero(self.word[row] & self.textual)]
         n_units = sum(bool(_UNIT.fullmatch(word)) for word in words)
-        all_different = len(set(words)) == len(words)
-        if not labels or all(map(_UNIT.fullmatch, labels)):
-            return n_units > 0 or (all_different and len(words) > 1)
-        return 2 * n_units > max(len(words), 2) or (all_different and len(words) == self.numeric.sum() > 4)
+        n_different = len(set(words))
+        if n_different == self.numeric.sum() > 4:
+            return True
+        if not all(map(_UNIT.fullmatch, labels)):  # the row has a name, as a record does
+            return n_different > 1 and 2 * n_units > len(words)
+        if self.textual.any():
+            return n_units > 0 or n_different == len(words) > 1
+        return 2 * n_units >= len(words)
 
 
 def count_footnotes(rows: Sequence[Sequence[str]], lines: Sequence[int], width: int, numeric: Sequence[int]) -> int:
@@ -235,6 +241,7 @@ def count_footnotes(rows: Sequence[Sequence[str]], lines: Sequence[int], width: 
     """
     cells = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
     figures = np.split(is_number(clean_text(cells)).to_numpy(), np.cumsum(list(map(len, rows))))
+    gaps = np.diff(lines) - [sum(cell.count("\n") for cell in row) for row in rows[:-1]]
     count = 0
     for position in range(len(rows) - 1, 0, -1):
         row = rows[position]
@@ -242,8 +249,7 @@ def count_footnotes(rows: Sequence[Sequence[str]], lines: Sequence[int], width: 
         if not numeric or figures[position].any() or 2 * len(filled) > width:
             break
         column, text = next(iter(filled.items()), (0, ""))
-        lines_above = 1 + sum(cell.count("\n") for cell in rows[position - 1])
-        after_gap = lines[position] > lines[position - 1] + lines_above
+        after_gap = gaps[position - 1] > min(gaps)  # some files have an empty line after every row
         no_delimiters = len(row) < len(rows[0])
         prose = column in numeric and len(text.split()) > 2
         if after_gap or no_delimiters or prose or _NOTE.match(text):

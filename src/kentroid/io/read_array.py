@@ -37,7 +37,7 @@ class ArrayReader(Reader):
         else:
             headings = unique_names([""] * self._width)
             message = (
-                f"The array has fewer than {VECTOR_WIDTH} columns, so they were read as separate measurements, "
+                f"The rows have fewer than {VECTOR_WIDTH} numbers, so these were read as separate measurements, "
                 "which are rescaled by default."
             )
             decision = Decision("array_as_columns", message, Remedy("use the numbers as they are", "scale", "none"))

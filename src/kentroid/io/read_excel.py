@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
+import python_calamine as calamine
 
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.errors import InputError
@@ -25,14 +25,25 @@ from kentroid.text import counted, listed, quoted
 
 _MAX_CELLS = 100_000_000
 _MAX_SPARSE_CELLS = 10_000_000  # in a sheet that is mostly empty even without its empty rows and columns
-_DAMAGE = CalamineError, BadZipFile, ParseError, KeyError, zlib.error, EOFError, RuntimeError, ValueError, OSError
+_DAMAGE = (
+    calamine.CalamineError,
+    BadZipFile,
+    ParseError,
+    KeyError,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OSError,
+)
 
 
 @dataclass(frozen=True)
 class _Sheet:
-    cells: CalamineSheet
+    cells: calamine.CalamineSheet
     lines: Sequence[int]  # the sheet's own number for each row of `cells`, from 1
     columns: Sequence[int]  # likewise
+    merges: list[tuple[tuple[int, int], tuple[int, int]]]  # the first and last (row, column) of each, from 0
     scan: SheetScan | None  # only for XLSX
 
     def weight(self) -> tuple[float, int]:
@@ -94,8 +105,6 @@ class ExcelReader(Reader):
 
 def _choose_sheet(content: bytes, name: str, wanted: str | int | None) -> tuple[_Sheet, list[Decision]]:
     """The sheet that the user named, or else the visible one that holds most numbers."""
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
     archive = ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
     if archive and not any(member.startswith(("xl/", "content.xml")) for member in archive.namelist()):
         is_npz = all(member.endswith(".npy") for member in archive.namelist())
@@ -105,10 +114,10 @@ def _choose_sheet(content: bytes, name: str, wanted: str | int | None) -> tuple[
             else f"{name} is a ZIP archive, and not a workbook. Unpack it, and give the table inside."
         )
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    except PasswordError:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except calamine.PasswordError:
         raise InputError(f"{name} is protected by a password. Save a copy without one.") from None
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is not None:
         by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
@@ -116,7 +125,7 @@ def _choose_sheet(content: bytes, name: str, wanted: str | int | None) -> tuple[
         if found is None:
             raise InputError(f"{name} has no sheet {quoted(wanted)}. Its sheets are {listed(names, 30)}.")
         return _load_sheet(book, archive, found, name), []
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or names
     if not visible:
         raise InputError(f"{name} has no sheet of cells.")
     best = max((_load_sheet(book, archive, sheet, name) for sheet in visible), key=_Sheet.weight)
@@ -125,8 +134,10 @@ def _choose_sheet(content: bytes, name: str, wanted: str | int | None) -> tuple[
     return best, [Decision("sheet", message, Remedy("choose another", "sheet", others[0]))] if others else []
 
 
-def _load_sheet(book: CalamineWorkbook, archive: ZipFile | None, sheet_name: str, name: str) -> _Sheet:
+def _load_sheet(book: calamine.CalamineWorkbook, archive: ZipFile | None, sheet_name: str, name: str) -> _Sheet:
     scan = None
+    lines: Sequence[int] = range(1, 2**31)
+    columns: Sequence[int] = range(1, 2**31)
     if archive and "xl/workbook.xml" in archive.namelist():
         scan = scan_sheet(archive, sheet_name)
         area = len(scan.rows) * len(scan.columns)
@@ -136,12 +147,14 @@ def _load_sheet(book: CalamineWorkbook, archive: ZipFile | None, sheet_name: str
                 Remedy("read another sheet", "sheet"),
             )
         if scan.is_sparse:
-            book = CalamineWorkbook.from_filelike(compacted(archive, scan))
-            return _Sheet(book.get_sheet_by_name(sheet_name, load_merged_cells=True), scan.rows, scan.columns, scan)
+            book = calamine.CalamineWorkbook.from_filelike(compacted(archive, scan))
+            lines = scan.rows
+            columns = scan.columns
     has_merges = archive is None or "content.xml" not in archive.namelist()  # calamine has none for ODS
     cells = book.get_sheet_by_name(sheet_name, load_merged_cells=has_merges)
     top, left = cells.start or (0, 0)
-    return _Sheet(cells, range(top + 1, top + 1 + cells.height), range(left + 1, left + 1 + cells.width), scan)
+    merges = cells.merged_cell_ranges if has_merges else []
+    return _Sheet(cells, lines[top : top + cells.height], columns[left : left + cells.width], merges, scan)
 
 
 def _head(rows: list[list[Any]], lines: Sequence[int]) -> tuple[list[list[str]], list[int]]:
@@ -159,15 +172,9 @@ def _head(rows: list[list[Any]], lines: Sequence[int]) -> tuple[list[list[str]],
 
 def _fill_merged(body: dict[int, list[Any]], sheet: _Sheet) -> int:
     """Copy each merged cell's value to all the rows of the table that it spans. Returns how many cells gained one."""
-    from python_calamine import MergedCellsNotSupported
-
-    try:
-        ranges = sheet.cells.merged_cell_ranges
-    except MergedCellsNotSupported:
-        return 0
     positions = {column: position for position, column in enumerate(sheet.columns)}
     n_filled = 0
-    for (top, left), (bottom, _) in ranges:  # from 0, inclusive
+    for (top, left), (bottom, _) in sheet.merges:
         position = positions.get(left + 1)
         if position is None or top + 1 not in body or body[top + 1][position] is None:
             continue
@@ -204,9 +211,9 @@ def _is_filled(cell: object) -> bool:
 
 def _without_errors(cells: list[Any]) -> list[Any]:
     """The cells, with each error as its text, such as #DIV/0!."""
-    if CellError not in set(map(type, cells)):
+    if calamine.CellError not in set(map(type, cells)):
         return cells
-    return [cell.value if isinstance(cell, CellError) else cell for cell in cells]
+    return [cell.value if isinstance(cell, calamine.CellError) else cell for cell in cells]
 
 
 def _texts(row: list[Any]) -> list[str]:

@@ -14,7 +14,6 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
-from kentroid.io import reader
 from kentroid.io.names import unique_names
 from kentroid.io.read_array import VECTOR_WIDTH, ArrayReader
 from kentroid.io.reader import Batch, Reader, batch_rows, check_width, frame_of, numbered
@@ -45,24 +44,6 @@ class FrameReader(Reader):
         for batch in numbered(self._frame.iter_slices(self._batch_rows)):
             cells = batch.cells[list(columns)] if columns else frame_of({}, len(batch))
             yield dataclasses.replace(batch, cells=cells)
-
-
-class SparseRecordsReader(Reader):
-    """Dicts that each have few of the keys, so that only one batch at a time is laid out in columns."""
-
-    def __init__(self, records: Sequence[Mapping[Any, Any]], keys: list[Any]) -> None:
-        super().__init__(NAME, unique_names(map(str, keys)))
-        self._keys = dict(zip(self.headings, keys, strict=True))
-        self._records = records
-
-    def read(self, columns: Sequence[str]) -> Iterator[Batch]:
-        step = max(1, reader.BATCH_CELLS // len(self._keys))
-        blocks = (self._records[start : start + step] for start in range(0, len(self._records), step))
-        return numbered(self._cells(block, columns) for block in blocks)
-
-    def _cells(self, block: Sequence[Mapping[Any, Any]], columns: Sequence[str]) -> pl.DataFrame:
-        cells = {name: column_of([record.get(self._keys[name]) for record in block]) for name in columns}
-        return frame_of(cells, len(block))
 
 
 def open_objects(data: Any, key: Callable[[Any], Any] | None) -> InMemory:
@@ -163,7 +144,9 @@ def _items_reader(items: list[Any]) -> Reader:
     if not any(map(len, rows)):
         raise InputError(f"There is nothing to cluster: {NAME} has no rows.")
     if all(isinstance(row, Mapping) for row in rows):
-        return _records_reader(rows)
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        check_width(NAME, len(keys))
+        return FrameReader(list(map(str, keys)), [column_of([row.get(key) for row in rows]) for key in keys])
     for position, row in enumerate(rows):
         if isinstance(row, Mapping) != isinstance(rows[0], Mapping) or len(row) != len(rows[0]):
             raise InputError(f"Item {position} does not have the {len(rows[0])} values that item 0 has, in its form.")
@@ -171,13 +154,6 @@ def _items_reader(items: list[Any]) -> Reader:
     if all(column.dtype.is_numeric() for column in columns) and (array := np.asarray(rows)).dtype.kind in "biuf":
         return ArrayReader(NAME, lambda: array)
     return FrameReader([""] * len(rows[0]), columns or [column_of(column) for column in zip(*rows, strict=True)])
-
-
-def _records_reader(records: list[Mapping[Any, Any]]) -> Reader:
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    if len(keys) * len(records) > 10 * sum(map(len, records)):
-        return SparseRecordsReader(records, keys)
-    return FrameReader(list(map(str, keys)), [column_of([record.get(key) for record in records]) for key in keys])
 
 
 def _row(item: Any, position: int) -> Any:

@@ -90,39 +90,40 @@ class _CsvWriter:
         if self.source and self.source.has_hint:
             file.write(f"sep={self._delimiter}{self._newline}".encode())
         header = self._escaped(pl.Series(self._output.header(), dtype=pl.String))
-        file.write((Dialect(self._delimiter).join(header) + self._newline).encode())
-        for text in self._copied() if self._can_copy() else map(self._formatted, self._output.frames()):
-            file.write(text)
+        if self.source and self._can_copy(self.source):
+            dialect = self.source.dialect
+            body = self._copied(self.source)
+        else:
+            dialect = Dialect(self._delimiter)
+            body = map(self._formatted, self._output.frames())
+        file.write((dialect.join(header) + self._newline).encode())
+        file.writelines(body)
 
-    def _can_copy(self) -> bool:
+    def _can_copy(self, source: CsvReader) -> bool:
         """Whether the input's records can be written as they are, which is exact and needs no parsing."""
-        if self.source is None or not self._output.can_copy(self.source.suffix):
-            return False
         # Added text may hold a comma and so need quotes, which a file without quoting cannot take.
-        dialect = Dialect(self._delimiter, self.source.dialect.quoted or self._delimiter != "\t")
+        dialect = Dialect(self._delimiter, source.dialect.quoted or self._delimiter != "\t")
         files = self._output.table.files
-        return all(isinstance(f, CsvReader) and f.dialect == dialect and not f.has_blank_columns for f in files)
+        alike = all(
+            isinstance(file, CsvReader) and file.dialect == dialect and not file.has_blank_columns for file in files
+        )
+        return alike and self._output.can_copy(source.suffix)
 
-    def _copied(self) -> Iterator[bytes]:
-        assert self.source is not None
-        dialect = self.source.dialect
+    def _copied(self, source: CsvReader) -> Iterator[bytes]:
         for batch, added in self._output.originals():
-            records = batch.original
-            suspects = records.str.contains(rf'(?:^|["{dialect.escaped}]){_FORMULA}').arg_true()
-            if len(suspects):
-                records = records.clone().scatter(suspects, self._escaped_records(records.gather(suspects), dialect))
-            lines = pl.DataFrame({"given": records, "added": self._fields(added)})
+            lines = pl.DataFrame({"given": self._escaped_records(batch.original, source), "added": self._fields(added)})
             yield self._bytes(lines, quote_style="never")
 
-    def _escaped_records(self, records: pl.Series, dialect: Dialect) -> pl.Series:
-        assert self.source is not None
-        cells = self.source.parse(records, list(self.source.headings))
-        rows = cells.select(pl.any_horizontal(pl.all().str.contains(f"^{_FORMULA}"))).to_series().arg_true()
-        if rows.is_empty():
+    def _escaped_records(self, records: pl.Series, source: CsvReader) -> pl.Series:
+        """Only the records that may hold a formula are parsed, and only those that do are written anew."""
+        suspects = records.str.contains(rf'(?:^|["{source.dialect.escaped}]){_FORMULA}').arg_true()
+        if suspects.is_empty():
             return records
-        escaped = pl.DataFrame([self._escaped(column) for column in cells[rows]]).fill_null("")
-        join = dialect.join if dialect.quoted else dialect.delimiter.join
-        return records.scatter(rows, list(map(join, escaped.iter_rows())))
+        cells = source.parse(records.gather(suspects), list(source.headings))
+        found = cells.select(pl.any_horizontal(pl.all().str.contains(f"^{_FORMULA}"))).to_series().arg_true()
+        escaped = pl.DataFrame([self._escaped(column) for column in cells[found]]).fill_null("")
+        rewritten = pl.Series(map(source.dialect.join, escaped.iter_rows()), dtype=pl.String)
+        return records.clone().scatter(suspects.gather(found), rewritten)
 
     def _fields(self, added: pl.DataFrame) -> pl.Series:
         """The added cells of each row, as the end of a record."""
