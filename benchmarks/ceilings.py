@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.timing import best_of
-from kentroid.blocks.parts import thread_count
+from kentroid.core.host import thread_count
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, kernel
 from kentroid.kernels.runtime.signatures import Float32_1D

@@ -11,9 +11,10 @@ from benchmarks import peers
 from benchmarks.ceilings import ceilings
 from benchmarks.data import overlapping, public
 from benchmarks.timing import best_of, geometric_mean, heading, ms, row
-from kentroid.blocks.parts import thread_count
-from kentroid.engine.seeding import plus_plus
-from kentroid.sources.base import Memory
+from kentroid.algorithms.seeding import kmeans_plusplus
+from kentroid.core.host import thread_count
+from kentroid.core.metric import EUCLIDEAN
+from kentroid.sources.base import MemorySource
 
 SYNTHETIC = [
     (5_000_000, 2, 16, "float32"),
@@ -60,9 +61,9 @@ def lloyd():
 
 
 def _seed(X, k, seed):
-    source = Memory(X, None, False, thread_count(None))
+    source = MemorySource.of(X, None, EUCLIDEAN, thread_count(None))
     source.open(False)
-    return plus_plus(source, k, np.random.default_rng(seed))
+    return kmeans_plusplus(source, k, np.random.default_rng(seed))
 
 
 def parts():

@@ -1,6 +1,5 @@
 """Rows on disk, on Dask workers and in a stream, against rows in memory and against other libraries."""
 
-import operator
 import pickle
 import sys
 from contextlib import contextmanager
@@ -14,9 +13,9 @@ from sklearn.cluster import MiniBatchKMeans
 from benchmarks.data import overlapping, public
 from benchmarks.timing import best_of, heading, ms, row
 from kentroid import KMeans, engine
-from kentroid.core.loop import Rules, lloyd
+from kentroid.algorithms.lloyd import LloydSettings, lloyd
 from kentroid.core.options import Options
-from kentroid.engine import lazy
+from kentroid.sources.opening import source_for
 from kentroid.sources.store import RowStore
 
 
@@ -26,13 +25,9 @@ def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 64))
         X, options, store = overlapping(n, d, k), Options(k, random_state=0), RowStore(128 << 20)
         store.append(X)
 
-        def stored(store=store, options=options):
-            with store.source() as source:
-                return engine.fit(source, options)
-
         engine.fit(X[:20_000], options)
         here, expected = best_of(lambda X=X, options=options: engine.fit(X, options), 2)
-        there, found = best_of(stored, 2)
+        there, found = best_of(lambda store=store, options=options: engine.fit(store, options), 2)
         ratios = f"{there / here:.2f}x", f"{found.inertia / expected.inertia:.4f}"
         row(f"{n:,} x {d}, {k}", f"{ms(here)}, {expected.n_iter} steps", f"{ms(there)}, {found.n_iter} steps", *ratios)
 
@@ -87,12 +82,12 @@ def against_dask_ml(n=4_000_000, d=16, k=50, makers=(separated, overlapping)):
 
 def one_step(n=4_000_000, d=16, k=50, steps=30):
     X = overlapping(n, d, k)
-    with spread(X) as rows, lazy.source_of(rows, None, False, None) as source:
+    with spread(X) as rows, source_for(rows, None, Options()) as (source, _):
         source.open(standardize=False)
-        idle, _ = best_of(lambda: source.each(operator.attrgetter("n")), 30)
-        took, states = best_of(lambda: list(lloyd(source, X[:k].astype(float), Rules(steps - 1))), 1)
+        idle, _ = best_of(lambda: source.each("make_room", 0), 30)
+        took, states = best_of(lambda: list(lloyd(source, X[:k].astype(float), LloydSettings(steps - 1))), 1)
     centers, tally = (len(pickle.dumps(part)) for part in (states[-1].centers, states[-1].tally))
-    heading(f"One of the first {steps} steps", "centres", "a chunk's tally", "an empty order", "a row on one thread")
+    heading(f"One of the first {steps} steps", "centres", "a chunk's tally", "an empty request", "a row on one thread")
     row(f"{centers:,} bytes", f"{tally:,} bytes", ms(idle), f"{(took / steps - idle) * 2e9 / n:.0f} ns")
 
 

@@ -5,7 +5,7 @@ import platform
 import time
 from pathlib import Path
 
-from kentroid.blocks.parts import thread_count
+from kentroid.core.host import thread_count
 from kentroid.kernels.runtime.jit import LANES
 
 

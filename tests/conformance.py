@@ -8,7 +8,8 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from kentroid.core.loop import Rules, lloyd
+from kentroid.algorithms.lloyd import LloydSettings, lloyd
+from kentroid.core.metric import COSINE, EUCLIDEAN
 from kentroid.engine import Model
 
 EPS = np.finfo(float).eps
@@ -61,6 +62,7 @@ class Problem:
     def __post_init__(self):
         rng = self.rng = np.random.default_rng([self.seed, self.n, self.d, self.k])
         self.standardize, self.cosine = self.space == "standardize", self.space == "cosine"
+        self.metric = COSINE if self.cosine else EUCLIDEAN
         self.X = points(self.shape, self.n, self.d, rng).astype(self.dtype)
         self.weights = {
             "none": None,
@@ -131,16 +133,18 @@ def assert_swept(problem, source, centers, tally, before):
     assert_nearest(labels, problem.rows, centers, space.scale, problem.cosine)
     rows, weights, own = problem.rows[counts], problem.counted[counts], labels[counts]
     if before is not None:
-        assert tally.moved == np.count_nonzero(own != before[counts])
+        assert tally.n_moved == np.count_nonzero(own != before[counts])
     np.testing.assert_array_equal(tally.counts, np.bincount(own, minlength=k))
     np.testing.assert_allclose(tally.weights, np.bincount(own, weights, k), rtol=1e-9)
     for j in range(k):
-        offsets, weight = (rows[own == j] - space.base) * space.scale, weights[own == j]
+        offsets, weight = (rows[own == j] - space.origin) * space.scale, weights[own == j]
         square = weight @ (offsets**2).sum(axis=1)
-        np.testing.assert_allclose(tally.squares[j], square, rtol=1e-9)
+        np.testing.assert_allclose(tally.squared_norms[j], square, rtol=1e-9)
         assert abs(tally.sums[j] * space.scale - weight @ offsets).max() <= 1e-9 * np.sqrt(square * weight.sum())
     inertia = weights @ (((rows - centers[own]) * space.scale) ** 2).sum(axis=1)
-    np.testing.assert_allclose(source.inertia(centers), inertia, rtol=1e-10, atol=1e-20 * weights.sum() * space.cosine)
+    np.testing.assert_allclose(
+        source.inertia(centers), inertia, rtol=1e-10, atol=1e-20 * weights.sum() * problem.cosine
+    )
     return labels
 
 
@@ -153,7 +157,7 @@ def check_any_sweeps(problem, source, rounds=6):
             kept = rng.permutation(len(centers))[: max(1, len(centers) - rng.integers(3))]
             origins = rng.permutation(np.concatenate([kept, np.full(rng.integers(3), -1)]))
             centers, labels = np.where(origins[:, None] < 0, problem.some_rows(len(origins)), centers[origins]), None
-            source.rearrange(origins)
+            source.reindex(origins)
         if rng.random() < 0.8:
             centers = problem.disturbed(centers)
 
@@ -162,15 +166,15 @@ def check_lloyd(problem, source, steps=12):
     """Each step of the loop is the textbook's step from the one before, and it stops when no row moves."""
     labels, expected = np.full(problem.n, -1), problem.some_rows(problem.k)
     reach = np.zeros(problem.k)
-    for state in islice(lloyd(source, expected, Rules(relocate=False)), steps):
+    for state in islice(lloyd(source, expected, LloydSettings(relocate=False)), steps):
         scale = source.space.scale
         rounding = 1e-9 * reach[:, None] + 4 * EPS * abs(expected) * scale
         assert (abs(state.centers - expected) * scale <= rounding).all()
         labels = assert_swept(problem, source, state.centers, state.tally, labels)
-        assert state.converged == (state.tally.moved == 0)
+        assert state.converged == (state.tally.n_moved == 0)
         expected = naive.move(problem.rows, problem.counted, labels, state.centers, problem.cosine)
         weights = np.maximum(state.tally.weights, 1e-300)
-        reach = np.sqrt(state.tally.squares / weights)
+        reach = np.sqrt(state.tally.squared_norms / weights)
         if problem.cosine:  # rows that nearly cancel leave their direction few digits
             reach /= np.maximum(np.linalg.norm(state.tally.sums, axis=1) / weights, 1e-300)
 
@@ -201,12 +205,12 @@ def check_model(problem, X, count):
 
 
 class Conformance:
-    def source(self, X, weights, cosine):
+    def source(self, X, weights, metric):
         """A `Source` over these rows, not yet opened."""
         raise NotImplementedError
 
     def opened(self, problem):
-        source = self.source(problem.X, problem.weights, problem.cosine)
+        source = self.source(problem.X, problem.weights, problem.metric)
         source.open(problem.standardize)
         return source
 
@@ -214,11 +218,11 @@ class Conformance:
     @given(problems())
     def test_columns_are_described(self, problem):
         space = self.opened(problem).space
-        rows, summary = problem.rows[problem.counted > 0], space.summary
-        assert summary.rows == len(rows)
-        np.testing.assert_allclose(summary.weight, problem.counted.sum())
-        np.testing.assert_allclose([summary.low, summary.high], [rows.min(axis=0), rows.max(axis=0)], rtol=1e-14)
-        assert (abs(summary.mean - naive.mean(problem.rows, problem.counted)) <= 1e-12 * abs(rows).max(axis=0)).all()
+        rows, columns = problem.rows[problem.counted > 0], space.columns
+        assert columns.n_rows == len(rows)
+        np.testing.assert_allclose(columns.weight, problem.counted.sum())
+        np.testing.assert_allclose([columns.low, columns.high], [rows.min(axis=0), rows.max(axis=0)], rtol=1e-14)
+        assert (abs(columns.mean - naive.mean(problem.rows, problem.counted)) <= 1e-12 * abs(rows).max(axis=0)).all()
         scale = naive.z_scale(problem.rows, problem.counted) if problem.standardize else 1.0
         np.testing.assert_allclose(space.scale, scale, rtol=1e-7)
 
@@ -241,24 +245,23 @@ class Conformance:
 
     @examples(30)
     @given(problems(), st.integers(1, 5))
-    def test_strays_are_the_farthest_rows(self, problem, count):
+    def test_the_farthest_rows_are_found(self, problem, count):
         source, centers = self.opened(problem), problem.some_rows(problem.k)
         source.sweep(centers)
-        strays, scale = source.strays(centers, count), source.space.scale
+        found, scale = source.farthest_rows(centers, count), source.space.scale
         farthest = np.sort(naive.squares(problem.rows[problem.counted > 0], centers, scale).min(axis=1))[::-1]
         close = {"rtol": 1e-9, "atol": 1e-20 * problem.cosine}
-        np.testing.assert_allclose(strays.squares, farthest[:count], **close)
+        np.testing.assert_allclose(found.squared_distances, farthest[:count], **close)
         np.testing.assert_allclose(
-            (((strays.rows - centers[strays.labels]) * scale) ** 2).sum(axis=1), strays.squares, **close
+            (((found.rows - centers[found.labels]) * scale) ** 2).sum(axis=1), found.squared_distances, **close
         )
 
     @examples(20)
     @given(problems(rows=(700, 3000)), st.booleans())
     def test_a_sample_stands_for_all_rows(self, problem, by_distance):
         source, centers = self.opened(problem), problem.some_rows(problem.k)
-        swept = (centers, source.sweep(centers)) if by_distance else None
-        sample = source.sample(400, problem.rng, swept)
-        assert sample.block.n <= 450
+        sample = source.sample(400, problem.rng, guide=centers if by_distance else None)
+        assert sample.n_rows <= 450
         np.testing.assert_allclose(sample.sweep(centers).weights.sum(), problem.counted.sum(), rtol=0.2)
-        drawn = sample.block.take(np.arange(sample.block.n))
+        drawn = sample.take(np.arange(sample.n_rows))
         assert naive.squares(problem.rows[problem.counted > 0], drawn[:20]).min(axis=0).max() <= 1e-28 * problem.cosine

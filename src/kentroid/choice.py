@@ -1,15 +1,10 @@
 """Choosing the number of clusters."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from kentroid.blocks.parts import thread_count
 from kentroid.core.options import Options, is_whole, require
-from kentroid.engine.choosing import Choice, choose
-from kentroid.engine.frames import is_lazy, values_of
-from kentroid.engine.inputs import as_matrix, as_weights
-from kentroid.sources.base import Memory, Source
+from kentroid.selection.choose_k import Choice, choose
+from kentroid.sources.opening import source_for
 
 __all__ = ["Choice", "choose_k"]
 
@@ -33,18 +28,5 @@ def choose_k(
     """
     require(k_max is None or is_whole(k_max, 1), "k_max", k_max, "a whole number, 1 or more, or None")
     options = Options("auto", standardize=standardize, metric=metric, random_state=random_state, n_jobs=n_jobs)
-    with _source_of(X, sample_weight, metric == "cosine", n_jobs) as source:
-        source.open(standardize)
-        return choose(source, options, options.generator(), k_max and int(k_max))
-
-
-@contextmanager
-def _source_of(X: Any, weights: Any, cosine: bool, n_jobs: int | None) -> Iterator[Source]:
-    if is_lazy(X):
-        from kentroid.engine.lazy import source_of
-
-        with source_of(X, weights, cosine, n_jobs) as source:
-            yield source
-    else:
-        X = as_matrix(values_of(X))
-        yield Memory(X, as_weights(weights, X.shape[0]), cosine, thread_count(n_jobs))
+    with source_for(X, sample_weight, options) as (source, _):
+        return choose(source.open(standardize), options, options.generator(), k_max and int(k_max))

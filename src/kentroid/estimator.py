@@ -17,17 +17,20 @@ from kentroid import engine
 from kentroid.core.options import Options, is_whole, require
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
-from kentroid.engine.frames import dtype_of, is_empty, is_lazy, values_of
+from kentroid.engine.progress import progress_bar
+from kentroid.engine.stream import Stream
 from kentroid.errors import FitWarning, InputError
-from kentroid.progress import progress_bar
+from kentroid.inputs.arrays import in_precision_of
+from kentroid.inputs.frames import column_names, is_dask, values_of
 
 if TYPE_CHECKING:
-    from kentroid.engine.chunks import LazyModel
-    from kentroid.engine.stream import Stream
+    from kentroid.sources.dask.predict import DaskModel
 
-_OPTIONS = [field.name for field in fields(Options)]
-_OF_CENTERS = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_")
-_OF_ROWS = ("labels_", "inertia_", "outliers_")
+_OPTION_NAMES = [field.name for field in fields(Options)]
+
+# `partial_fit` leaves these attributes to be computed when they are first read.
+_CENTER_ATTRIBUTES = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_")
+_ROW_ATTRIBUTES = ("labels_", "inertia_", "outliers_")
 
 
 class KMeansWarning(FitWarning, ConvergenceWarning):  # type: ignore[misc]
@@ -51,7 +54,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     n_init : int or "auto", default="auto"
         How many times to seed. "auto" is ten for "random" or a callable, else one.
     max_iter : int, default=300
-        The most steps in one run of the loop.
+        The most iterations in one run of Lloyd's algorithm.
     tol : float, default=1e-4
         Stop when the centres' squared shift is this small against the variance. 0 runs until no label changes.
     verbose : int, default=0
@@ -67,8 +70,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     empty : {"relocate", "keep"}, default="relocate"
         Whether an empty cluster's centre moves to the farthest row, or stays where it is.
     trim : float, default=0.0
-        The share of the farthest rows that may not pull on any centre.
-    size_min, size_max : int, default=None
+        The share of the rows, those farthest from their centres, to leave out of the means as outliers.
+    size_min, size_max : int or list of int, default=None
         Hard limits on the clusters' sizes in `labels_`. `predict` still gives each row its nearest centre.
     history : bool, default=False
         Record every step in `history_`.
@@ -91,6 +94,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     feature_names_in_ : ndarray of shape (d,), when the input's columns have text names
     """
 
+    cluster_centers_: NDArray[Any]
+
     def __init__(
         self,
         n_clusters: int | str = 8,
@@ -108,8 +113,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         metric: str = "euclidean",
         empty: str = "relocate",
         trim: float = 0.0,
-        size_min: int | None = None,
-        size_max: int | None = None,
+        size_min: int | Sequence[int] | None = None,
+        size_max: int | Sequence[int] | None = None,
         history: bool = False,
         callback: Callable[[Step], object] | None = None,
         n_jobs: int | None = None,
@@ -136,92 +141,104 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     @classmethod
     def from_centers(cls, centers: ArrayLike, metric: str = "euclidean") -> Self:
-        """A fitted estimator with these centres, ready for `predict`."""
-        return cls.from_model(engine.Model(centers, metric=metric))
+        """A fitted estimator with these centres (k, d), ready for `predict`. float32 centres stay float32."""
+        values = values_of(centers)
+        return cls.from_model(engine.Model(values, metric=metric), dtype=getattr(values, "dtype", None))
 
     @classmethod
-    def from_model(cls, model: engine.Model, feature_names: Sequence[str] | None = None) -> Self:
+    def from_model(cls, model: engine.Model, dtype: Any = np.float64) -> Self:
         """A fitted estimator around the engine's model."""
         estimator = cls(len(model.centers), standardize=model.scale is not None, metric=model.metric)
-        estimator._adopt(model, np.float64)
-        if feature_names is not None:
-            estimator.feature_names_in_ = np.array(feature_names, dtype=object)
+        estimator._set_model(model, dtype)
         return estimator
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X` (n, d). A weight counts its row that many times; `y` is ignored."""
         options = self._options()
         with progress_bar(options) if self.verbose else nullcontext(options) as shown:
-            if is_lazy(X):
-                from kentroid.engine import lazy
-
-                result = lazy.fit(X, shown, sample_weight, KMeansWarning)
-            else:
-                result = engine.fit(values_of(X), shown, sample_weight, KMeansWarning)
-        self._forget()
-        self._note_columns(X)
-        self._adopt(result.model, dtype_of(X))
-        self.labels_, self.inertia_, self.n_iter_ = result.labels, result.inertia, result.n_iter
-        self.converged_, self.history_, self.outliers_ = result.converged, result.history, result.outliers
-        self._weights = result.weights
+            result = engine.fit(X, shown, sample_weight, KMeansWarning)
+        self._clear_results()
+        self._set_columns(X)
+        self._set_model(result.model, result.dtype)
+        self.labels_ = result.labels
+        self.inertia_ = result.inertia
+        self.n_iter_ = result.n_iter
+        self.converged_ = result.converged
+        self.history_ = result.history
+        self.outliers_ = result.outliers
+        self._cluster_weights = result.weights
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a piece to the rows seen so far, or to those of an earlier `fit`. It may be short or empty.
 
-        The centres are fitted to a weighted sample of all those rows when they are next asked for. `labels_`,
-        `inertia_` and `outliers_` are about the last piece. The first call settles the parameters.
+        The estimator keeps a weighted sample of those rows, and fits the centres to it when they are next asked for.
+        `labels_`, `inertia_` and `outliers_` are about the last piece. The first call settles the parameters.
         """
-        X = X.compute() if is_lazy(X) else X
-        rows, width, stream = values_of(X), vars(self).get("n_features_in_"), vars(self).get("_stream")
-        stream = stream or self._new_stream()
-        if is_empty(rows):
+        if is_dask(X):
+            X = X.compute()
+        rows = values_of(X)
+        stream = self.__dict__.get("_stream") or self._new_stream()
+        if _has_no_rows(rows):
             return self
+        width = self.__dict__.get("n_features_in_")
         if width:
             self._check_columns(X)
         stream.add(rows, sample_weight, width)
-        self._forget()
+        self._clear_results()
         if not width:
-            self._note_columns(X)
-        self._stream, self.n_features_in_ = stream, stream.last[0].shape[1]
+            self._set_columns(X)
+        self._stream: Stream = stream
+        self.n_features_in_ = stream.last_piece[0].shape[1]
         return self
 
-    def _new_stream(self) -> "Stream":
-        from kentroid.engine.stream import Stream
-
+    def _new_stream(self) -> Stream:
         stream = Stream(self._options())
-        if "cluster_centers_" in vars(self):
-            weights, k = vars(self).get("_weights", np.empty(0)), len(self.cluster_centers_)
+        if "cluster_centers_" in self.__dict__:
+            k = len(self.cluster_centers_)
+            weights = self.__dict__.get("_cluster_weights", ())
             stream.resume(self.model_, weights if len(weights) == k else np.ones(k))
         return stream
 
-    def _forget(self) -> None:
-        for name in (*_OF_CENTERS, *_OF_ROWS, "_stream", "_model"):
+    def _clear_results(self) -> None:
+        for name in (*_CENTER_ATTRIBUTES, *_ROW_ATTRIBUTES, "_stream", "_model"):
             self.__dict__.pop(name, None)
 
-    if not TYPE_CHECKING:  # it would hide every misspelt attribute
+    if not TYPE_CHECKING:  # a type checker would accept every misspelt attribute
 
         def __getattr__(self, name: str) -> Any:
-            if "_stream" in vars(self) and name in _OF_CENTERS + _OF_ROWS:
-                self._catch_up(name)
+            """Python calls this only for an attribute that is not set."""
+            if "_stream" in self.__dict__ and name in _CENTER_ATTRIBUTES:
+                self._fit_stream()
+            elif "_stream" in self.__dict__ and name in _ROW_ATTRIBUTES:
+                self._label_last_piece()
             return super().__getattribute__(name)
 
-    def _catch_up(self, name: str) -> None:
-        """Work out an attribute that `partial_fit` left for later."""
-        stream: Stream = self._stream
-        if name in _OF_ROWS:
-            self.labels_, self.inertia_, self.outliers_ = stream.about_last(self.model_, self._reach)
-            return
-        if stream.shortfall:
-            raise NotFittedError(f"partial_fit needs {stream.shortfall} more rows to place {self.n_clusters} centres.")
+    def _fit_stream(self) -> None:
+        """Fit centres to what `partial_fit` has seen. Attributes that the user has assigned since then stay."""
+        stream = self._stream
+        if stream.missing_rows:
+            raise NotFittedError(
+                f"partial_fit needs {stream.missing_rows} more rows to place {self.n_clusters} centres."
+            )
+        assigned = {name: self.__dict__[name] for name in _CENTER_ATTRIBUTES if name in self.__dict__}
         result = stream.solve(KMeansWarning)
-        self._adopt(result.model, stream.last[0].dtype)
-        self._reach: float = result.reach
-        self._model = self.model_  # with the centres as they were rounded
-        self.n_iter_, self.converged_, self.history_ = result.n_iter, result.converged, None
+        self._set_model(result.model, stream.last_piece[0].dtype)
+        self._model = result.model.moved_to(self.cluster_centers_)  # they may have been rounded to float32
+        self._outlier_distance = result.outlier_distance
+        self.n_iter_ = result.n_iter
+        self.converged_ = result.converged
+        self.history_ = None
+        self.__dict__.update(assigned)
+
+    def _label_last_piece(self) -> None:
+        model = self.model_
+        results = self._stream.label_last_piece(model, self.__dict__.get("_outlier_distance", np.inf))
+        for name, value in zip(_ROW_ATTRIBUTES, results, strict=True):
+            self.__dict__.setdefault(name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "cluster_centers_" in vars(self) or ("_stream" in vars(self) and not self._stream.shortfall)
+        return "cluster_centers_" in self.__dict__ or ("_stream" in self.__dict__ and not self._stream.missing_rows)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""
@@ -255,14 +272,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     @property
     def model_(self) -> engine.Model:
-        """The engine's model. It follows `cluster_centers_`, which people edit, reorder and assign."""
-        if not {"cluster_centers_", "_stream"} & vars(self).keys():
+        """The engine's model. It follows `cluster_centers_`, which users may edit, reorder or assign."""
+        state = self.__dict__
+        if "cluster_centers_" not in state and "_stream" not in state:
             raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' before using this estimator.")
         centers = self.cluster_centers_
-        model: engine.Model | None = vars(self).get("_model")
-        if model is None:
+        if "_model" not in state and "_stream" in state and not self._stream.missing_rows:
+            self._fit_stream()  # the centres were assigned, but the scale of the columns must come from the stream
+        if "_model" not in state:
             return engine.Model(centers, metric=self.metric)
-        return model.moved_to(centers)
+        return self._model.moved_to(centers)
 
     @property
     def _n_features_out(self) -> int:
@@ -277,42 +296,49 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _options(self) -> Options:
         require(isinstance(self.copy_x, bool | np.bool_), "copy_x", self.copy_x, "True or False")
         require(str(self.algorithm) in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
-        loudness = self.verbose
-        require(isinstance(loudness, bool | np.bool_) or is_whole(loudness, 0), "verbose", loudness, "0 or more")
-        options = Options(**{name: getattr(self, name) for name in _OPTIONS})
+        is_level = isinstance(self.verbose, bool | np.bool_) or is_whole(self.verbose, 0)
+        require(is_level, "verbose", self.verbose, "0 or more")
+        options = Options(**{name: getattr(self, name) for name in _OPTION_NAMES})
         if options.given_centers and self.n_init not in ("auto", 1):
             message = f"Explicit initial center position passed: performing only one init, not n_init={self.n_init}."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return options
 
-    def _adopt(self, model: engine.Model, dtype: Any) -> None:
+    def _set_model(self, model: engine.Model, dtype: Any) -> None:
         self._model = model
-        self.cluster_centers_ = model.centers.astype(np.float32 if dtype == np.float32 else np.float64)
+        self.cluster_centers_ = np.array(in_precision_of(model.centers, dtype))
         self.n_clusters_, self.n_features_in_ = model.centers.shape
 
-    def _note_columns(self, X: Any) -> None:
-        self._columns = list(X.columns) if hasattr(X, "columns") else None
+    def _set_columns(self, X: Any) -> None:
+        self._columns = column_names(X)
         self.__dict__.pop("feature_names_in_", None)
         if self._columns and all(isinstance(name, str) for name in self._columns):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
 
-    def _model_for(self, X: Any) -> "engine.Model | LazyModel":
+    def _model_for(self, X: Any) -> "engine.Model | DaskModel":
         model = self.model_
         self._check_columns(X)
-        if not is_lazy(X):
+        if not is_dask(X):
             return model
-        from kentroid.engine.chunks import LazyModel
+        from kentroid.sources.dask.predict import DaskModel
 
-        return LazyModel(model)
+        return DaskModel(model)
 
     def _known_columns(self) -> list[Any] | None:
-        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else vars(self).get("_columns")
+        state = self.__dict__
+        return list(state["feature_names_in_"]) if "feature_names_in_" in state else state.get("_columns")
 
     def _check_columns(self, X: Any) -> None:
-        names, known = list(X.columns) if hasattr(X, "columns") else None, self._known_columns()
+        """Refuse columns other than the fitted ones, and warn as scikit-learn does if only one side has names."""
+        names = column_names(X)
+        known = self._known_columns()
         if names == known:
             return
         if names is None or known is None or (hasattr(X, "iloc") and all(isinstance(n, str) for n in names + known)):
-            validate_data(self, X._meta if is_lazy(X) else X, reset=False, skip_check_array=True, ensure_2d=False)
-        if names is not None and known is not None:  # scikit-learn does not see every kind of frame or name
+            validate_data(self, X._meta if is_dask(X) else X, reset=False, skip_check_array=True, ensure_2d=False)
+        if names is not None and known is not None:  # scikit-learn does not check every kind of frame or name
             raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")
+
+
+def _has_no_rows(X: Any) -> bool:
+    return len(X) == 0 if isinstance(X, list | tuple) else getattr(X, "shape", ())[:1] == (0,)

@@ -4,12 +4,12 @@ from conformance import Conformance, check_model, examples, problems
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kentroid.sources.base import Memory
+from kentroid.sources.base import MemorySource
 
 
 class TestMemory(Conformance):
-    def source(self, X, weights, cosine):
-        return Memory(X, weights, cosine, threads=2)
+    def source(self, X, weights, metric):
+        return MemorySource.of(X, weights, metric, threads=2)
 
 
 @examples(100)

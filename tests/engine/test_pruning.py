@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from conformance import points
 
-from kentroid.core.loop import Rules, lloyd
-from kentroid.sources.base import Memory
+from kentroid.algorithms.lloyd import LloydSettings, lloyd
+from kentroid.core.metric import EUCLIDEAN
+from kentroid.sources.base import MemorySource
 
 
 def opened(X):
-    source = Memory(X, None, cosine=False, threads=2)
+    source = MemorySource.of(X, None, EUCLIDEAN, threads=2)
     source.open(standardize=False)
     return source
 
@@ -18,7 +19,7 @@ def opened(X):
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_lloyd_computes_a_small_share_of_all_distances(d, k, share, offset):
     X = points("blobs", 30_000, d, np.random.default_rng(0)) + offset
-    counts = [state.tally.distances for state in lloyd(opened(X), X[:k], Rules(max_iter=60))]
+    counts = [state.tally.n_distances for state in lloyd(opened(X), X[:k], LloydSettings(max_iter=60))]
     assert counts[0] > 0
     assert len(counts) > 20
     assert np.mean(counts) < share * len(X) * k
@@ -29,9 +30,9 @@ def test_centres_that_stay_cost_almost_nothing(d):
     X = points("blobs", 10_000, d, np.random.default_rng(0))
     source, order = opened(X), np.arange(40)[::-1]
     source.sweep(X[:40])
-    assert source.sweep(X[:40]).distances < 0.05 * len(X) * 40
-    source.rearrange(order)
-    assert source.sweep(X[order]).distances < 0.1 * len(X) * 40
+    assert source.sweep(X[:40]).n_distances < 0.05 * len(X) * 40
+    source.reindex(order)
+    assert source.sweep(X[order]).n_distances < 0.1 * len(X) * 40
 
 
 def test_a_move_in_one_place_costs_nothing_far_away():
@@ -42,4 +43,4 @@ def test_a_move_in_one_place_costs_nothing_far_away():
     source.sweep(centers)
     moved = centers.copy()
     moved[0] = -200
-    assert 0 < source.sweep(moved).distances < 0.25 * len(X) * 36
+    assert 0 < source.sweep(moved).n_distances < 0.25 * len(X) * 36

@@ -13,8 +13,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from kentroid import InputError, KMeans
-from kentroid.core.loop import Rules, lloyd
-from kentroid.sources.base import Memory
+from kentroid.algorithms.lloyd import LloydSettings, lloyd
+from kentroid.core.metric import EUCLIDEAN
+from kentroid.sources.base import MemorySource
 
 SPACES = [{}, {"standardize": True}, {"metric": "cosine"}]
 
@@ -34,8 +35,8 @@ few_stored = problems(rows=(1, 7, 33, 120), columns=(1, 3, 9, 40), clusters=(1, 
 
 
 class TestSparse(Conformance):
-    def source(self, X, weights, cosine):
-        return Memory(sparse.csr_array(X), weights, cosine, threads=2)
+    def source(self, X, weights, metric):
+        return MemorySource.of(sparse.csr_array(X), weights, metric, threads=2)
 
     @examples(60)
     @given(few_stored)
@@ -160,8 +161,8 @@ def test_a_matrix_with_nothing_stored():
 
 def test_bounds_skip_rows():
     X = points("blobs", 20_000, 6, np.random.default_rng(0))
-    source = Memory(sparse.csr_array(X), None, cosine=False, threads=2)
+    source = MemorySource.of(sparse.csr_array(X), None, EUCLIDEAN, threads=2)
     source.open(standardize=False)
-    counts = [state.tally.distances for state in lloyd(source, X[:10], Rules(max_iter=60))]
+    counts = [state.tally.n_distances for state in lloyd(source, X[:10], LloydSettings(max_iter=60))]
     assert counts[0] == 10 * len(X)
     assert np.mean(counts) < 0.5 * counts[0]

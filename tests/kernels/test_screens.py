@@ -10,25 +10,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid import InputError
-from kentroid.blocks import wide
 from kentroid.blocks.dense import DenseBlock
+from kentroid.blocks.screens import yinyang
+from kentroid.core.metric import COSINE, EUCLIDEAN
 from kentroid.engine import Model
 from kentroid.kernels.runtime.tiles import TILES
-from kentroid.sources.base import Memory
+from kentroid.sources.base import MemorySource
 
 long_rows = problems(rows=(1, 17, 300, 600), columns=(7, 64, 100, 129, 260), clusters=(1, 2, 17, 40, 100))
 
 
-@pytest.fixture(autouse=True, params=["narrow", *TILES])
+@pytest.fixture(autouse=True, params=["hamerly", *TILES])
 def screen(request, monkeypatch):
     tile = request.param in TILES
-    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "wide" if tile else request.param)
+    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "yinyang" if tile else request.param)
     monkeypatch.setenv("KENTROID_TILE", request.param if tile else "")
     return request.param
 
 
 def opened(X, weights=None, cosine=False, standardize=False):
-    source = Memory(X, weights, cosine, threads=2)
+    source = MemorySource.of(X, weights, COSINE if cosine else EUCLIDEAN, threads=2)
     source.open(standardize)
     return source
 
@@ -40,7 +41,7 @@ def source_of(problem):
 @examples(50)
 @given(problems() | long_rows, st.booleans())
 def test_any_sweep_is_exact(problem, cramped):
-    with mock.patch.object(wide, "_LEAST_ROOM", 0 if cramped else wide._LEAST_ROOM):  # few packed rows are kept
+    with mock.patch.object(yinyang, "_LEAST_ROOM", 0 if cramped else yinyang._LEAST_ROOM):  # few packed rows are kept
         check_any_sweeps(problem, source_of(problem))
 
 
@@ -117,9 +118,9 @@ def test_a_row_with_no_distance_is_named(bad):
 @given(problems(rows=(150, 700), clusters=(2, 5, 40)))
 def test_a_runner_up_is_another_centre_and_usually_the_next(problem):
     problem = Problem(problem.seed, problem.n, problem.d, problem.k)
-    block, centers, runners = opened(problem.X).block, problem.X[: problem.k], np.zeros(problem.n + 64, np.int32)
-    block.sweep(centers)
-    block.sweep(centers, runners)
+    source, centers = opened(problem.X), problem.X[: problem.k]
+    source.sweep(centers)
+    _, runners = source.sweep_with_runners_up(centers)
     order = np.argsort(naive.squares(problem.X, centers), axis=1)
-    assert (runners[: problem.n] != block.labels).all()
+    assert (runners[: problem.n] != source.labels()).all()
     assert np.mean(runners[: problem.n] == order[:, 1]) > 0.8

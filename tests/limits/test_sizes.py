@@ -12,10 +12,11 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from kentroid import KMeans
-from kentroid.core.loop import Rules, lloyd
+from kentroid.algorithms.lloyd import LloydSettings, lloyd
+from kentroid.constraints.sizes.rule import SizeLimited
+from kentroid.core.metric import EUCLIDEAN
 from kentroid.errors import InputError
-from kentroid.sources.base import Memory
-from kentroid.sources.limited import Limited
+from kentroid.sources.base import MemorySource
 
 
 def cheapest(costs, low, high):
@@ -66,9 +67,9 @@ def test_every_sweep_is_the_cheapest_within_the_limits(seed, k, d, weighed):
     n = int(rng.integers(k, 90))
     X, (low, high) = random_rows(n, d, rng), random_limits(n, k, rng)
     weights = np.append(1, rng.choice([0, 0.1, 1, 7], n - 1)) if weighed else None
-    free = Memory(sparse.csr_matrix(X) if seed % 4 == 0 else X, weights, False, 1)
+    free = MemorySource.of(sparse.csr_matrix(X) if seed % 4 == 0 else X, weights, EUCLIDEAN, 1)
     free.open(False)
-    source, centers = Limited(free, np.array([low, np.minimum(high, n)])), X[rng.integers(n, size=k)]
+    source, centers = free.use(SizeLimited(np.array([low, np.minimum(high, n)]), n)), X[rng.integers(n, size=k)]
     for jump in (0, 0.03, 0.01, 0, 3, 0.1):
         centers = centers + jump * X.std() * rng.normal(size=centers.shape)
         tally, costs = source.sweep(centers), naive.squares(X, centers) * (weights[:, None] if weighed else 1)
@@ -96,11 +97,11 @@ def test_bounds_skip_most_rows_and_lose_nothing(d, weighed):
     rng = np.random.default_rng(d)
     n, k = 24_000, 12
     X, weights = rng.lognormal(size=(n, d), sigma=0.5), rng.lognormal(size=n) if weighed else None
-    free = Memory(X, weights, False, 2)
+    free = MemorySource.of(X, weights, EUCLIDEAN, 2)
     free.open(False)
-    source, distances = Limited(free, np.full((2, k), n // k)), []
-    for state in lloyd(source, X[:k], Rules(40)):
-        distances.append(state.tally.distances)
+    source, distances = free.use(SizeLimited(np.full((2, k), n // k), n)), []
+    for state in lloyd(source, X[:k], LloydSettings(40)):
+        distances.append(state.tally.n_distances)
         assert (state.tally.counts == n // k).all()
         if state.iteration % 4 == 0:
             costs = naive.squares(X, state.centers) * (weights[:, None] if weighed else 1)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid import KMeans, engine
+from kentroid.core.metric import EUCLIDEAN
 from kentroid.core.options import Options
 from kentroid.errors import InputError
 from kentroid.sources.store import RowStore
@@ -96,8 +97,8 @@ def test_rows_on_disk_give_the_same_answer(shape):
     weights = rng.uniform(0, 2, len(X)) if shape == "weighed" else None
     options, store = Options(3, init=[[-1, 0.1], [1, 0], [0, 1.3]], trim=0.05, tol=1e-3), RowStore(1 << 20)
     store.append(X, weights)
-    with store.source(False, 1) as source:
-        assert len(source.each(id)) > 2
+    with store.source(EUCLIDEAN, 1) as source:
+        assert source.n_blocks > 2
         streamed = engine.fit(source, options)
     whole = engine.fit(X, options, weights)
     assert np.array_equal(streamed.outliers, whole.outliers)

@@ -1,7 +1,6 @@
 """Dask collections, on a real cluster of two worker processes and with no cluster."""
 
 import gc
-import operator
 import os
 import signal
 import socket
@@ -20,9 +19,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kentroid import InputError, KMeans, engine
 from kentroid.core.options import Options
-from kentroid.engine import lazy
-from kentroid.sources import shipped
-from kentroid.sources.cluster import balance
+from kentroid.sources.dask import from_collection, from_store
+from kentroid.sources.dask.source import place_blocks
+from kentroid.sources.opening import source_for
 from kentroid.sources.store import RowStore
 
 UNEVEN = ((1500, 0, 3, 2497, 0, 2000), (2, 3))
@@ -56,7 +55,7 @@ def anywhere(request, monkeypatch):
     if request.param == "cluster":
         request.getfixturevalue("cluster")
     elif request.param == "disk":
-        monkeypatch.setattr(lazy, "allowed_memory", lambda: 8 * 70_000)
+        monkeypatch.setattr(from_collection, "allowed_memory", lambda: 8 * 70_000)
 
 
 @pytest.fixture
@@ -154,8 +153,8 @@ class TestAnywhere:
 def test_the_workers_blocks_conform(client, problem):
     rows = da.from_array(problem.X, (len(problem.X) // 3 + 1, -1))
     for check in (check_any_sweeps, check_lloyd):
-        with dask.config.set(scheduler=None), lazy.source_of(rows, problem.weights, problem.cosine, None) as source:
-            source.labels = lambda: np.concatenate(source.each(operator.attrgetter("labels")))
+        options = Options(metric=problem.metric.name)
+        with dask.config.set(scheduler=None), source_for(rows, problem.weights, options) as (source, _):
             source.open(problem.standardize)
             check(problem, source)
 
@@ -207,7 +206,7 @@ def test_bad_input_is_named(X):
 def test_rows_on_one_worker_are_shared_out_and_the_callers_own_stay(cluster, X):
     rows = cluster.persist(da.from_array(X, (1000, 5)) + 0, workers=min(cluster.nthreads()))
     assert eventually(lambda: all(future.done() for future in futures_of(rows)))
-    with lazy.source_of(rows, None, False, None) as source:
+    with source_for(rows, None, Options()) as (source, _):
         source.open(standardize=False)
         assert len({worker for workers in cluster.who_has(source.futures).values() for worker in workers}) == 2
     assert_array_equal(rows.compute(), X)
@@ -271,7 +270,7 @@ def test_a_store_is_fitted_by_a_scheduler_and_sent_again_if_lost(cluster, X):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(X, monkeypatch):
-    monkeypatch.setattr(shipped, "_PATIENCE", 0.2)
+    monkeypatch.setattr(from_store, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
@@ -286,4 +285,4 @@ def test_a_scheduler_that_does_not_answer_is_named(X, monkeypatch):
     [([5, 5, 5, 5], "abba", "abba"), ([5, 5, 5, 5], "aaaa", "aabb"), ([9, 3, 3, 3], [None, "a", "a", "a"], "baaa")],
 )
 def test_pieces_move_only_to_even_out_the_work(sizes, homes, expected):
-    assert "".join(balance(sizes, list(homes), {"a": 1, "b": 1})) == expected
+    assert "".join(place_blocks(sizes, list(homes), {"a": 1, "b": 1})) == expected

@@ -16,8 +16,11 @@ from numpy.testing import assert_array_equal
 
 from kentroid import InputError, engine
 from kentroid.blocks.dense import DenseBlock
+from kentroid.core import host
+from kentroid.core.metric import EUCLIDEAN
 from kentroid.core.options import Options
-from kentroid.sources import disk, host, store
+from kentroid.sources import scratch as scratch_module
+from kentroid.sources import store
 from kentroid.sources.scratch import Scratch
 from kentroid.sources.store import RowStore
 
@@ -36,20 +39,20 @@ class TestDisk(Conformance):
     @staticmethod
     def move_even_small_arrays():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(disk, "_SMALL", 64)
+            patch.setattr(scratch_module, "_MIN_KEPT", 64)
             yield
 
-    def source(self, X, weights, cosine):
-        with stored(X, weights, len(X) // 3 * (X.shape[1] * (X.itemsize + 4) + 64)).source(cosine) as source:
+    def source(self, X, weights, metric):
+        with stored(X, weights, len(X) // 3 * (X.shape[1] * (X.itemsize + 4) + 64)).source(metric, threads=2) as source:
             return source
 
 
-@pytest.mark.parametrize("screen", ["narrow", "wide"])
+@pytest.mark.parametrize("screen", ["hamerly", "yinyang"])
 @examples(25)
 @given(problem=problems(rows=(300, 2000), columns=(7, 64), clusters=(2, 17, 40)))
 def test_bounds_and_packed_rows_survive_the_move_to_disk(screen, problem):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(disk, "_SMALL", 64)
+        patch.setattr(scratch_module, "_MIN_KEPT", 64)
         patch.setattr(DenseBlock, "screen_kind", lambda *_, **__: screen)
         check_any_sweeps(problem, TestDisk().opened(problem))
         check_lloyd(problem, TestDisk().opened(problem))
@@ -61,15 +64,16 @@ def test_any_slice_of_any_pieces_reads_back(sizes, start, stop):
     X, rows = np.arange(3.0 * sum(sizes)).reshape(-1, 3), RowStore(memory=1)
     for piece in np.split(X, np.cumsum(sizes)):
         rows.append(piece)
-    assert len(rows.rows) == len(X)
-    assert_array_equal(rows.rows[start:stop], X[start:stop])
+    assert rows.n_rows == len(X)
+    with rows.source(EUCLIDEAN, 1) as source:
+        source.open(standardize=False).sweep(X)
+        assert_array_equal(source.labels()[start:stop], np.arange(len(X))[start:stop])
 
 
 @pytest.mark.parametrize(("d", "k"), [(3, 40), (150, 20)])
 def test_the_default_fit_finds_every_group_of_sorted_rows(groups, d, k):
     X = groups(30_000, d, k, apart=60, dtype=np.float32)
-    with stored(X).source() as source:
-        found = engine.fit(source, Options(k, random_state=0))
+    found = engine.fit(stored(X), Options(k, random_state=0))
     assert found.inertia < 1.02 * X.size
     assert_array_equal(found.labels[:], found.model.predict(X))
 
@@ -77,25 +81,25 @@ def test_the_default_fit_finds_every_group_of_sorted_rows(groups, d, k):
 def test_a_bad_cell_is_named_by_its_row_among_all(groups):
     X = groups(30_000, 3, 2)
     X[25_000, 1] = np.nan
-    with pytest.raises(InputError, match="NaN at row 25000, column 1"), stored(X).source() as source:
-        engine.fit(source, Options(2))
+    with pytest.raises(InputError, match="NaN at row 25000, column 1"):
+        engine.fit(stored(X), Options(2))
 
 
 def test_no_rows_is_an_error():
-    with pytest.raises(InputError, match="no rows"), stored(np.empty((0, 2))).source():
-        pass
+    with pytest.raises(InputError, match="no rows"):
+        engine.fit(stored(np.empty((0, 2))), Options(1))
 
 
 def test_room_is_used_again_only_once_every_view_is_gone():
     scratch = Scratch()
-    first = scratch.keep(np.arange(1000))
+    first = scratch.copy_of(np.arange(1000))
     view, address = first[10:], first.ctypes.data
     del first
-    other = scratch.keep(np.zeros(1000, int))
+    other = scratch.copy_of(np.zeros(1000, int))
     scratch.release(view)
     assert_array_equal(view, np.arange(10, 1000))
     del view
-    assert abs(scratch.keep(other).ctypes.data - address) < 64
+    assert abs(scratch.copy_of(other).ctypes.data - address) < 64
 
 
 @pytest.mark.parametrize("when", ["storing", "fitting"])
@@ -115,9 +119,9 @@ def test_a_full_disk_is_a_clear_error(groups, monkeypatch, when):
             return self.file.write(data[:5000])
 
     def fit():
-        with stored(X).source() as source:
-            room[0] = 0
-            engine.fit(source, Options(3))
+        rows = stored(X)
+        room[0] = 0
+        engine.fit(rows, Options(3))
 
     monkeypatch.setattr(tempfile, "TemporaryFile", Filling)
     with pytest.raises(InputError, match=r"No space left on device.*TMPDIR"):
@@ -127,7 +131,6 @@ def test_a_full_disk_is_a_clear_error(groups, monkeypatch, when):
 FIT = """
 import sys, time, numpy as np
 from kentroid import engine
-from kentroid.blocks.dense import DenseBlock
 from kentroid.core.options import Options
 from kentroid.sources.store import RowStore
 
@@ -135,8 +138,7 @@ def peak(pieces, callback=None):
     rows = RowStore(16 << 20)
     for _ in range(pieces):
         rows.append(piece)
-    with rows.source() as source:
-        engine.fit(source, Options(4, init=piece[:4], tol=0.1, history=True, callback=callback))
+    engine.fit(rows, Options(4, init=piece[:4], tol=0.1, history=True, callback=callback))
     return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
 
 piece = np.random.default_rng(0).random((100_000, 2))
@@ -160,29 +162,12 @@ def test_the_peak_does_not_grow_and_scratch_files_are_private_and_go_after_ctrl_
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("change", [lambda path: path.write_text("1,2"), lambda path: path.unlink()])
-@pytest.mark.parametrize("error", [None, OSError("cut short")])
-def test_a_file_that_changes_is_named(tmp_path, change, error):
-    path = tmp_path / "rows.csv"
-    path.write_text("1,2\n3,4\n")
-
-    def read():
-        with host.unchanged([path]) as check:
-            check()
-            change(path)
-            if error:
-                raise error
-
-    with pytest.raises(InputError, match=r"rows\.csv changed"):
-        read()
-
-
 @linux
 def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
     (tmp_path / "none").write_text("max\n")
     (tmp_path / "some").write_text("5000000\n")
     assert host.allowed_memory() > 5_000_000
-    monkeypatch.setattr(host, "_group_limits", lambda: [tmp_path / name for name in ("absent", "none", "some")])
+    monkeypatch.setattr(host, "_cgroup_limit_files", lambda: [tmp_path / name for name in ("absent", "none", "some")])
     assert host.allowed_memory() == 5_000_000
 
 

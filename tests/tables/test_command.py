@@ -138,7 +138,7 @@ def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_pieces, opt
     stores = []
     monkeypatch.setattr(points, "RowStore", lambda *given: stores.append(RowStore(*given)) or stores[-1])
     assert fit("--json", "--force", "--memory", "10kB", *options).json["inertia"] == pytest.approx(whole["inertia"])
-    assert len(stores[0].rows) == 300
+    assert stores[0].n_rows == 300
     assert pl.read_csv("out/clustered.csv").drop("distance").equals(expected.drop("distance"))
 
 

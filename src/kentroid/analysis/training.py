@@ -100,7 +100,7 @@ def _as_limited(done: Labelled, labels: Ints, model: engine.Model) -> Labelled:
 
 def _placed(centers: Any, features: list[Feature]) -> Floats:
     """Centres that were given in original units, prepared as the rows are."""
-    values, ends = as_centers(centers, "init", False), np.cumsum([feature.width for feature in features])
+    values, ends = as_centers(centers, "init"), np.cumsum([feature.width for feature in features])
     if values.shape[1] != ends[-1]:
         raise InputError(f"init has {counted(values.shape[1], 'column')}, but {ends[-1]:,} are clustered on.")
     blocks = zip(features, np.split(values, ends[:-1], axis=1), strict=True)

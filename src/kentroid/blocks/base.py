@@ -1,169 +1,166 @@
-"""What every kind of block does, whatever its rows look like."""
+"""The interface of a block: an immutable set of weighted rows, and the computations on them."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.blocks.ledger import Ledger
-from kentroid.blocks.parts import NO_INTS, new_record, part_size
-from kentroid.core.loop import Strays
-from kentroid.core.space import Space, Summary
-from kentroid.core.tally import Tally
+from kentroid.blocks.screens import Keep, Screen, keep_in_memory
+from kentroid.core.metric import Metric
+from kentroid.core.space import MAX_MAGNITUDE, ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
-from kentroid.kernels import selection
 from kentroid.kernels.rows import NO_VALUES
 from kentroid.kernels.screening import LabelBuffers, Quantization
 
+# Hartigan's single-row moves. Takes the means (k, d) and weights (k,) of the clusters, which it updates in place; each
+# row's label and runner-up (n,); and the gain of a pass at which to stop. Returns the fall in inertia.
+HartiganMoves = Callable[[Floats, Floats, Ints, Ints, float], float]
 
-class Screen(Protocol):
-    """Finds each row's nearest centre exactly, skipping what its bounds allow."""
-
-    frame: Quantization
-
-    def rearrange(self, origins: Indices) -> None: ...
-
-    def prepare(self, centers: Floats, every_row: bool = False) -> None: ...
-
-    def assign(self, rows: Any, centers: Floats, record: LabelBuffers, threads: int) -> int: ...
+_MIN_LENGTH = 1e-300  # a shorter row counts as all zeros, since one over its length could overflow
 
 
 class Block(ABC):
-    """Some rows, with their labels, bounds and sums. All of that state can be dropped, and a sweep rebuilds it.
+    """`n` rows of `d` columns, read in place from the caller's matrix.
 
-    Under the cosine metric a block sees each row at length 1, and a row of zeros as having no weight.
+    A block never changes after it is built, so assigners and samples can share one. If the metric normalizes rows, the
+    block reads each at length 1, and gives a row of zeros no weight.
     """
 
-    rows: Any  # as the kernels take them
-    space: Space
-    once = False  # whether only one set of centres will come, so that nothing is worth keeping for the next
-    trades = False  # whether it has `trade`
+    rows: Any  # the description of `X` that this block's kernels take
 
-    def __init__(self, X: Matrix, weights: Floats | None, threads: int, first_row: int) -> None:
-        self.X, self.threads, self.first_row = X, threads, first_row
+    def __init__(
+        self, X: Matrix, weights: Floats | None, metric: Metric, threads: int, first_row: int, keep: Keep
+    ) -> None:
+        self.X = X
         self.n: int = X.shape[0]
         self.d: int = X.shape[1]
-        self.weights = NO_VALUES if weights is None else weights  # empty when every row counts once
-        self.blank: Indices = NO_INTS  # rows with no direction, whose label is 0
-        self.forget()
+        self.weights = weights  # (n,), or None if every row counts once
+        self.metric = metric
+        self.threads = threads
+        self.first_row = first_row  # where these rows start among all the rows, for messages and random seeds
+        self.keep = keep  # for large arrays that live as long as the block
+        self.zero_rows: Indices = np.empty(0, np.int32)  # rows that cannot be normalized; their label is 0
+
+    # What each kind of block implements.
+
+    @property
+    @abstractmethod
+    def values_per_row(self) -> float:
+        """The mean number of stored values in a row."""
 
     @abstractmethod
-    def describe(self) -> Summary:
-        """Summarise the columns, and refuse anything that is not a finite number."""
+    def column_stats(self) -> ColumnStats:
+        """Raises `InputError` if a row of positive weight holds anything but finite numbers."""
 
     @abstractmethod
     def take(self, index: Indices) -> Floats:
-        """Some rows, dense."""
+        """The rows `index` as a dense float64 array (m, d), normalized if the metric asks for it."""
 
     @abstractmethod
-    def stored(self, row: int) -> NDArray[Any]:
-        """The values that one row holds, as they lie."""
+    def stored_values(self, row: int) -> NDArray[Any]:
+        """The values that one row stores, unchanged."""
 
     @abstractmethod
-    def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
-        """The weighted sum of squares from rows to the centres that `labels` name; each row's goes to `each`."""
+    def assigned_distances(self, centers: Floats, scale: Floats, labels: Ints, out: Floats = NO_VALUES) -> float:
+        """The weighted sum of squared distances from each row to `centers[labels]`.
+
+        If `out` (n,) is given, it receives each row's squared distance, without its weight.
+        """
 
     @abstractmethod
-    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
-        """Fill `out` (n, k) with distances; or if `rough`, with float32 squares in the frame's units, to 3 digits."""
+    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+        """Fill `out` (n, k) with Euclidean distances.
+
+        If `rough`, it gets float32 squared distances instead, good to three digits, in the quantization's units.
+        """
 
     @abstractmethod
-    def frame(self) -> Quantization:
-        """A frame that suits these rows in the open space."""
+    def quantization(self, space: Space) -> Quantization:
+        """A shift and scale under which these rows keep their digits in float32."""
 
     @abstractmethod
-    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen: ...
+    def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
+        """The fastest screen for `k` centres.
+
+        It keeps bounds for `bounded_rows` rows, which is 0 for `predict`. `once` says that the centres will not move.
+        """
 
     @abstractmethod
     def row_cost(self, k: int) -> float:
-        """Rough nanoseconds for a row to meet `k` centres."""
+        """Estimated nanoseconds to compare one row with `k` centres. Only for dividing work among threads."""
 
     @abstractmethod
-    def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
-        """See `ledger.Transfer`."""
-
-    def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
-        """Move single rows to their runners-up until a pass gains no more than `enough`, and return the whole gain.
-
-        Only the arguments change: the `means` and `sizes` of the last sweep's clusters, and its `runners`.
-        """
-        raise NotImplementedError
-
-    def see_directions(self) -> None:
-        """From now on, read each row at length 1."""
-        factors = np.empty(self.n)
-        self.measure(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32), factors)
-        np.sqrt(factors, out=factors)
-        for row in np.flatnonzero(~((factors > 1e-140) & (factors < 1e140))).tolist():  # squares may leave float64
-            values = self.stored(row)
-            factors[row] = math.hypot(*values[values != 0])
-            if not math.isfinite(factors[row]):
-                self.refuse(row)
-        directed = factors > 1e-300
-        np.divide(1, factors, out=factors, where=directed)
-        if not directed.all():
-            self.weights = np.where(directed, self.weights if len(self.weights) else 1.0, 0.0)
-            self.blank = np.flatnonzero(~directed)
-        self.rows = self.rows._replace(factors=factors)
+    def apply_moves(self, table: Floats, space: Space, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
+        """Update a `ClusterSums` table for rows that changed cluster. The other arguments are as in `LabelBuffers`."""
 
     def screen_kind(self, k: int, bounded: bool) -> str:
-        """What `new_screen` would make. Blocks that give the same answer can share a screen without bounds."""
+        """A name for what `new_screen` would make. Blocks that give the same name can share a screen without bounds."""
         return type(self).__name__
 
-    def open(self, space: Space) -> None:
-        self.space = space
+    def hartigan_moves(self, space: Space) -> HartiganMoves | None:
+        """Hartigan's method on these rows, if this kind of block has it."""
+        return None
 
-    def make_room(self, rows: int) -> None:  # noqa: B027
-        """Before that many `rows` are copied, free what is large and can be made again. Labels and sums stay."""
-
-    def forget(self) -> None:
-        self._state: tuple[Screen, LabelBuffers, Ledger] | None = None
-        self._k = 0
-        self._noted: Ints | None = None
+    # What all blocks share.
 
     @property
-    def labels(self) -> Ints:
-        """Each row's nearest centre at the last sweep. The next sweep overwrites it."""
-        assert self._state is not None
-        return self._state[1].labels[: self.n]
+    def kernel_weights(self) -> Floats:
+        """The weights as kernels take them: an empty array stands for all ones."""
+        return NO_VALUES if self.weights is None else self.weights
 
-    def sweep(self, centers: Floats, runners: Ints | None = None) -> Tally:
-        """Assign each row to its nearest centre. `runners`, if given, receives a near second for each."""
-        k = len(centers)
-        if self._state is None or k != self._k:
-            self._state = None
-            record = new_record(self.n, part_size(self.n, self.row_cost(k) / 2), lasting=True)
-            screen = self.new_screen(self.frame(), centers, len(record.labels))
-            self._state, self._k = (screen, record, Ledger(k, self.n, self.d)), k
-        screen, record, ledger = self._state
-        screen.prepare(centers, every_row=runners is not None)
-        distances = self._assign(screen, centers, record if runners is None else record._replace(runners=runners))
-        return ledger.update(self.transfer, record.labels, record.moves, record.counts, record.size, distances)
+    def row_weights(self) -> Floats:
+        """A new array (n,) of the weights."""
+        return np.ones(self.n) if self.weights is None else self.weights.copy()
 
-    def label(self, screen: Screen, centers: Floats) -> Ints:
-        """Each row's nearest centre, by a prepared screen without bounds, keeping nothing."""
-        record = new_record(self.n, part_size(self.n, self.row_cost(len(centers))), lasting=False)
-        self._assign(screen, centers, record)
-        return record.labels[: self.n]
+    def weights_at(self, index: Indices) -> Floats | None:
+        return None if self.weights is None else self.weights[index]
 
-    def _assign(self, screen: Screen, centers: Floats, record: LabelBuffers) -> int:
-        distances = screen.assign(self.rows, centers, record, self.threads)
-        if record.bad_row[0] >= 0:
-            row, record.bad_row[0] = int(np.argmin(record.labels[: self.n] >= 0)), -1
-            self.refuse(row)
-        if len(self.blank):
-            record.labels[self.blank] = 0
-        return distances
+    def weigh(self, values: Floats) -> Floats:
+        """Multiply `values` (n,) by the weights, in place, and return it."""
+        if self.weights is not None:
+            values[self.weights == 0] = 0  # otherwise an infinite value would become NaN
+            values *= self.weights
+        return values
 
-    def refuse(self, row: int) -> None:
-        """Raise the error for a row whose distances are not finite."""
-        values = self.X[[row]]
-        values = (values if isinstance(values, np.ndarray) else values.toarray())[0].astype(float)
+    def with_weights(self, weights: Floats) -> Self:
+        """The same rows, not copied, with other weights (n,)."""
+        block = copy.copy(self)
+        block.weights = weights
+        return block
+
+    def subset(self, index: Indices | slice, weights: Floats | None, first_row: int = 0) -> Self:
+        """A block in memory of the rows `index`, with these weights."""
+        return type(self)(self.X[index], weights, self.metric, self.threads, first_row, keep_in_memory)
+
+    def squared_distances(self, centers: Floats, scale: Floats, labels: Ints) -> Floats:
+        """Each row's squared distance to `centers[labels]`, (n,)."""
+        out = np.empty(self.n)
+        self.assigned_distances(centers, scale, labels, out)
+        return out
+
+    def assign_nearest(self, screen: Screen, centers: Floats, buffers: LabelBuffers) -> int:
+        """Write each row's nearest centre to `buffers`, by a prepared screen. Returns the distances computed."""
+        n_distances = screen.assign(self.rows, centers, buffers, self.threads)
+        if buffers.bad_row[0] >= 0:
+            buffers.bad_row[0] = -1
+            # Threads race to report a bad row. The first one without a label is the same on every run.
+            self.raise_not_finite(int(np.argmin(buffers.labels[: self.n] >= 0)))
+        if len(self.zero_rows):
+            buffers.labels[self.zero_rows] = 0
+        return n_distances
+
+    def raise_not_finite(self, row: int) -> NoReturn:
+        """Raise the error for a row whose distances are not finite, naming the cell to blame."""
+        matrix = self.X[[row]]
+        values = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray())[0].astype(float)
         column = int(np.where(np.isnan(values), np.inf, abs(values)).argmax())
-        place, value = f"row {self.first_row + row}, column {column}", values[column]
+        value = values[column]
+        place = f"row {self.first_row + row}, column {column}"
         if np.isfinite(value):
             raise InputError(
                 f"At the scale of {place} ({value:.3g}) and the centres, squared distances overflow. "
@@ -172,73 +169,21 @@ class Block(ABC):
         what = "NaN" if np.isnan(value) else "infinity"
         raise InputError(f"The input contains {what} at {place} (counting from 0). Fill that cell or drop the row.")
 
-    def rearrange(self, origins: Indices) -> None:
-        """Keep labels and bounds for a sweep whose centre `j` was `origins[j]` in the last, or is new if that is -1."""
-        if self._state is not None:
-            screen, record, ledger = self._state
-            renamed = np.full(self._k + 1, -1, np.int32)
-            renamed[origins] = np.arange(len(origins))
-            renamed[-1] = -1
-            selection.relabel(record.labels, renamed)
-            screen.rearrange(origins)
-            ledger.rearrange(origins)
-            self._k = len(origins)
+    def _normalize_rows(self) -> None:
+        """The last step of a constructor under the cosine metric: give the kernels one over each row's length."""
+        lengths = self.squared_distances(np.zeros((1, self.d)), np.ones(self.d), np.zeros(self.n, np.int32))
+        np.sqrt(lengths, out=lengths)
+        # The squares of very long or very short rows leave the range of float64. `hypot` does not square.
+        reliable = (lengths > 1 / MAX_MAGNITUDE) & (lengths < MAX_MAGNITUDE)
+        for row in np.flatnonzero(~reliable).tolist():
+            values = self.stored_values(row)
+            lengths[row] = math.hypot(*values[values != 0])
+            if not math.isfinite(lengths[row]):
+                self.raise_not_finite(row)
 
-    def inertia(self, centers: Floats) -> float:
-        return self.measure(centers, self.space.scale, self.labels)
-
-    def squares(self, centers: Floats, labels: Ints | None = None) -> Floats:
-        """Each row's squared distance to its centre, or to the one that `labels` names."""
-        each = np.empty(self.n)
-        self.measure(centers, self.space.scale, self.labels if labels is None else labels, each)
-        return each
-
-    def weigh(self, values: Floats) -> Floats:
-        """Multiply each row's value by its weight, in place."""
-        if len(self.weights):
-            values[self.weights == 0] = 0  # its value may be infinite
-            values *= self.weights
-        return values
-
-    def strays(self, centers: Floats, count: int) -> Strays:
-        squares = self.squares(centers)
-        if len(self.weights):
-            squares[self.weights == 0] = -1
-        index = np.empty(min(count, self.n), np.int32)
-        selection.arg_largest(squares, index)
-        index = index[np.lexsort((index, -squares[index]))]
-        index = index[squares[index] >= 0]
-        weights = self.weights[index] if len(self.weights) else np.ones(len(index))
-        return Strays(self.take(index), self.labels[index], weights, squares[index])
-
-    def sample(
-        self, seed: int, rate: float, centers: Floats | None = None, floors: Floats | None = None
-    ) -> tuple[Matrix, Floats]:
-        """Draw rows, and weigh them to stand for all.
-
-        A row is drawn `rate * weight` times on average; or, given the `centers` of the last sweep,
-        `weight * (rate * squared distance + floors[label])` times.
-        """
-        rng = np.random.default_rng([seed, self.first_row])
-        if centers is None or floors is None:
-            mass = np.full(self.n, rate)
-        else:
-            mass = self.squares(centers)
-            selection.sampling_mass(mass, rate, floors, self.labels)
-        certain = np.flatnonzero(self.weigh(mass) >= 1)
-        mass[certain] = 0
-        whole = float(mass.sum())
-        count = int(whole + rng.random())
-        index = np.empty(count, np.int32)
-        if count:
-            selection.sample_by_mass(mass, (np.arange(count) + rng.random(count)) / count, index)
-        mass[certain] = 1
-        index, times = np.unique(np.concatenate([index, certain]), return_counts=True)
-        self.make_room(len(index))
-        return self.X[index], times / mass[index] * (self.weights[index] if len(self.weights) else 1)
-
-    def changes(self) -> int:
-        """How many rows have changed cluster since this was last asked."""
-        changed = np.ones(self.n, bool) if self._noted is None else self.labels != self._noted
-        self._noted = self.labels.copy()
-        return int(np.count_nonzero(changed & (self.weights > 0) if len(self.weights) else changed))
+        has_direction = lengths > _MIN_LENGTH
+        factors = np.divide(1, lengths, out=lengths, where=has_direction)
+        self.rows = self.rows._replace(factors=self.keep(factors))
+        if not has_direction.all():
+            self.weights = self.keep(np.where(has_direction, self.row_weights(), 0.0))
+            self.zero_rows = self.keep(np.flatnonzero(~has_direction))

@@ -1,4 +1,8 @@
-"""A block of dense rows, read where they lie."""
+"""A block of dense rows, read in place whatever their dtype and memory layout.
+
+The timings here are estimates from an AMD Zen 5, tuned on `benchmarks/engine.py`. They choose kernels and divide work
+among threads, and never change a label.
+"""
 
 import functools
 import operator
@@ -7,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.blocks.base import Block, Screen
-from kentroid.blocks.direct import DirectScreen
-from kentroid.blocks.narrow import NarrowScreen
-from kentroid.blocks.parts import count_parts, frame_around, padded, part_size
-from kentroid.blocks.wide import WideScreen
-from kentroid.core.space import Space, Summary
+from kentroid.blocks.base import Block, HartiganMoves
+from kentroid.blocks.parts import count_parts, part_size, quantization_around
+from kentroid.blocks.screens import Keep, Screen
+from kentroid.blocks.screens.brute_force import BruteForceScreen
+from kentroid.blocks.screens.hamerly import HamerlyScreen
+from kentroid.blocks.screens.yinyang import YinyangScreen
+from kentroid.core.metric import Metric
+from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import hartigan, pairwise, reductions, sums
 from kentroid.kernels.rows import BATCH, NO_VALUES, dense_rows
@@ -20,129 +26,165 @@ from kentroid.kernels.runtime.jit import Compiled
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.screening import Quantization
 
-_MOST_DIRECT = 40_000  # about 10 microseconds of work
+_MAX_BRUTE_FORCE = 40_000  # n * k * (6 + d), about 10 microseconds: less than preparing any other screen
+_MIN_PASS_ROWS = 1024  # in a part of a simple pass over the rows
+_MAX_STATS_PARTS = 16  # their statistics are merged in Python
+_QUANTIZATION_ROWS = 32  # evenly spaced rows whose median is the origin
+_MAX_HARTIGAN_PASSES = 12  # tuned on benchmarks/search.py
 
 
 class DenseBlock(Block):
-    def __init__(self, X: NDArray[Any], weights: Floats | None, cosine: bool, threads: int, first_row: int = 0) -> None:
-        super().__init__(X, weights, threads, first_row)
+    def __init__(
+        self, X: NDArray[Any], weights: Floats | None, metric: Metric, threads: int, first_row: int, keep: Keep
+    ) -> None:
+        super().__init__(X, weights, metric, threads, first_row, keep)
         self.rows = dense_rows(X)
-        self._read_cost = 0.8 + 0.2 * self.d
-        self._size = max(part_size(self.n, self._read_cost), 1024)
-        self._frame: Quantization | None = None
-        self.trades = not cosine
-        if cosine:
-            self.see_directions()
+        self._read_ns = 0.8 + 0.2 * self.d  # to read one row
+        self._pass_size = max(part_size(self.n, self._read_ns), _MIN_PASS_ROWS)
+        if metric.normalizes_rows:
+            self._normalize_rows()
 
-    def stored(self, row: int) -> NDArray[Any]:
+    @property
+    def values_per_row(self) -> float:
+        return self.d
+
+    def stored_values(self, row: int) -> NDArray[Any]:
         return self.X[row]  # type: ignore[no-any-return]
-
-    def _pass(self, work: Compiled, *arguments: Any, cost: float = 0.0, size: int = 0) -> None:
-        size = size or self._size
-        scratch, cost = 16 * BATCH * self.rows.padded, self.n * (self._read_cost + cost)
-        parallel_for(work, self.threads, count_parts(self.n, size), cost, scratch, self.rows, size, *arguments)
-
-    def describe(self) -> Summary:
-        size = max(self._size, count_parts(self.n, 16))
-        starts = range(0, self.n, size)
-        found = np.empty((len(starts), 5, self.rows.padded))
-        self._pass(reductions.column_stats, self.weights, found, size=size)
-        parts = [Summary(0, 0.0, *np.zeros((4, self.d)))]
-        with np.errstate(all="ignore"):  # the space refuses a scale that overflows
-            for start, (low, high, first, offsets, squares) in zip(starts, found[:, :, : self.d], strict=True):
-                count = min(size, self.n - start)
-                weight = float(count)
-                if len(self.weights):
-                    weights = self.weights[start : start + size]
-                    count, weight = int(np.count_nonzero(weights)), float(weights.sum())
-                if not np.isfinite(offsets).all():
-                    self._check(start, size)
-                shift = offsets / weight
-                parts.append(Summary(count, weight, low, high, first + shift, np.maximum(squares - offsets * shift, 0)))
-            return functools.reduce(operator.add, parts)
-
-    def _check(self, start: int, size: int) -> None:
-        finite = np.isfinite(self.X[start : start + size]).all(axis=1)
-        if not finite.all():
-            self.refuse(start + int(finite.argmin()))
-
-    def open(self, space: Space) -> None:
-        super().open(space)
-        self._base, self._scale = padded(space.base), padded(space.scale)
 
     def take(self, index: Indices) -> Floats:
         rows = np.ascontiguousarray(self.X[index], np.float64)
         return rows * self.rows.factors[index, None] if len(self.rows.factors) else rows
 
-    def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
-        totals = np.empty(count_parts(self.n, self._size))
-        self._pass(reductions.assigned_distances, self.weights, scale, centers, labels, totals, each)
+    def _run_pass(self, kernel: Compiled, size: int, *arguments: Any, extra_ns: float = 0.0) -> None:
+        """Run a kernel over all the rows in parts of `size`. It spends `extra_ns` on a row besides reading it."""
+        scratch_bytes = 16 * BATCH * self.rows.padded
+        total_ns = self.n * (self._read_ns + extra_ns)
+        parts = count_parts(self.n, size)
+        parallel_for(kernel, self.threads, parts, total_ns, scratch_bytes, self.rows, size, *arguments)
+
+    def column_stats(self) -> ColumnStats:
+        size = max(self._pass_size, count_parts(self.n, _MAX_STATS_PARTS))
+        starts = range(0, self.n, size)
+        found = np.empty((len(starts), 5, self.rows.padded))
+        self._run_pass(reductions.column_stats, size, self.kernel_weights, found)
+        with np.errstate(all="ignore"):  # `Space.of` refuses values that overflow
+            parts = map(self._part_stats, (slice(start, start + size) for start in starts), found[:, :, : self.d])
+            return functools.reduce(operator.add, parts)
+
+    def _part_stats(self, rows: slice, found: Floats) -> ColumnStats:
+        """The statistics of one part, from the kernel's sums of offsets from the part's first value."""
+        low, high, first, offsets, squared_offsets = found
+        if not np.isfinite(offsets).all():
+            finite = np.isfinite(self.X[rows]).all(axis=1)
+            if not finite.all():
+                self.raise_not_finite(rows.start + int(finite.argmin()))
+        if self.weights is None:
+            count = min(rows.stop, self.n) - rows.start
+            weight = float(count)
+        else:
+            count = int(np.count_nonzero(self.weights[rows]))
+            weight = float(self.weights[rows].sum())
+        shift = offsets / weight
+        return ColumnStats(count, weight, low, high, first + shift, np.maximum(squared_offsets - offsets * shift, 0))
+
+    def assigned_distances(self, centers: Floats, scale: Floats, labels: Ints, out: Floats = NO_VALUES) -> float:
+        totals = np.empty(count_parts(self.n, self._pass_size))
+        arguments = self.kernel_weights, scale, centers, labels, totals, out
+        self._run_pass(reductions.assigned_distances, self._pass_size, *arguments)
         return float(totals.sum())
 
-    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
-        single = rough or (out.dtype == np.float32 and self.d > 32 and 1e-20 < frame.unit < 1e30)
-        room = pairwise.allocate_panels(len(centers), self.d, np.float32 if single else np.float64)
-        pairwise.pack_centers(centers, frame, room)
-        cost = len(centers) * (0.05 + 0.01 * self.d)
-        cancelled = 2.0**-4 if single and not rough else 2.0**-12
-        size = part_size(self.n, cost + self._read_cost)
-        self._pass(pairwise.pairwise_distances, centers, frame, room, cancelled, not rough, out, cost=cost, size=size)
+    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+        float32_suffices = out.dtype == np.float32 and self.d > 32 and 1e-20 < quantization.unit < 1e30
+        dtype = np.float32 if rough or float32_suffices else np.float64
+        panels = pairwise.allocate_panels(len(centers), self.d, dtype)
+        pairwise.pack_centers(centers, quantization, panels)
+        # A distance that is this small beside the norms has lost digits to cancellation, and is computed directly.
+        cancelled = 2.0**-4 if float32_suffices and not rough else 2.0**-12
+        extra_ns = len(centers) * (0.05 + 0.01 * self.d)
+        size = part_size(self.n, extra_ns + self._read_ns)
+        arguments = centers, quantization, panels, cancelled, not rough, out
+        self._run_pass(pairwise.pairwise_distances, size, *arguments, extra_ns=extra_ns)
 
-    def frame(self) -> Quantization:
-        if self._frame is None:
-            index = np.flatnonzero(self.weights) if len(self.weights) and not self.weights.all() else range(self.n)
-            few = self.take(np.array(index[:: len(index) // 32 + 1], int)) if len(index) else self.space.base[None]
-            self._frame = frame_around(few, self.space.scale, self.space.extent)
-        return self._frame
+    def quantization(self, space: Space) -> Quantization:
+        if self.weights is None or self.weights.all():
+            index = np.arange(0, self.n, self.n // _QUANTIZATION_ROWS + 1)
+        else:
+            counted = np.flatnonzero(self.weights)
+            index = counted[:: len(counted) // _QUANTIZATION_ROWS + 1]
+        points = self.take(index) if len(index) else space.origin[None]
+        return quantization_around(points, space.scale, space.extent)
 
     def screen_kind(self, k: int, bounded: bool) -> str:
-        """The quickest screen, by where they were measured to cross."""
-        n, d = self.n, self.d
-        if n * k * (6 + d) <= _MOST_DIRECT:
-            return "direct"
-        stay_packed = d * (self.X.itemsize - 3) >= 24  # there is room to keep the rows in int16
-        products_pay = k * d >= (500 if stay_packed else 2000) if bounded else k * (d - 16) >= 1000
-        return "wide" if products_pay and 7 <= d <= 1 << 20 and (d >= 64 or n * k * d >= 2e6) else "narrow"
+        """The fastest screen for this shape. The thresholds are where their timings crossed."""
+        n, d = self.X.shape
+        if n * k * (6 + d) <= _MAX_BRUTE_FORCE:
+            return "brute force"
+        if d < 7 or d > 1 << 20:
+            return "hamerly"
+        if d < 64 and n * k * d < 2e6:  # too little work to repay packing the centres
+            return "hamerly"
+        if bounded:
+            can_cache_packed_rows = d * (self.X.itemsize - 3) >= 24  # an int16 copy fits the memory budget
+            products_pay = k * d >= (500 if can_cache_packed_rows else 2000)
+        else:
+            products_pay = k * (d - 16) >= 1000
+        return "yinyang" if products_pay else "hamerly"
 
-    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen:
-        k, kind = len(centers), self.screen_kind(len(centers), bounded_rows > 0 and not self.once)
-        if kind == "wide":
-            return WideScreen(frame, k, self.d, bounded_rows, self.d * self.X.itemsize, self.once)
-        return NarrowScreen(frame, k, self.d, bounded_rows) if kind == "narrow" else DirectScreen(frame)
-
-    def make_room(self, rows: int) -> None:
-        screen = self._state and self._state[0]
-        if isinstance(screen, WideScreen) and 1.5 * rows * self.d * self.X.itemsize > screen.spare:
-            screen.shed()
+    def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
+        kind = self.screen_kind(k, bounded_rows > 0 and not once)
+        if kind == "yinyang":
+            return YinyangScreen(quantization, k, self.d, bounded_rows, self.d * self.X.itemsize, once, self.keep)
+        if kind == "hamerly":
+            return HamerlyScreen(quantization, k, self.d, bounded_rows, self.keep)
+        return BruteForceScreen(quantization)
 
     def row_cost(self, k: int) -> float:
-        return min(WideScreen.cost(k, self.d), NarrowScreen.cost(k, self.d))
+        return min(YinyangScreen.cost(k, self.d), HamerlyScreen.cost(k, self.d))
 
-    def trade(self, means: Floats, sizes: Floats, runners: Ints, enough: float) -> float:
-        todo, labels, whole = np.arange(self.n, dtype=np.int32), self.labels.copy(), 0.0
+    def hartigan_moves(self, space: Space) -> HartiganMoves | None:
+        return functools.partial(self._run_hartigan, space.padded_scale)
+
+    def _run_hartigan(
+        self, scale: Floats, means: Floats, weights: Floats, labels: Ints, runners_up: Ints, min_gain: float
+    ) -> float:
         scratch = np.empty(8 * BATCH * self.rows.padded + 64, np.uint8)
-        for _ in range(12):
-            kept, gain = hartigan.move_rows(
-                scratch, self.rows, self.weights, self._scale, means, sizes, todo, labels, runners
+        candidates = np.arange(self.n, dtype=np.int32)
+        total_gain = 0.0
+        for _ in range(_MAX_HARTIGAN_PASSES):
+            n_close, gain = hartigan.move_rows(
+                scratch, self.rows, self.kernel_weights, scale, means, weights, candidates, labels, runners_up
             )
-            todo, whole = todo[:kept], whole + gain
-            if gain <= enough:
+            candidates = candidates[:n_close]  # later passes look only at rows that came close to moving
+            total_gain += gain
+            if gain <= min_gain:
                 break
-        return whole
+        return total_gain
 
-    def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
-        moved = sum(counts.tolist())
-        cost = moved * (5 + 2 * self._read_cost)
-        if not moved:
+    def apply_moves(self, table: Floats, space: Space, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
+        n_moved = sum(counts.tolist())
+        if not n_moved:
             return
-        pieces = min(int(cost / 30_000), moved // (64 * len(table)), len(counts), 32)
-        if self.d > 32:  # threads can share one table of long rows, and more would take much memory
-            pieces = min(pieces, self.X.nbytes // (40 * table.nbytes))
-        tables = np.zeros((pieces, *table.shape)) if pieces > 1 else table[None]
-        shares = min(-(-self.threads // len(tables)), len(table)) if self.d > 32 and cost > 50_000 else 1
-        arguments = self.rows, self.weights, self._base, self._scale, labels, moves, counts, size, shares, tables
+        k = len(table)
+        total_ns = n_moved * (5 + 2 * self._read_ns)
+
+        # Many moves are divided among several tables, which are added up afterwards. Their number must not depend on
+        # the threads, or the rounding would.
+        n_tables = min(int(total_ns / 30_000), n_moved // (64 * k), len(counts), 32)
+        cluster_ranges = 1
+        if self.d > 32:  # tables of long rows are large, so threads also share one, each taking a range of clusters
+            n_tables = min(n_tables, self.X.nbytes // (40 * table.nbytes))
+            if total_ns > 50_000:
+                cluster_ranges = min(count_parts(self.threads, max(n_tables, 1)), k)
+        tables = np.zeros((n_tables, *table.shape)) if n_tables > 1 else table[None]
+
         parallel_for(
-            sums.apply_moves, self.threads, len(tables) * shares, cost, 8 * BATCH * self.rows.padded, *arguments
+            sums.apply_moves,
+            self.threads,
+            len(tables) * cluster_ranges,
+            total_ns,
+            8 * BATCH * self.rows.padded,
+            *(self.rows, self.kernel_weights, space.padded_origin, space.padded_scale),
+            *(labels, moves, counts, size, cluster_ranges, tables),
         )
-        if pieces > 1:
+        if n_tables > 1:
             table += tables.sum(axis=0)

@@ -1,56 +1,65 @@
-"""How rows are divided into parts for threads, and what a screen keeps about them."""
+"""Dividing rows into parts for the threads, and allocating the buffers that kernels fill part by part."""
 
 import math
-import os
 
 import numpy as np
 
+from kentroid.blocks.screens import Keep, keep_in_memory
+from kentroid.core.space import padded
 from kentroid.core.types import Floats
 from kentroid.kernels.screening import LabelBuffers, Quantization
 
-NO_INTS, NO_MOVES, NO_SINGLES = np.empty(0, np.int32), np.empty((2, 0), np.int32), np.empty(0, np.float32)
+NO_INTS = np.empty(0, np.int32)
+NO_SINGLES = np.empty(0, np.float32)
+_NO_MOVES = np.empty((2, 0), np.int32)
+
+_ROW_MULTIPLE = 64  # parts and per-row arrays are padded to this many rows, so that vectors never straddle their ends
+_MIN_PART_NS = 25_000  # a shorter part is not worth the atomic operation that claims it
+_MAX_PART_NS = 2e7  # a longer part would delay Ctrl-C
+_MAX_PARTS = 256  # enough to balance many threads
+_MIN_PARTS = 16  # wanted even for few rows, if they are expensive
+_MEDIAN_POINTS = 32  # enough for an origin that outliers do not pull away
+# The data's extent is scaled to about 2**36. Squares of that, summed over 2**20 columns, still fit float32's 2**127.
+_EXTENT_EXPONENT = 36
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """`n_jobs` as scikit-learn reads it, but None is every CPU that this process may use."""
-    if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib and Dask set it in their workers
-    if limit.isdecimal() and int(limit) > 0:
-        cpus = min(cpus, int(limit))
-    return max(1, cpus + 1 + (n_jobs or -1))
-
-
-def part_size(n: int, cost: float) -> int:
-    """Rows in a part, if each takes about `cost` nanoseconds: long enough to be worth claiming, and never slow."""
-    return (int(min(max(25_000 / cost, n / 256, min(n / 16, 255)), 2e7 / cost)) + 64) & -64
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
 
 
 def count_parts(n: int, size: int) -> int:
+    """How many parts of `size` it takes to cover `n`."""
     return -(-n // size)
 
 
-def padded(values: Floats) -> Floats:
-    """With zeros after it, up to whole vectors of 8."""
-    result = np.zeros((len(values) + 7) & -8)
-    result[: len(values)] = values
-    return result
+def part_size(n: int, row_ns: float) -> int:
+    """Rows in a part, if each takes about `row_ns` nanoseconds. It never depends on the number of threads."""
+    size = max(_MIN_PART_NS / row_ns, n / _MAX_PARTS, min(n / _MIN_PARTS, 255))
+    return round_up(int(min(size, _MAX_PART_NS / row_ns)) + 1, _ROW_MULTIPLE)
 
 
-def frame_around(points: Floats, scale: Floats, extent: float = 0.0) -> Quantization:
-    """A frame about the median of a few of the `points`, in which they and anything within `extent` suit float32."""
-    few = np.sort(points[:: len(points) // 32 + 1], axis=0)
+def quantization_around(points: Floats, scale: Floats, extent: float = 0.0) -> Quantization:
+    """A shift to the median of some of the `points` (m, d), and a power of two that brings `extent` into float32.
+
+    Without an `extent`, that of the points is used.
+    """
+    few = np.sort(points[:: len(points) // _MEDIAN_POINTS + 1], axis=0)
     origin = few[len(few) // 2]
-    extent = extent or float((np.maximum(points.max(axis=0) - origin, origin - points.min(axis=0)) * scale).max())
-    unit = math.ldexp(1.0, 36 - math.frexp(extent)[1]) if 1e-141 < extent < 1e141 else 1.0
+    if not extent:
+        reach = np.maximum(points.max(axis=0) - origin, origin - points.min(axis=0))
+        extent = float((reach * scale).max())
+    unit = 1.0
+    if 1e-141 < extent < 1e141:  # the range that `core.space` accepts
+        unit = math.ldexp(1.0, _EXTENT_EXPONENT - math.frexp(extent)[1])
     scale = padded(scale)
     return Quantization(padded(origin), scale, scale * unit, unit)
 
 
-def new_record(n: int, size: int, lasting: bool) -> LabelBuffers:
-    """Room for the labels of `n` rows; and, if they are `lasting`, for the moves between one sweep and the next."""
-    parts, room = count_parts(n, size), (n + 63) & -64
-    moves = np.empty((2, room), np.int32) if lasting else NO_MOVES
-    labels, broken = np.full(room, -1, np.int32), np.full(1, -1, np.int32)
-    return LabelBuffers(size, labels, moves, np.zeros(parts, np.int32), np.zeros((parts, 2)), broken, NO_INTS)
+def new_label_buffers(n: int, size: int, track_moves: bool, keep: Keep = keep_in_memory) -> LabelBuffers:
+    """Buffers for the labels of `n` rows, in parts of `size`, and optionally for the rows that change label."""
+    parts = count_parts(n, size)
+    length = round_up(n, _ROW_MULTIPLE)
+    labels = keep(np.full(length, -1, np.int32))
+    moves = keep(np.empty((2, length), np.int32)) if track_moves else _NO_MOVES
+    bad_row = np.full(1, -1, np.int32)
+    return LabelBuffers(size, labels, moves, np.zeros(parts, np.int32), np.zeros((parts, 2)), bad_row, NO_INTS)

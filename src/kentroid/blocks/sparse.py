@@ -1,4 +1,4 @@
-"""A block of sparse rows, which are never made dense."""
+"""A block of sparse rows in CSR format. The rows are never made dense; the centres are dense."""
 
 import functools
 import math
@@ -8,138 +8,65 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.blocks.base import Block, Screen
-from kentroid.blocks.parts import count_parts, frame_around, part_size
-from kentroid.core.space import Summary
+from kentroid.blocks.base import Block
+from kentroid.blocks.parts import count_parts, part_size, quantization_around
+from kentroid.blocks.screens import Keep, Screen
+from kentroid.blocks.screens import sparse as screen
+from kentroid.core.metric import Metric
+from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.kernels import sparse, sparse_rows
 from kentroid.kernels.rows import DTYPES, NO_VALUES
-from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.jit import Compiled
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import LabelBuffers, Quantization
-from kentroid.kernels.sparse import GROUP
-from kentroid.kernels.sparse_rows import DRIFT, LENGTH, SparseCenters, SparseRows
+from kentroid.kernels.screening import Quantization
+from kentroid.kernels.sparse_rows import SparseRows
+
+_MAX_STATS_PARTS = 16  # each needs a table of 64 bytes a column, and they are merged in Python
+
+# The relative error allowed in a squared distance before it is recomputed without the expansion that cancels.
+_ROUGH_TOLERANCE = 1e-3
+_FLOAT32_TOLERANCE = 1e-4
+_FLOAT64_TOLERANCE = 1e-10
 
 
-def _rows_of(X: Matrix) -> SparseRows:
-    starts, columns = np.require(X.indptr, np.int64, ["C", "W"]), np.require(X.indices, np.int32, ["C", "W"])
-    address, (n, d) = X.data.__array_interface__["data"][0], X.shape
+def _sparse_rows(X: Matrix) -> SparseRows:
+    starts = np.require(X.indptr, np.int64, ["C", "W"])
+    columns = np.require(X.indices, np.int32, ["C", "W"])
+    address = X.data.__array_interface__["data"][0]
     longest = int(np.diff(starts).max(initial=0))
+    n, d = X.shape
     return SparseRows(address, X.dtype.itemsize, DTYPES.index(X.dtype), n, d, longest, starts, columns, NO_VALUES)
 
 
-def _new_plan(k: int, d: int, scale: Floats, unit: float, dtype: Any) -> SparseCenters:
-    """A plan for `k` centres, whose table has `d` lines and starts on a cache line."""
-    step = count_parts(k, GROUP) * GROUP
-    room = np.zeros(d * step + CACHE_LINE, dtype)
-    skip = -room.ctypes.data % CACHE_LINE // room.itemsize
-    table, epsilon = room[skip : skip + d * step].reshape(d, step), float(np.finfo(dtype).eps) / 2
-    return SparseCenters(table, np.zeros((5, step)), scale, unit, bool((scale != 1).any()), epsilon)
-
-
-def _frame_plan(k: int, d: int, frame: Quantization, dtype: Any) -> SparseCenters:
-    return _new_plan(k, d, frame.scale[:d], frame.unit, dtype)
-
-
-def _lay_out(centers: Floats, plan: SparseCenters, threads: int) -> None:
-    parallel_for(sparse.pack_centers, threads, count_parts(len(centers), GROUP), centers.size, 0, centers, plan)
-
-
-def _row_cost(rows: SparseRows, k: int) -> float:
-    return 30 + k + float(rows.starts[-1]) / max(rows.n, 1) * (1 + k / GROUP)
-
-
-def _scratch(rows: SparseRows, k: int) -> int:
-    return 8 * (rows.d + 3 * (rows.longest + k + GROUP))
-
-
-class SparseScreen:
-    """Centres ready for `kernels.sparse`, and one bound a row that carries over from sweep to sweep."""
-
-    def __init__(self, frame: Quantization, k: int, d: int, bounded_rows: int, threads: int) -> None:
-        self.frame, self._threads = frame, threads
-        self._plan = _frame_plan(k, d, frame, np.float32)
-        self._gaps, self._losses = np.zeros(bounded_rows, np.float32), NO_VALUES
-
-    def rearrange(self, origins: Indices) -> None:
-        old, k = self._plan, len(origins)
-        self._plan = _frame_plan(k, len(old.table), self.frame, np.float32)
-        self._plan.table[:, :k] = old.table.take(origins, axis=1)
-        self._plan.notes[LENGTH, :k] = np.where(origins < 0, np.inf, old.notes[LENGTH, origins])
-
-    def prepare(self, centers: Floats, every_row: bool = False) -> None:
-        _lay_out(centers, self._plan, self._threads)
-        drifts = self._plan.notes[DRIFT, : len(centers)]
-        second, most = np.sort(np.append(drifts, 0))[-2:]
-        self._losses = drifts + np.where(drifts == most, second, most)
-
-    def assign(self, rows: SparseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
-        k, arguments = len(centers), (rows, centers, self._plan, record, self._gaps, self._losses)
-        parallel_for(
-            sparse.assign, threads, len(record.counts), rows.n * _row_cost(rows, k), _scratch(rows, k), *arguments
-        )
-        return int(record.work[:, 0].sum()) * k
-
-
 class SparseBlock(Block):
-    """`X` is a CSR matrix, whose columns may come in any order, and twice in a row."""
+    """The column indices of a row may be in any order. If one is repeated, the block works on a summed copy."""
 
     rows: SparseRows
 
-    def __init__(self, X: Matrix, weights: Floats | None, cosine: bool, threads: int, first_row: int = 0) -> None:
-        super().__init__(X, weights, threads, first_row)
-        self.rows = _rows_of(X)
-        self._read_cost = _row_cost(self.rows, 0)
-        found = np.full(2, -1, np.int32)
-        self._pass(sparse_rows.check_columns, found)
-        if (row := found[sparse_rows.OUTSIDE]) >= 0:
+    def __init__(
+        self, X: Matrix, weights: Floats | None, metric: Metric, threads: int, first_row: int, keep: Keep
+    ) -> None:
+        super().__init__(X, weights, metric, threads, first_row, keep)
+        self.rows = _sparse_rows(X)
+        problems = np.full(2, -1, np.int32)  # for each kind of problem, a row that has it
+        self._run_pass(sparse_rows.check_columns, problems)
+        if (row := problems[sparse_rows.OUTSIDE]) >= 0:
             raise InputError(f"Row {first_row + row} names a column outside the sparse matrix. Build the matrix again.")
-        if found[sparse_rows.REPEATED] >= 0:
+        if problems[sparse_rows.REPEATED] >= 0:
             self.X = type(X)((X.data.copy(), X.indices.copy(), X.indptr.copy()), X.shape)
             self.X.sum_duplicates()
-            self.rows = _rows_of(self.X)
-        if cosine:
-            self.see_directions()
+            self.rows = _sparse_rows(self.X)
+        if metric.normalizes_rows:
+            self._normalize_rows()
 
-    def stored(self, row: int) -> NDArray[Any]:
+    @property
+    def values_per_row(self) -> float:
+        return float(self.rows.starts[-1]) / max(self.n, 1)
+
+    def stored_values(self, row: int) -> NDArray[Any]:
         return self.X.data[self.rows.starts[row] : self.rows.starts[row + 1]]  # type: ignore[no-any-return]
-
-    def _pass(self, work: Compiled, *arguments: Any, k: int = 0, size: int = 0) -> None:
-        cost = _row_cost(self.rows, k)
-        size = size or part_size(self.n, cost)
-        parts = count_parts(self.n, size)
-        parallel_for(work, self.threads, parts, self.n * cost, _scratch(self.rows, k), self.rows, size, *arguments)
-
-    def describe(self) -> Summary:
-        pieces = min(int(self.rows.starts[-1]) // (64 * self.d + 50_000), 16) or 1
-        size = count_parts(self.n, pieces) or 1
-        starts = range(0, self.n, size)
-        found = np.zeros((len(starts), self.d, 8))
-        self._pass(sparse_rows.column_stats, self.weights, found, size=size)
-        if not np.isfinite(found[:, :, 4]).all() and not (finite := np.isfinite(self.X.data)).all():
-            self.refuse(int(np.searchsorted(self.rows.starts, finite.argmin(), "right")) - 1)
-        with np.errstate(all="ignore"):  # the space refuses a scale that overflows
-            parts = map(self._with_zeros, (slice(start, start + size) for start in starts), found)
-            return functools.reduce(operator.add, parts, Summary(0, 0.0, *np.zeros((4, self.d))))
-
-    def _with_zeros(self, rows: slice, found: Floats) -> Summary:
-        """The summary of some rows, from that of their stored values."""
-        counts, low, high, first, offsets, squares, stored, stored_rest = found.T
-        count = len(range(self.n)[rows])
-        weight, rest = float(count), 0.0
-        if len(self.weights):
-            weights = self.weights[rows].tolist()
-            count, weight = count - weights.count(0), math.fsum(weights)
-            rest = math.fsum([*weights, -weight])
-        gaps = counts < count
-        zeros = np.where(gaps, np.maximum((weight - stored) + (rest - stored_rest), 0), 0)
-        shift = np.divide(offsets, stored, out=np.zeros(self.d), where=counts > 0)
-        middle, share_stored = first + shift, stored / (stored + zeros)
-        scatter = np.maximum(squares - offsets * shift, 0) + middle * middle * share_stored * zeros
-        low, high = np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
-        return Summary(count, weight, low, high, middle * share_stored, scatter)
 
     def take(self, index: Indices) -> Floats:
         rows = self.X[index].astype(np.float64)
@@ -147,30 +74,91 @@ class SparseBlock(Block):
             rows.data *= np.repeat(self.rows.factors[index], np.diff(rows.indptr))
         return rows.toarray()  # type: ignore[no-any-return]
 
-    def measure(self, centers: Floats, scale: Floats, labels: Ints, each: Floats = NO_VALUES) -> float:
-        plan, each = _new_plan(len(centers), 0, scale, 1.0, np.float32), each if len(each) else np.empty(self.n)
-        _lay_out(centers, plan, self.threads)
-        order = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.int32)  # keeps one centre in the cache
-        self._pass(sparse_rows.assigned_distances, centers, plan, labels, order, each)
-        return float(self.weigh(each.copy()).sum())
+    def _run_pass(self, kernel: Compiled, *arguments: Any, k: int = 0, size: int = 0) -> None:
+        """Run a kernel that compares each row with `k` centres, in parts of `size` rows or of a suitable size."""
+        row_ns = self.row_cost(k)
+        size = size or part_size(self.n, row_ns)
+        scratch_bytes = screen.scratch_bytes(self.rows, k)
+        parts = count_parts(self.n, size)
+        parallel_for(kernel, self.threads, parts, self.n * row_ns, scratch_bytes, self.rows, size, *arguments)
 
-    def distances(self, centers: Floats, frame: Quantization, out: NDArray[Any], rough: bool) -> None:
-        single = out.dtype == np.float32
-        plan = _frame_plan(len(centers), self.d, frame, out.dtype)
-        _lay_out(centers, plan, self.threads)
-        tolerance = 1e-3 if rough else 1e-4 if single else 1e-10
-        self._pass(sparse.pairwise_distances, centers, plan, tolerance, not rough, out, k=len(centers))
+    def column_stats(self) -> ColumnStats:
+        # A part must hold enough values to repay clearing and merging its table.
+        n_parts = int(self.rows.starts[-1]) // (64 * self.d + 50_000)
+        size = count_parts(self.n, min(max(n_parts, 1), _MAX_STATS_PARTS)) or 1
+        starts = range(0, self.n, size)
+        found = np.zeros((len(starts), self.d, 8))
+        self._run_pass(sparse_rows.column_stats, self.kernel_weights, found, size=size)
+        offsets = found[:, :, 4]
+        if not np.isfinite(offsets).all():
+            finite = np.isfinite(self.X.data)
+            if not finite.all():
+                self.raise_not_finite(int(np.searchsorted(self.rows.starts, finite.argmin(), "right")) - 1)
+        with np.errstate(all="ignore"):  # `Space.of` refuses values that overflow
+            parts = map(self._part_stats, (slice(start, start + size) for start in starts), found)
+            return functools.reduce(operator.add, parts, ColumnStats.empty(self.d))
 
-    def frame(self) -> Quantization:
-        return frame_around(np.zeros((1, self.d)), self.space.scale, self.space.extent)
+    def _part_stats(self, rows: slice, found: Floats) -> ColumnStats:
+        """The statistics of one part, from those of its stored values (d, 8) and the implicit zeros."""
+        n_stored, low, high, first, offsets, squared_offsets, stored_weight, stored_weight_error = found.T
+        count = len(range(self.n)[rows])
+        weight = float(count)
+        weight_error = 0.0
+        if self.weights is not None:
+            weights = self.weights[rows].tolist()
+            count -= weights.count(0)
+            weight = math.fsum(weights)
+            weight_error = math.fsum([*weights, -weight])
 
-    def new_screen(self, frame: Quantization, centers: Floats, bounded_rows: int) -> Screen:
-        return SparseScreen(frame, len(centers), self.d, bounded_rows, self.threads)
+        # The weight of the zeros is a difference of two sums, so both come with their rounding errors.
+        has_zeros = n_stored < count
+        zero_weight = (weight - stored_weight) + (weight_error - stored_weight_error)
+        zero_weight = np.where(has_zeros, np.maximum(zero_weight, 0), 0)
+        stored_share = stored_weight / (stored_weight + zero_weight)
+
+        shift = np.divide(offsets, stored_weight, out=np.zeros(self.d), where=n_stored > 0)
+        stored_mean = first + shift
+        scatter = np.maximum(squared_offsets - offsets * shift, 0)
+        scatter += stored_mean * stored_mean * stored_share * zero_weight
+        low = np.where(has_zeros, np.minimum(low, 0), low)
+        high = np.where(has_zeros, np.maximum(high, 0), high)
+        return ColumnStats(count, weight, low, high, stored_mean * stored_share, scatter)
+
+    def assigned_distances(self, centers: Floats, scale: Floats, labels: Ints, out: Floats = NO_VALUES) -> float:
+        if not len(out):
+            out = np.empty(self.n)
+        norms = screen.new_table(len(centers), 0, scale, 1.0, np.float32)  # with no columns: only the centres' norms
+        screen.pack_centers(centers, norms, self.threads)
+        # Visiting the rows cluster by cluster keeps one dense centre in the cache. 16 bits make it a radix sort.
+        order = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.int32)
+        self._run_pass(sparse_rows.assigned_distances, centers, norms, labels, order, out)
+        return float(self.weigh(out.copy()).sum())
+
+    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+        table = screen.quantized_table(len(centers), self.d, quantization, out.dtype)
+        screen.pack_centers(centers, table, self.threads)
+        tolerance = _FLOAT32_TOLERANCE if out.dtype == np.float32 else _FLOAT64_TOLERANCE
+        if rough:
+            tolerance = _ROUGH_TOLERANCE
+        self._run_pass(sparse.pairwise_distances, centers, table, tolerance, not rough, out, k=len(centers))
+
+    def quantization(self, space: Space) -> Quantization:
+        return quantization_around(np.zeros((1, self.d)), space.scale, space.extent)  # a shift would fill the zeros
+
+    def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
+        return screen.SparseScreen(quantization, k, self.d, bounded_rows, self.threads)
 
     def row_cost(self, k: int) -> float:
-        return _row_cost(self.rows, k)
+        return screen.row_cost(self.rows, k)
 
-    def transfer(self, table: Floats, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
-        shares, cost = min(4 * self.threads, len(table)), int(counts.sum()) * 4 * self._read_cost
-        arguments = self.rows, self.weights, self.space.base, self.space.scale, labels, moves, counts, size, shares
-        parallel_for(sparse_rows.apply_moves, self.threads, shares, cost, 8 * self.rows.longest, *arguments, table)
+    def apply_moves(self, table: Floats, space: Space, labels: Ints, moves: Ints, counts: Ints, size: int) -> None:
+        cluster_ranges = min(4 * self.threads, len(table))  # threads share the table, each taking a range of clusters
+        parallel_for(
+            sparse_rows.apply_moves,
+            self.threads,
+            cluster_ranges,
+            int(counts.sum()) * 4 * self.row_cost(0),
+            8 * self.rows.longest,
+            *(self.rows, self.kernel_weights, space.origin, space.scale),
+            *(labels, moves, counts, size, cluster_ranges, table),
+        )

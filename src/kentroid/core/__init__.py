@@ -1,1 +1,1 @@
-"""The algorithm itself, in NumPy alone: options, the loop, and what it passes around."""
+"""The values that pass between the layers of the engine: options, metrics, tallies and steps. NumPy only."""

@@ -1,4 +1,4 @@
-"""What a fit is asked to do, checked once."""
+"""The parameters of a fit, validated once."""
 
 import math
 from collections.abc import Callable
@@ -8,48 +8,52 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.core.efforts import EFFORTS, Effort
+from kentroid.core.metric import METRICS
 from kentroid.core.steps import Step
 from kentroid.errors import InputError
 
-MOST_CLUSTERS = 1 << 20
+MAX_CLUSTERS = 1 << 20
 
-_CHOICES = {
-    "effort": ("auto", "plain", "quick", "standard", "thorough"),
-    "metric": ("euclidean", "cosine"),
+_ALLOWED_WORDS = {
+    "effort": ("auto", *EFFORTS),
+    "metric": tuple(METRICS),
     "empty": ("relocate", "keep"),
 }
-_INITS = ("k-means++", "random", "uniform")
+_INIT_METHODS = ("k-means++", "random", "uniform")
+_RANDOM_STARTS = 10  # what n_init="auto" means for random rows or a callable, as in scikit-learn
 
 
 def is_whole(value: object, least: float = -math.inf) -> bool:
+    """Whether `value` is an integer, not a bool, and at least `least`."""
     return isinstance(value, int | Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def require(holds: bool, name: str, value: object, wanted: str) -> None:
+    """Unless the condition `holds`, raise the error for a bad parameter, in scikit-learn's words."""
+    if not holds:
+        raise InputError(f"The '{name}' parameter must be {wanted}. Got {value!r} instead.")
 
 
 def _is_word(value: object, *words: str) -> bool:
     return isinstance(value, str) and value in words
 
 
-def require(holds: bool, name: str, value: object, wanted: str) -> None:
-    if not holds:
-        raise InputError(f"The '{name}' parameter must be {wanted}. Got {value!r} instead.")
-
-
 def _one_of(words: tuple[str, ...]) -> str:
     return ", ".join(map(repr, words[:-1])) + f" or {words[-1]!r}"
 
 
-def _check_limit(name: str, limit: Any, least: int) -> None:
-    if limit is not None:
-        each = np.array(limit, object)
-        holds = each.ndim <= 1 and all(is_whole(size, least) for size in each.flat)
-        require(
-            holds, name, limit, f"a whole number of rows from {least} up, a list with one for each cluster, or None"
-        )
+def _check_size_limit(name: str, limit: Any, least: int) -> None:
+    if limit is None:
+        return
+    sizes = np.array(limit, object)
+    holds = sizes.ndim <= 1 and all(is_whole(size, least) for size in sizes.flat)
+    require(holds, name, limit, f"a whole number of rows from {least} up, a list with one for each cluster, or None")
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """The parameters of `KMeans`, under the same names."""
+    """The parameters of `KMeans`, under the same names. Bad values raise `InputError`."""
 
     n_clusters: int | str = 8
     init: Any = "k-means++"
@@ -69,35 +73,51 @@ class Options:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        k, init = self.n_clusters, self.init
-        counted = is_whole(k, 1) and int(k) <= MOST_CLUSTERS
-        require(counted or self.automatic, "n_clusters", k, "a whole number from 1 to 1,048,576, or 'auto'")
-        given = callable(init) or (np.iterable(init) and not isinstance(init, str)) or hasattr(init, "__array__")
-        require(given or _is_word(init, *_INITS), "init", init, "an array of centres, a callable, " + _one_of(_INITS))
-        for name, words in _CHOICES.items():
-            if not _is_word(getattr(self, name), *words):
-                require(False, name, getattr(self, name), _one_of(words))
-        require(
-            is_whole(self.n_init, 1) or _is_word(self.n_init, "auto"), "n_init", self.n_init, "1 or more, or 'auto'"
-        )
+        self._check_start()
+        self._check_numbers()
+        self._check_switches()
+        self._check_together()
+
+    def _check_start(self) -> None:
+        is_count = is_whole(self.n_clusters, 1) and int(self.n_clusters) <= MAX_CLUSTERS
+        wanted = "a whole number from 1 to 1,048,576, or 'auto'"
+        require(is_count or self.automatic, "n_clusters", self.n_clusters, wanted)
+
+        init = self.init
+        if isinstance(init, str):
+            is_valid = init in _INIT_METHODS
+        else:
+            is_valid = callable(init) or np.iterable(init) or hasattr(init, "__array__")
+        if not is_valid:
+            require(False, "init", init, "an array of centres, a callable, " + _one_of(_INIT_METHODS))
+
+        is_valid = _is_word(self.n_init, "auto") or is_whole(self.n_init, 1)
+        require(is_valid, "n_init", self.n_init, "1 or more, or 'auto'")
+
+        seed = self.random_state
+        is_seed = seed is None or is_whole(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
+        require(is_seed, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
+
+    def _check_numbers(self) -> None:
         require(is_whole(self.max_iter, 1), "max_iter", self.max_iter, "a whole number, 1 or more")
         require(isinstance(self.tol, float | Real) and 0 <= self.tol < math.inf, "tol", self.tol, "a number, 0 or more")
+        jobs = self.n_jobs
+        require(jobs is None or (is_whole(jobs) and jobs != 0), "n_jobs", jobs, "a number of threads, -1 or None")
+        is_share = isinstance(self.trim, float | Real) and not isinstance(self.trim, bool) and 0 <= self.trim <= 0.5
+        require(is_share, "trim", self.trim, "a share of the rows from 0 to 0.5, such as 0.02 for 2%")
+        _check_size_limit("size_min", self.size_min, 0)
+        _check_size_limit("size_max", self.size_max, 1)
+
+    def _check_switches(self) -> None:
+        for name, words in _ALLOWED_WORDS.items():
+            if not _is_word(getattr(self, name), *words):
+                require(False, name, getattr(self, name), _one_of(words))
         for name in ("standardize", "history"):
             require(isinstance(getattr(self, name), bool | np.bool_), name, getattr(self, name), "True or False")
         require(self.callback is None or callable(self.callback), "callback", self.callback, "a function or None")
-        seed = self.random_state
-        seeds = seed is None or is_whole(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
-        require(seeds, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
-        jobs = self.n_jobs
-        require(jobs is None or (is_whole(jobs) and jobs != 0), "n_jobs", jobs, "a number of threads, -1 or None")
-        share = isinstance(self.trim, float | Real) and not isinstance(self.trim, bool) and 0 <= self.trim <= 0.5
-        require(share, "trim", self.trim, "a share of the rows from 0 to 0.5, such as 0.02 for 2%")
-        _check_limit("size_min", self.size_min, 0)
-        _check_limit("size_max", self.size_max, 1)
-        self._check_together()
 
     def _check_together(self) -> None:
-        if self.standardize and self.metric == "cosine":
+        if self.standardize and METRICS[self.metric].normalizes_rows:
             raise InputError(
                 "standardize=True does not go with metric='cosine': z-scores would change each row's direction. "
                 "Leave one out, or scale the columns yourself first."
@@ -128,32 +148,37 @@ class Options:
 
     @property
     def limited(self) -> bool:
+        """Whether the clusters have size limits."""
         return self.size_min is not None or self.size_max is not None
 
     @property
     def given_centers(self) -> bool:
+        """Whether `init` is an array of centres."""
         return not (isinstance(self.init, str) or callable(self.init))
 
     @property
-    def seeds_by_distance(self) -> bool:
+    def uses_kmeans_plusplus(self) -> bool:
         return _is_word(self.init, "k-means++")
 
     @property
-    def chosen_effort(self) -> str:
+    def resolved_effort(self) -> Effort:
+        """The row of `EFFORTS` that `effort` names. "auto" searches only after the default seeding."""
         if self.effort != "auto":
-            return self.effort
-        return "standard" if self.seeds_by_distance else "plain"
+            return EFFORTS[self.effort]
+        return EFFORTS["standard" if self.uses_kmeans_plusplus else "plain"]
 
     @property
-    def starts(self) -> int:
-        """How many times to seed. As in scikit-learn, 'auto' is ten for random rows or a callable."""
+    def n_starts(self) -> int:
+        """How many times to seed."""
         if self.given_centers:
             return 1
         if self.n_init != "auto":
             return int(self.n_init)
-        return 10 if callable(self.init) or self.init == "random" else 1
+        return _RANDOM_STARTS if callable(self.init) or self.init == "random" else 1
 
     def generator(self) -> np.random.Generator:
         """Random numbers for one fit. With no seed they follow `numpy.random.seed`, as scikit-learn's do."""
         seed = np.random.mtrand._rand if self.random_state is None else self.random_state
-        return np.random.default_rng(seed.randint(1 << 31, size=4) if isinstance(seed, np.random.RandomState) else seed)
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(1 << 31, size=4)
+        return np.random.default_rng(seed)

@@ -1,4 +1,4 @@
-"""What is known of the columns before a fit, and the space in which distances are measured."""
+"""Statistics of the columns, and the space in which a fit measures distances."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,80 +6,134 @@ from typing import Self
 
 import numpy as np
 
+from kentroid.core.metric import Metric
 from kentroid.core.types import Floats
 from kentroid.errors import InputError
 
-LIMIT = 1e140  # sums of squares of anything larger, or of differences smaller than its inverse, leave float64
+# float64 reaches from about 1e-308 to 1e308. These limits leave room to square a value and add up many squares.
+MAX_MAGNITUDE = 1e140  # of a value; its inverse is the smallest range that the data may have
+_MAX_WEIGHTED_SQUARE = 1e303  # total weight times the largest squared value
+_MIN_WEIGHTED_SQUARE = 1e-290  # total weight times the squared range
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """The columns of the rows that have any weight. Summaries of separate rows add up."""
+class ColumnStats:
+    """Statistics of each column, over the rows that have positive weight."""
 
-    rows: int
-    weight: float
-    low: Floats
-    high: Floats
-    mean: Floats
-    scatter: Floats  # weighted sum of squared offsets from the mean
+    n_rows: int
+    weight: float  # of those rows in all
+    low: Floats  # (d,)
+    high: Floats  # (d,)
+    mean: Floats  # (d,)
+    scatter: Floats  # (d,), the weighted sum of squared deviations from the mean
 
-    def __add__(self, other: Self) -> "Summary":
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        weight, apart = self.weight + other.weight, other.mean - self.mean
-        return Summary(
-            self.rows + other.rows,
+    @classmethod
+    def empty(cls, d: int) -> Self:
+        return cls(0, 0.0, *np.zeros((4, d)))
+
+    def __add__(self, other: Self) -> "ColumnStats":
+        """The statistics of both sets of rows, by the pairwise update of Chan, Golub and LeVeque (1979)."""
+        if not other.n_rows:
+            return self
+        if not self.n_rows:
+            return other
+        weight = self.weight + other.weight
+        shift = other.mean - self.mean
+        return ColumnStats(
+            self.n_rows + other.n_rows,
             weight,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
-            self.mean + apart * (other.weight / weight),
-            self.scatter + other.scatter + apart * apart * (self.weight / weight * other.weight),
+            self.mean + shift * (other.weight / weight),
+            self.scatter + other.scatter + shift * shift * (self.weight / weight * other.weight),
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Distance is `norm((row - centre) * scale)`. Rows and centres always stay in original units."""
+    """How distances are measured: the squared distance is `sum(((row - centre) * scale) ** 2)`.
 
-    scale: Floats  # (d,)
-    base: Floats  # (d,); rows are summed as offsets from it, so that a large common offset costs no digits
-    extent: float  # the widest column's range, scaled
-    variance: float  # the columns' mean variance, scaled
-    cosine: bool  # rows count by their direction, and centres have length 1
-    summary: Summary
+    Rows and centres always stay in their original units. Standardizing only sets `scale`.
+    """
+
+    metric: Metric
+    scale: Floats  # (d,), all ones, or one over each column's standard deviation
+    origin: Floats  # (d,); rows are summed as offsets from it, so that a large common offset costs no digits
+    extent: float  # the largest range of any column, scaled
+    variance: float  # the mean variance of the columns, scaled
+    columns: ColumnStats
 
     @cached_property
-    def scaled(self) -> bool:
-        return bool(np.count_nonzero(self.scale != 1))
+    def squared_scale(self) -> Floats | None:
+        """`scale ** 2`, or None if it is all ones."""
+        return self.scale * self.scale if np.count_nonzero(self.scale != 1) else None
 
     @cached_property
-    def offset(self) -> bool:
-        return bool(np.count_nonzero(self.base))
+    def has_origin(self) -> bool:
+        """Whether `origin` is anything but zeros."""
+        return bool(np.count_nonzero(self.origin))
+
+    @cached_property
+    def padded_scale(self) -> Floats:
+        return padded(self.scale)
+
+    @cached_property
+    def padded_origin(self) -> Floats:
+        return padded(self.origin)
 
     @classmethod
-    def of(cls, summary: Summary, standardize: bool, cosine: bool) -> Self:
-        low, high = summary.low, summary.high
-        ranges, variances = high - low, summary.scatter / summary.weight
-        _check_scale(summary, ranges, standardize)
-        scale = np.ones(len(low))
+    def of(cls, columns: ColumnStats, standardize: bool, metric: Metric) -> Self:
+        """The space for rows with these statistics. Raises `InputError` if float64 cannot hold their distances."""
+        d = len(columns.low)
+        ranges = columns.high - columns.low
+        _check_not_too_large(columns)
+        _check_not_too_small(ranges, columns.weight, every_column=standardize)
+
+        variances = columns.scatter / columns.weight
+        scale = np.ones(d)
         if standardize:
-            scale = np.divide(1, np.sqrt(variances), out=np.zeros(len(low)), where=variances > 0)
-            ranges, variances = ranges * scale, variances * scale * scale
-        base = np.zeros(len(low)) if cosine else np.where(high - low <= np.minimum(abs(low), abs(high)), low, 0.0)
-        return cls(scale, base, float(ranges.max()), float(variances.sum()) / len(low), cosine, summary)
+            scale = np.divide(1, np.sqrt(variances), out=np.zeros(d), where=variances > 0)
+            ranges = ranges * scale
+            variances = variances * scale * scale
+
+        origin = np.zeros(d)
+        if metric.centers_are_means:
+            # Where all values lie within a factor of two, subtracting one of them is exact (Sterbenz's lemma).
+            far_from_zero = columns.high - columns.low <= np.minimum(abs(columns.low), abs(columns.high))
+            origin = np.where(far_from_zero, columns.low, 0.0)
+        return cls(metric, scale, origin, float(ranges.max()), float(variances.sum()) / d, columns)
 
 
-def _check_scale(summary: Summary, ranges: Floats, standardize: bool) -> None:
-    sizes = np.maximum(-summary.low, summary.high)
-    column = int(sizes.argmax())
-    if not (sizes[column] <= LIMIT and summary.weight * max(float(sizes[column]), 1) ** 2 < 1e303):
+def padded(values: Floats) -> Floats:
+    """`values` (d,) followed by zeros, up to the whole vectors of 8 that kernels read."""
+    result = np.zeros(-(-len(values) // 8) * 8)
+    result[: len(values)] = values
+    return result
+
+
+def _check_not_too_large(columns: ColumnStats) -> None:
+    magnitudes = np.maximum(-columns.low, columns.high)
+    column = int(magnitudes.argmax())
+    largest = float(magnitudes[column])
+    if not (largest <= MAX_MAGNITUDE and columns.weight * max(largest, 1) ** 2 < _MAX_WEIGHTED_SQUARE):
         raise InputError(
-            f"Column {column} reaches {sizes[column]:.3g}, with a total weight of {summary.weight:.3g}: at that scale "
-            f"squared distances overflow. Divide the data so that it stays under {LIMIT:g}, or use smaller weights."
+            f"Column {column} reaches {largest:.3g}, with a total weight of {columns.weight:.3g}: at that scale "
+            f"squared distances overflow. Divide the data so that it stays under {MAX_MAGNITUDE:g}, or use smaller "
+            "weights."
         )
-    column = int(np.where(ranges > 0, ranges, np.inf).argmin() if standardize else ranges.argmax())
-    if 0 < ranges[column] < 1 / LIMIT:
+
+
+def _check_not_too_small(ranges: Floats, weight: float, every_column: bool) -> None:
+    """Check the widest column; or `every_column` that varies, since standardizing makes them all count."""
+    column = int(np.where(ranges > 0, ranges, np.inf).argmin() if every_column else ranges.argmax())
+    width = float(ranges[column])
+    if 0 < width < 1 / MAX_MAGNITUDE:
         raise InputError(
-            f"Column {column} varies by only {ranges[column]:.3g}: at that scale squared distances vanish. "
-            f"Multiply the data so that it varies by more than {1 / LIMIT:g}."
+            f"Column {column} varies by only {width:.3g}: at that scale squared distances vanish. "
+            f"Multiply the data so that it varies by more than {1 / MAX_MAGNITUDE:g}."
+        )
+    if weight * min(width or 1, 1) ** 2 < _MIN_WEIGHTED_SQUARE:
+        raise InputError(
+            f"Column {column} varies by {width:.3g}, with a total weight of only {weight:.3g}: at that scale weighted "
+            "squared distances vanish. Multiply sample_weight by a large number, which changes no cluster."
         )

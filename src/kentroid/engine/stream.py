@@ -1,4 +1,10 @@
-"""Clustering rows that are seen once: pieces go into a digest, and centres are fitted to it when they are asked for."""
+"""`partial_fit`: clustering rows that are seen once.
+
+Pieces go into a streaming coreset, and centres are fitted to the coreset when they are asked for. Unlike mini-batch
+k-means, the result does not depend on the order of the rows or on the size of the pieces.
+
+The constants were tuned on benchmarks/scale.py.
+"""
 
 import math
 from dataclasses import replace
@@ -7,146 +13,183 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.blocks.kinds import block_of
-from kentroid.blocks.parts import thread_count
+from kentroid.algorithms.coreset import StreamingCoreset
+from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
+from kentroid.algorithms.seeding import kmeans_plusplus
+from kentroid.algorithms.solution import Solution
+from kentroid.core.efforts import EFFORTS, SampleSize
+from kentroid.core.host import thread_count
+from kentroid.core.metric import METRICS
 from kentroid.core.options import Options
-from kentroid.core.space import Space
 from kentroid.core.types import Floats, Ints, Matrix
-from kentroid.engine.digest import Digest, Sample
+from kentroid.core.work import sweep_work
 from kentroid.engine.fitting import fit
-from kentroid.engine.inputs import as_matrix, as_weights
-from kentroid.engine.model import Model
-from kentroid.engine.moves import Mover
-from kentroid.engine.seeding import plus_plus
-from kentroid.errors import InputError
-from kentroid.sources.base import Source
+from kentroid.inputs.arrays import as_matrix, as_weights, check_width
+from kentroid.model import Model
+from kentroid.sources.base import MemorySource
 
-_ROOM_TO_CHOOSE = 40  # clusters that the digest allows for when k is "auto"
-_PLAIN = 1e30  # values below this need no closer look
-_SEARCH = 6e5  # rough cycles that a sweep of the search may take on a short stream
-_ENOUGH = 2e-4  # the share of the inertia that a step must gain; the digest's own error is larger
+_AUTOMATIC_CLUSTERS = 40  # that the coreset is sized for when k is "auto"
+_SAFE_MAGNITUDE = 1e30  # values below this cannot overflow, and need no closer look
+_MIN_GAIN = 2e-4  # the share of the inertia that ends a refinement; the coreset's own error is larger
+
+# The last centres are only refined, without a new search, while the stream stays within these ratios of what it was.
+_MAX_WEIGHT_GROWTH = 1.5
+_MAX_ERROR_GROWTH = 1.01  # of the mean squared distance
+
+# A search of the whole coreset could cost more than reading the stream did. So it runs on a sample: the largest of
+# this size, the size at which a sweep takes this much work, and one in this many of the rows seen.
+_SEARCH_SAMPLE = SampleSize(1000, 40)
+_SEARCH_SWEEP_WORK = 6e5
+_ROWS_SEEN_PER_SAMPLED = 256
+_SAMPLE_SLACK = 2
 
 
-class Solution(NamedTuple):
+class StreamFit(NamedTuple):
     model: Model
-    inertia: float  # of the digest
+    inertia: float  # of the coreset
     n_iter: int
     converged: bool
-    reach: float = math.inf  # the distance beyond which `trim` sets a row aside
+    outlier_distance: float = math.inf  # beyond which `trim` leaves a row out
 
 
 class Stream:
-    last: tuple[Matrix, Floats | None]  # the latest piece, and its weights
+    last_piece: tuple[Matrix, Floats | None]  # a copy of its rows and weights
 
     def __init__(self, options: Options) -> None:
         options.check_streamable()
-        self._options, rng = replace(options, history=False, callback=None), options.generator()
-        self._cosine, self._threads = options.metric == "cosine", thread_count(options.n_jobs)
-        k = _ROOM_TO_CHOOSE if options.automatic else int(options.n_clusters)
-        self._digest = Digest(k, options.standardize, self._cosine, rng)
-        self._seed = int(rng.integers(1 << 62))  # asking for centres must not change which rows are kept
-        self._needed = 1 if options.automatic else k
-        self._seen = 0  # rows
-        self._model: Model | None = None
-        self._searched = 0.0, 0.0  # the weight, and the inertia for each unit of it, at the last full fit
+        self._options = replace(options, history=False, callback=None)
+        self._metric = METRICS[options.metric]
+        self._threads = thread_count(options.n_jobs)
+        self._min_rows = 1 if options.automatic else int(options.n_clusters)
+        rng = options.generator()
+        k = _AUTOMATIC_CLUSTERS if options.automatic else self._min_rows
+        self._coreset = StreamingCoreset(k, options.standardize, self._metric, self._threads, rng)
+        self._seed = int(rng.integers(1 << 62))  # fits get their own generator, so they cannot change what is kept
+        self._n_seen = 0
+        self._model: Model | None = None  # the centres last given out
+        self._weight_at_search = 0.0  # the stream's total weight at the last full fit,
+        self._error_at_search = 0.0  # and its inertia for each unit of weight
 
     def resume(self, model: Model, weights: Floats) -> None:
-        """Go on from fitted centres, each standing for that much weight."""
-        used = weights > 0
-        summary = block_of(model.centers[used], weights[used], self._cosine, 1).describe()
+        """Go on from fitted centres, each of which stands for rows of that much weight (k,)."""
+        population = MemorySource.of(model.centers, weights, self._metric, 1).column_stats()
         if model.scale is not None:  # the rows were more spread out than their centres
             variances = np.divide(1, model.scale**2, out=np.zeros(len(model.scale)), where=model.scale > 0)
-            summary = replace(summary, scatter=summary.weight * variances)
-        self._digest.assume(model.centers[used], weights[used], summary)
+            population = replace(population, scatter=population.weight * variances)
+        used = weights > 0
+        self._coreset.start_from(model.centers[used], weights[used], population)
         self._model = model
 
     def add(self, X: Any, weights: Any, width: int | None) -> None:
-        """Take in a piece, which must have `width` columns if that is known. After an error nothing has changed."""
-        X = as_matrix(X)
+        """Take in a piece, which must have `width` columns if that is known. After an error, nothing has changed."""
+        X = as_matrix(X).copy()
         n, d = X.shape
-        if width not in (None, d):
-            raise InputError(f"X has {d} features, but KMeans is expecting {width} features as input.")
-        X, given = X.copy(), as_weights(weights, n)
-        given = None if given is None else given.copy()
-        counted = np.ones(n) if given is None else given
-        if self._cosine or not -_PLAIN < float(X.min()) <= float(X.max()) < _PLAIN:
-            block = block_of(X, given, self._cosine, self._threads)
-            summary, counted = block.describe(), block.weigh(np.ones(n))
-            if summary.rows:
-                Space.of(summary, False, self._cosine)
-        self.last, self._seen = (X, given), self._seen + n
-        if (given is not None or self._cosine) and not counted.all():
-            X, counted = X[np.flatnonzero(counted)], counted[counted > 0]
-        self._digest.add(X, counted, self._threads)
+        check_width(d, width or d)
+        given = as_weights(weights, n)
+        if given is not None:
+            given = given.copy()
+        counted = self._counted_weights(X, given)
+        self.last_piece = X, given
+        self._n_seen += n
+        if counted is None:
+            self._coreset.add(X, np.ones(n))
+        else:
+            index = np.flatnonzero(counted)
+            self._coreset.add(*((X, counted) if len(index) == n else (X[index], counted[index])))
 
-    def about_last(self, model: Model, reach: float) -> tuple[Ints, float, NDArray[np.bool_] | None]:
-        """The last piece's labels, inertia and outliers."""
-        X, weights = self.last
+    def _counted_weights(self, X: Matrix, weights: Floats | None) -> Floats | None:
+        """Validate a piece, and return its weights with zeros for any rows that the metric cannot use."""
+        is_plain = float(X.min()) > -_SAFE_MAGNITUDE and float(X.max()) < _SAFE_MAGNITUDE  # false for NaN
+        if is_plain and not self._metric.normalizes_rows:
+            return weights
+        piece = MemorySource.of(X, weights, self._metric, self._threads)
+        counted = piece.row_weights()
+        if counted.any():
+            piece.open(standardize=False)  # raises for NaN, infinity and overflow
+        return counted
+
+    @property
+    def missing_rows(self) -> int:
+        """How many more rows it takes before there can be centres."""
+        return 0 if self._model else max(self._min_rows - self._coreset.n_rows, 0)
+
+    def label_last_piece(self, model: Model, outlier_distance: float) -> tuple[Ints, float, NDArray[np.bool_] | None]:
+        """The last piece's labels, its inertia, and with `trim` its outliers."""
+        X, weights = self.last_piece
         if not self._options.trim:
             return model.predict(X, self._threads), model.inertia(X, weights, self._threads), None
         labels, distances = model.nearest(X, 1, self._threads)
-        far = distances[:, 0] > reach
-        return labels[:, 0], model.inertia(X, ~far * (1.0 if weights is None else weights), self._threads), far
+        outliers = distances[:, 0] > outlier_distance
+        kept_weights = np.where(outliers, 0.0, 1.0 if weights is None else weights)
+        return labels[:, 0], model.inertia(X, kept_weights, self._threads), outliers
+
+    def solve(self, warning: type[Warning]) -> StreamFit:
+        """Centres for all the rows so far. Clusters keep the numbers that they had at the last call."""
+        rows = self._coreset.source()
+        weight = rows.space.columns.weight
+        rng = np.random.default_rng(self._seed)
+        previous = self._model
+        if previous is not None and rows.n_rows < self._min_rows:  # resumed from a model that had empty clusters
+            return self._keep(self._refine(rows, previous.centers, relocate=False))
+        if previous is not None and self._can_refine and weight < _MAX_WEIGHT_GROWTH * self._weight_at_search:
+            refined = self._refine(rows, previous.centers)
+            if refined.inertia <= _MAX_ERROR_GROWTH * weight * self._error_at_search:
+                return self._keep(refined)
+
+        result = self._search(rows, rng, warning)
+        if previous and len(previous.centers) == len(result.model.centers) and not self._options.given_centers:
+            result = result._replace(model=_numbered_like(result.model, previous))
+        self._weight_at_search = weight
+        self._error_at_search = result.inertia / weight
+        return self._keep(result)
+
+    def _keep(self, result: StreamFit) -> StreamFit:
+        self._model = result.model
+        return result
 
     @property
-    def shortfall(self) -> int:
-        """How many more rows it takes to place the centres."""
-        return max(self._needed - self._digest.rows, 0)
+    def _can_refine(self) -> bool:
+        """Whether `_refine`, which knows neither trimming nor `empty="keep"`, honours the options."""
+        return not self._options.trim and self._options.empty == "relocate"
 
-    def solve(self, warning: type[Warning]) -> Solution:
-        """Centres for all rows so far, numbered as at the last call.
+    def _search(self, rows: MemorySource, rng: np.random.Generator, warning: type[Warning]) -> StreamFit:
+        """A full fit of the coreset; or, where that would cost too much, a fit of a sample that is then refined."""
+        options = replace(self._options, random_state=rng)
+        is_default = options.resolved_effort is EFFORTS["standard"] and not (options.given_centers or options.automatic)
+        sample = rows
+        if is_default and self._can_refine:
+            k = self._min_rows
+            affordable = _SEARCH_SWEEP_WORK / sweep_work(1, k, len(rows.space.scale))
+            size = int(max(_SEARCH_SAMPLE.for_clusters(k), affordable, self._n_seen / _ROWS_SEEN_PER_SAMPLED))
+            sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, lambda: kmeans_plusplus(rows, k, rng))
+        result = fit(sample, options, warning=warning)
+        if sample is not rows:
+            return self._refine(rows, result.model.centers, sort_by_size=True)
 
-        While the rows have neither grown by half nor spread out, the last centres only need to settle.
-        """
-        rows, before, options = self._digest.sample(self._threads), self._model, self._options
-        weight, rng = float(rows.block.weights.sum()), np.random.default_rng(self._seed)
-        free = not options.trim and options.empty == "relocate"
-        if free and before is not None and weight < 1.5 * self._searched[0]:
-            rows.open(options.standardize)
-            found = self._settled(rows, before.centers, rng, by_size=False)
-            if found.inertia <= 1.01 * weight * self._searched[1]:
-                self._model = found.model
-                return found
-        found = self._search(rows, rng, free, warning)
-        if before is not None and len(before.centers) == len(found.model.centers) and not options.given_centers:
-            found = found._replace(model=_numbered_like(found.model, before))
-        self._model, self._searched = found.model, (weight, found.inertia / weight)
-        return found
+        outlier_distance = math.inf
+        if result.outliers is not None:
+            _, distances = result.model.nearest(rows.matrix, 1, self._threads)
+            outlier_distance = float(distances[~result.outliers].max())
+        return StreamFit(result.model, result.inertia, result.n_iter, result.converged, outlier_distance)
 
-    def _search(self, rows: Sample, rng: np.random.Generator, free: bool, warning: type[Warning]) -> Solution:
-        """A fit of the digest. Where that would cost more than the stream did, a fit of part of it, then settled."""
-        options, k, d = self._options, self._needed, self.last[0].shape[1]
-        size = int(max(1000 + 40 * k, _SEARCH / (20 + k * (2 + d) / 16), self._seen / 256))
-        searches = options.chosen_effort == "standard" and not (options.given_centers or options.automatic)
-        if not (free and searches and self._digest.rows > 2 * size):
-            result = fit(rows, replace(options, random_state=rng), warning=warning)
-            found = Solution(result.model, result.inertia, result.n_iter, result.converged)
-            if options.trim:
-                distances = result.model.nearest(rows.block.X, 1, self._threads)[1]
-                found = found._replace(reach=float(distances[~result.outliers].max()))
-            return found
-        rows.open(options.standardize)
-        rough = plus_plus(rows, k, rng)
-        few = rows.sample(size, rng, (rough, rows.sweep(rough))).block
-        part = Sample(few.X, few.weights, self._cosine, self._threads, rows.space.summary)
-        return self._settled(
-            rows, fit(part, replace(options, random_state=rng), warning=warning).model.centers, rng, True
-        )
-
-    def _settled(self, rows: Source, centers: Floats, rng: np.random.Generator, by_size: bool) -> Solution:
-        mover, options = Mover(rows, rng), self._options
-        first = mover.settle(centers, 0, 0)
-        found = mover.settle(first.centers, options.max_iter, _ENOUGH * first.inertia)
-        centers = (
-            found.centers[np.argsort(-rows.sweep(found.swept).weights, kind="stable")] if by_size else found.centers
-        )
+    def _refine(
+        self, rows: MemorySource, centers: Floats, relocate: bool = True, sort_by_size: bool = False
+    ) -> StreamFit:
+        """Run Lloyd's algorithm on the coreset from centres that are already good."""
+        options = self._options
+        start = Solution.of(rows, centers, rows.sweep(centers))
+        settings = LloydSettings(options.max_iter, relocate=relocate, relaxation=OVER_RELAXATION)
+        state = converge(rows, start.centers, settings, min_gain=_MIN_GAIN * start.inertia)
+        centers, _, inertia, _ = Solution.of(rows, state.centers, state.tally)
+        if sort_by_size:
+            centers = centers[np.argsort(-state.tally.weights, kind="stable")]
         model = Model(centers, rows.space.scale if options.standardize else None, options.metric)
-        steps = mover.sweeps - 2
-        return Solution(model, found.inertia / (2 if self._cosine else 1), steps, steps < options.max_iter)
+        return StreamFit(model, self._metric.loss(inertia), state.iteration, state.converged)
 
 
-def _numbered_like(model: Model, before: Model) -> Model:
-    """Give each centre the number of an earlier one, so that they are as near as can be."""
+def _numbered_like(model: Model, previous: Model) -> Model:
+    """Give each centre the number of a previous one, by the matching of least total distance."""
     from scipy.optimize import linear_sum_assignment
 
-    return model.moved_to(model.centers[linear_sum_assignment(model.transform(before.centers))[1]])
+    _, matches = linear_sum_assignment(model.transform(previous.centers))
+    return model.moved_to(model.centers[matches])

@@ -1,1 +1,4 @@
-"""Sources know where rows live. Centres travel to their blocks, and tallies come back."""
+"""Sources know where the rows are: in memory, on disk or on a Dask cluster.
+
+Algorithms see rows only through a source. They send it centres, and get back sums, reductions and samples.
+"""

@@ -1,127 +1,341 @@
-"""All the rows of a fit, as blocks."""
+"""The interface between the algorithms and the rows, and its implementation for rows in memory.
+
+`Source` is what every algorithm can rely on, wherever the rows are. `MemorySource` adds the reductions that seeding
+and the searches need. Those work on few enough rows to hold in memory, and get them from `Source.sample_if_large`.
+"""
+
+from __future__ import annotations
 
 import functools
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kentroid.blocks.base import Block
-from kentroid.blocks.kinds import block_of, stacked
-from kentroid.core.loop import Strays
-from kentroid.core.space import Space, Summary
-from kentroid.core.tally import Tally
+from kentroid.blocks import reductions
+from kentroid.blocks.assigner import NearestAssigner
+from kentroid.blocks.base import Block, HartiganMoves
+from kentroid.blocks.factory import block_of
+from kentroid.blocks.sampling import stratified_by_cluster
+from kentroid.blocks.seeding import SeedingState
+from kentroid.blocks.valleys import valley_depths
+from kentroid.core.metric import Metric
+from kentroid.core.space import ColumnStats, Space
+from kentroid.core.tally import FarRows, Tally
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
+from kentroid.inputs.arrays import in_precision_of, stack_rows
+from kentroid.sources.rules import NEAREST, AssignmentRule
+from kentroid.sources.sensitivity import Sensitivities
+from kentroid.sources.shard import Shard, ShardWork
 
-T = TypeVar("T")
+DEFAULT_SAMPLE_BYTES = 256 << 20  # the most that a sample may take, when the rows themselves are not in memory
+_ROW_OVERHEAD_BYTES = 64  # a sampled row's weight, label, bounds and temporary values
+_MIN_ROWS_PER_CLUSTER = 8  # a sample gets this many, whatever the memory budget
+_MAX_GATHERED_ROWS = 1 << 20  # that `gather` brings together from disk or from workers
+
+Guide = Floats | Callable[[], Floats] | None  # rough centres to sample by, or a function that finds them when needed
 
 
 class Source(ABC):
-    """Everything here is `each` over the blocks, with the answers put together in block order."""
+    """All the rows of a fit, in one or more blocks. Call `open` first.
+
+    A subclass implements `visit` and `labels`. Results from the blocks are always combined in block order, so that
+    rounding does not depend on which finishes first.
+    """
 
     space: Space
-    room = 1 << 28  # the most bytes that a search may draw from rows outside memory
-    numbered = False  # whether the clusters' numbers have a meaning, and so must stay
 
-    def __init__(self, dtype: np.dtype[Any], cosine: bool, threads: int) -> None:
-        self.dtype, self.cosine, self.threads = dtype, cosine, threads
+    def __init__(
+        self,
+        n_rows: int,
+        n_blocks: int,
+        dtype: np.dtype[Any],
+        metric: Metric,
+        threads: int,
+        sample_bytes: int = DEFAULT_SAMPLE_BYTES,
+    ) -> None:
+        self.n_rows = n_rows  # including those of zero weight
+        self.n_blocks = n_blocks
+        self.dtype = dtype
+        self.metric = metric
+        self.threads = threads
+        self.rule = NEAREST
+        self.swept_centers: Floats | None = None  # the centres that the labels refer to
+        self._tally: Tally | None = None  # of those centres
+        self._sample_bytes = sample_bytes
 
     @abstractmethod
-    def each(self, work: Callable[..., T], *arguments: Any) -> list[T]:
-        """`work(block, *arguments)` for every block, in order."""
+    def visit(self, work: ShardWork) -> Iterable[Any]:
+        """The results of `work(shard)` for every block, in order."""
 
     @abstractmethod
     def labels(self) -> Any:
-        """Every row's label from the last sweep."""
+        """Every row's label from the last sweep: an int32 array (n,), or an object that is sliced like one."""
 
-    def outliers(self) -> Any:
-        """A mask of the rows that the last sweep left out, if it can leave any out."""
-        return None
+    def each(self, method: str, *arguments: Any) -> list[Any]:
+        """Call a method that changes nothing on every block's `Assigner`, and return the results in order."""
+        return list(self.visit(operator.methodcaller("call", method, *arguments)))
 
-    def open(self, standardize: bool) -> None:
-        """Look at the columns, and settle how distances are measured."""
-        summary: Summary = functools.reduce(operator.add, self.each(operator.methodcaller("describe")))
-        if not summary.rows:
-            blank = ", or is all zeros and so has no direction" if self.cosine else ""
+    def update(self, method: str, *arguments: Any) -> list[Any]:
+        """The same for a method that changes the assigner. A source that can lose a block repeats these calls."""
+        return self.each(method, *arguments)
+
+    # Setting up.
+
+    @property
+    def is_open(self) -> bool:
+        return hasattr(self, "space")
+
+    def column_stats(self) -> ColumnStats:
+        stats: ColumnStats = functools.reduce(operator.add, self.visit(operator.methodcaller("column_stats")))
+        return stats
+
+    def open(self, standardize: bool, population: ColumnStats | None = None) -> Self:
+        """Read the columns, and settle how distances are measured.
+
+        If these rows are a sample of a `population`, standardizing uses the population's standard deviations.
+        """
+        columns = self.column_stats()
+        if not columns.n_rows:
+            or_zeros = ", or is all zeros and so has no direction" if self.metric.normalizes_rows else ""
             raise InputError(
-                f"There is nothing to cluster: every row has zero weight{blank}. Give at least one that counts."
+                f"There is nothing to cluster: every row has zero weight{or_zeros}. Give at least one that counts."
             )
-        self.enter(Space.of(summary, standardize, self.cosine))
+        if population is not None:
+            columns = replace(columns, scatter=population.scatter * (columns.weight / population.weight))
+        return self.use(NEAREST, Space.of(columns, standardize, self.metric))
 
-    def enter(self, space: Space) -> None:
-        self.space = space
-        self.each(operator.methodcaller("open", space))
+    def use(self, rule: AssignmentRule, space: Space | None = None) -> Self:
+        """From now on assign rows by `rule`, in another `space` if one is given. Labels and bounds are dropped."""
+        self.rule = rule
+        self.space = space or self.space
+        self.swept_centers = self._tally = None
+        self._start_assigners(operator.methodcaller("start", rule, self.space))
+        return self
+
+    def _start_assigners(self, start: ShardWork) -> None:
+        list(self.visit(start))
 
     def rounded(self, centers: Floats) -> Floats:
-        """Centres as a model of these rows keeps them: in float32 if the rows are. Else the very same array."""
-        fits = self.dtype == np.float32 and abs(centers).max() < 3e38
-        return centers.astype(np.float32).astype(np.float64) if fits else centers
+        """`centers` rounded to the precision in which a model of these rows stores them, but still as float64."""
+        return np.asarray(in_precision_of(centers, self.dtype), np.float64)
 
-    def sweep(self, centers: Floats) -> Tally:
-        return functools.reduce(operator.add, self.each(Block.sweep, centers))
+    # Sweeps.
 
-    def rearrange(self, origins: Indices) -> None:
-        """See `Block.rearrange`."""
-        self.each(Block.rearrange, origins)
+    def sweep(self, centers: Floats, final: bool = False) -> Tally:
+        """Assign every row to one of `centers` (k, d) by the current rule.
+
+        `final` hints that the centres will not move again, so that little is worth keeping for later sweeps.
+        """
+        tally = self._tally = self.rule.finish_sweep(self, centers, self.sweep_blocks(centers, final))
+        return tally
+
+    def sweep_blocks(self, centers: Floats, final: bool = False) -> Tally:
+        """The first half of a sweep, which each block does by itself."""
+        self.swept_centers = centers
+        self._tally = None
+        tally: Tally = functools.reduce(
+            operator.add, self.visit(operator.methodcaller("call", "sweep", centers, final))
+        )
+        return tally
+
+    def tally_for(self, centers: Floats) -> Tally:
+        """Sweep, unless the last sweep was with this same array."""
+        if centers is self.swept_centers and self._tally is not None:
+            return self._tally
+        return self.sweep(centers)
+
+    def reindex(self, origins: Indices) -> None:
+        """Keep labels and bounds for a sweep whose centre `j` was `origins[j]` in the last, or is new if that is -1."""
+        self.swept_centers = self._tally = None
+        self.update("reindex", origins)
+
+    # Reductions over the labels of the last sweep.
 
     def inertia(self, centers: Floats) -> float:
-        """The weighted sum of squared distances, by the labels of the last sweep."""
-        return sum(self.each(Block.inertia, centers))
+        """The weighted sum of squared distances from each row to `centers[label]`."""
+        return float(sum(self.each("inertia", centers)))
 
-    def changes(self) -> int:
-        return sum(self.each(Block.changes))
+    def cluster_errors(self, centers: Floats) -> Floats:
+        """Each cluster's part of the inertia, (k,)."""
+        errors: Floats = functools.reduce(operator.add, self.each("cluster_errors", centers))
+        return errors
 
-    def strays(self, centers: Floats, count: int) -> Strays:
-        found = Strays(*map(np.concatenate, zip(*self.each(Block.strays, centers, count), strict=True)))
-        order = np.argsort(-found.squares, kind="stable")[:count]
-        return Strays(found.rows[order], found.labels[order], found.weights[order], found.squares[order])
+    def farthest_rows(self, centers: Floats, count: int) -> FarRows:
+        """Up to `count` rows of positive weight that are farthest from their centres."""
+        by_field = zip(*self.each("farthest_rows", centers, count), strict=True)
+        found = FarRows(*map(np.concatenate, by_field))
+        order = np.argsort(-found.squared_distances, kind="stable")[:count]
+        return FarRows._make(field[order] for field in found)
 
-    def whole(self) -> "Memory | None":
-        """These rows as one block in memory, if that is how they lie."""
-        return None
+    def count_changes(self) -> int:
+        """How many rows have changed cluster since the last call."""
+        return int(sum(self.each("count_changes")))
 
-    def sample(self, size: int, rng: np.random.Generator, swept: tuple[Floats, Tally] | None = None) -> "Memory":
-        """About `size` rows, weighted to stand for all, in the same space.
+    def outliers(self) -> NDArray[np.bool_] | None:
+        """A mask (n,) of the rows that the last sweep left out, or None if the rule never leaves any out."""
+        return self.rule.outliers(self)
 
-        Given the centres and tally of the last sweep, far rows and small clusters get a larger share, so that no
-        small, distant group is lost.
+    # Samples. They hold only rows that counted in the last sweep, and assign each to its nearest centre.
+
+    def sample(self, size: int, rng: np.random.Generator, guide: Floats | None = None) -> MemorySource:
+        """About `size` rows, weighted so that sums over them estimate sums over all the rows.
+
+        Rows are drawn by weight. Given rough centres as a `guide`, they are drawn by sensitivity instead, which gives
+        a coreset. This source is then left swept by those centres.
         """
-        weight, seed = self.space.summary.weight, int(rng.integers(1 << 62))
-        if swept is None:
-            drawn = self.each(Block.sample, seed, size / weight)
+        total_weight = self.space.columns.weight
+        if guide is None:
+            drawn = self.each("sample_by_weight", int(rng.integers(1 << 62)), size / total_weight)
         else:
-            centers, tally = swept
-            by_cluster = np.divide(
-                0.1 / len(centers), tally.weights, out=np.zeros(len(centers)), where=tally.counts > 0
-            )
-            error = self.inertia(centers)
-            drawn = self.each(
-                Block.sample, seed, error and 0.4 * size / error, centers, size * (0.5 / weight + by_cluster)
-            )
-        pieces, weights = zip(*drawn, strict=True)
-        sample = Memory(stacked(list(pieces)), np.concatenate(weights), self.cosine, self.threads)
-        sample.enter(self.space)
-        return sample
+            cluster_weights = self.tally_for(guide).weights
+            sensitivities = Sensitivities.for_sample(size, total_weight, cluster_weights, self.inertia(guide))
+            drawn = self.each("sample_by_sensitivity", int(rng.integers(1 << 62)), guide, *sensitivities)
+        rows, weights = zip(*drawn, strict=True)
+        sample = MemorySource.of(stack_rows(rows), np.concatenate(weights), self.metric, self.threads)
+        return sample.use(NEAREST, self.rule.space_for_samples(self))
+
+    def sample_if_large(
+        self, size: int, k: int, rng: np.random.Generator, slack: float, guide: Guide = None
+    ) -> MemorySource:
+        """Rows in memory on which to look for `k` centres: all of them, or a `sample` of about `size`.
+
+        Sampling has a cost, so rows that are in memory are all used if they number at most `slack * size`. A sample
+        of rows that are not in memory is also held to the memory budget.
+        """
+        affordable = self._sample_bytes // (len(self.space.scale) * self.dtype.itemsize + _ROW_OVERHEAD_BYTES)
+        size = min(size, max(affordable, _MIN_ROWS_PER_CLUSTER * k))
+        return self.sample(size, rng, guide() if callable(guide) else guide)
+
+    def gather(self) -> tuple[Floats, Floats] | None:
+        """A dense copy (m, d) of all the rows of positive weight, and their weights; or None if they are too many."""
+        if self.space.columns.n_rows > _MAX_GATHERED_ROWS:
+            return None
+        rows, weights = zip(*self.each("counted_rows"), strict=True)
+        return np.concatenate(rows), np.concatenate(weights)
 
 
-class Memory(Source):
+class MemorySource(Source):
     """Rows in this process's memory, or mapped into it: one block, shared among threads."""
 
-    def __init__(self, X: Matrix, weights: Floats | None, cosine: bool, threads: int) -> None:
-        super().__init__(X.dtype, cosine, threads)
-        self.block = block_of(X, weights, cosine, threads)
+    def __init__(self, block: Block) -> None:
+        super().__init__(block.n, 1, block.X.dtype, block.metric, block.threads)
+        self._block = block
+        self._shard = Shard(block)
 
-    def each(self, work: Callable[..., T], *arguments: Any) -> list[T]:
-        return [work(self.block, *arguments)]
+    @classmethod
+    def of(cls, X: Matrix, weights: Floats | None, metric: Metric, threads: int) -> Self:
+        """A source for a validated array or CSR matrix (n, d), and its weights (n,)."""
+        return cls(block_of(X, weights, metric, threads))
 
-    def sweep(self, centers: Floats) -> Tally:
-        return self.block.sweep(centers)
+    def visit(self, work: ShardWork) -> Iterable[Any]:
+        return [work(self._shard)]
+
+    def sweep_blocks(self, centers: Floats, final: bool = False) -> Tally:
+        self.swept_centers = centers
+        self._tally = None
+        return self._shard.assigner.sweep(centers, final)  # directly: small fits spend most of their time in Python
 
     def labels(self) -> Ints:
-        return self.block.labels
+        return self._shard.assigner.labels()
 
-    def whole(self) -> "Memory":
-        return self
+    def sample_if_large(
+        self, size: int, k: int, rng: np.random.Generator, slack: float, guide: Guide = None
+    ) -> MemorySource:
+        if self.n_rows > slack * size:
+            return self.sample(size, rng, guide() if callable(guide) else guide)
+        return self if self.rule is NEAREST else self.unconstrained()
+
+    def gather(self) -> tuple[Floats, Floats]:
+        return self._shard.assigner.counted_rows()
+
+    def unconstrained(self) -> MemorySource:
+        """A new source that assigns these rows to their nearest centres. Rows that were left out get zero weight."""
+        return MemorySource(self._shard.assigner.counted_block()).use(NEAREST, self.rule.space_for_samples(self))
+
+    def stratified_sample(self, size: int, labels: Ints, rng: np.random.Generator) -> MemorySource:
+        """Exactly `size` rows with their own weights, of which each cluster in `labels` (n,) has its share."""
+        index = stratified_by_cluster(labels, size, rng)
+        columns = self.space.columns
+        columns = replace(columns, n_rows=size, weight=columns.weight * size / self.n_rows)
+        sample = MemorySource(self._block.subset(index, self._block.weights_at(index)))
+        return sample.use(NEAREST, replace(self.space, columns=columns))
+
+    # The rows themselves.
+
+    @property
+    def matrix(self) -> Matrix:
+        """The rows as they were given, (n, d)."""
+        return self._block.X
+
+    @property
+    def values_per_row(self) -> float:
+        """The mean number of stored values in a row: d, unless the rows are sparse."""
+        return self._block.values_per_row
+
+    def row_weights(self) -> Floats:
+        """A new array (n,) of the weights."""
+        return self._block.row_weights()
+
+    def take(self, index: Indices) -> Floats:
+        """The rows `index` as a dense array (m, d), normalized if the metric asks for it."""
+        return self._block.take(index)
+
+    def distances_to(self, points: Floats) -> Floats:
+        """The Euclidean distance from every row to each of `points` (m, d), as (n, m)."""
+        distances = np.empty((self.n_rows, len(points)))
+        self._block.pairwise_distances(points, self._shard.assigner.quantization, distances, rough=False)
+        return distances
+
+    def squared_distances_to(self, point: Floats) -> Floats:
+        """The squared distance (n,) from every row to one point (d,). Equal rows give exactly equal results."""
+        return self._block.squared_distances(point[None], self.space.scale, np.zeros(self.n_rows, np.int32))
+
+    # Reductions for seeding, the search and choosing k. They need the nearest-centre rule.
+
+    @property
+    def _nearest(self) -> NearestAssigner:
+        assigner = self._shard.assigner
+        assert isinstance(assigner, NearestAssigner)
+        return assigner
+
+    def start_seeding(self) -> SeedingState:
+        return SeedingState(self._block, self._nearest.quantization)
+
+    def random_members(self, clusters: Indices, k: int, rng: np.random.Generator) -> Floats:
+        """A random row (m, d) of each of the `clusters` (m,), of the `k` in the last sweep."""
+        return reductions.random_members(self._nearest, clusters, k, rng)
+
+    def draw_by_error(self, centers: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """`count` rows (count, d), drawn by their weighted squared distance to `centers[label]`."""
+        return reductions.draw_by_error(self._nearest, centers, count, rng)
+
+    def utilities(self, centers: Floats) -> tuple[Floats, Ints]:
+        """Sweep. Return the rise in inertia without each centre, and the centre that most of its rows would join."""
+        _, runners_up = self.sweep_with_runners_up(centers)
+        return reductions.utilities(self._nearest, centers, runners_up)
+
+    def hartigan_moves(self) -> HartiganMoves | None:
+        """Hartigan's method on these rows, or None if the metric or the kind of rows does not allow it."""
+        return self._block.hartigan_moves(self.space) if self.metric.centers_are_means else None
+
+    def sweep_with_runners_up(self, centers: Floats) -> tuple[Tally, Ints]:
+        """Sweep, and also return a near second centre for each row, (n,)."""
+        self.swept_centers = centers
+        self._tally, runners_up = self._nearest.sweep_with_runners_up(centers)
+        return self._tally, runners_up
+
+    def valley_depths(
+        self, means: Floats, between: Floats, weights: Floats, copies: float, noise: Floats, steps: Floats
+    ) -> Floats:
+        """For each cluster of the last sweep, its shallowest dip in density towards a neighbour, in standard errors.
+
+        Takes the clusters' `means` (k, d), the squared distances `between` them (k, k), and row `weights` (n,) of at
+        most 1. Every `copies` rows count as one. Rows are blurred by `noise` (n,) times the columns' `steps` (d,).
+        """
+        return valley_depths(self._nearest, means, between, weights, copies, noise, steps)

@@ -1,27 +1,33 @@
-"""Arrays that live in private files, and take up memory only while they are in use."""
+"""An allocator of arrays in memory-mapped temporary files.
+
+It differs from `np.memmap` in three ways. A full disk is an `InputError` and not a crash. An array's memory can be
+handed back to the system while its values stay on disk. And thousands of arrays share a few files.
+"""
 
 import mmap
 import tempfile
 import threading
 import weakref
 from collections import defaultdict
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from kentroid.blocks.screens import AnyArray
 from kentroid.errors import InputError
 
-_LINE = 64  # kernels find their place in an array by its address within a cache line
-_HUGE_PAGE = 2 << 20  # touching one byte can bring in all of this
-_FIRST_FILE = 64 << 20
+_CACHE_LINE = 64  # bytes. Kernels align their data within an array, so a copy must keep its offset in a cache line
+_HUGE_PAGE = 2 << 20  # bytes that Linux may map in at once
+_FIRST_FILE = 64 << 20  # bytes; each later file is half the size of all before it, so that there are few
+_MIN_KEPT = 1 << 15  # bytes; a smaller array is not worth moving to disk
 
 
-class _File(NamedTuple):
+class _MappedFile(NamedTuple):
     handle: IO[bytes]
     mapping: mmap.mmap
     address: int
-    begun: bytearray  # for each huge page, whether any of it has been written
+    written: bytearray  # for each huge page, whether any of it has been written
 
 
 def _address(array: NDArray[Any]) -> int:
@@ -33,29 +39,29 @@ def _whole_pages(size: int) -> int:
 
 
 class Scratch:
-    """Room in the temporary folder. The files have no names, so nothing remains however the process ends.
+    """Space in the temporary folder. The files have no names, so nothing remains however the process ends.
 
-    An array's room is used again once the array is gone, and the files go with the last array.
+    An array's space is reused once the array is garbage collected, and the files go with the last array.
     """
 
     def __init__(self) -> None:
-        self._files: list[_File] = []
+        self._files: list[_MappedFile] = []
         self._used = 0  # of the last file
-        self._spare: defaultdict[int, list[tuple[_File, int]]] = defaultdict(list)
+        self._free_by_size: defaultdict[int, list[tuple[_MappedFile, int]]] = defaultdict(list)
         self._lock = threading.Lock()
 
-    def reserve(self, shape: tuple[int, ...], dtype: DTypeLike, skew: int = 0) -> NDArray[Any]:
-        """An array that starts `skew` bytes into a cache line. Only what `write` has filled may be touched."""
+    def reserve(self, shape: tuple[int, ...], dtype: DTypeLike, offset: int = 0) -> NDArray[Any]:
+        """An array that starts `offset` bytes into a cache line. Fill it with `write` before any other use."""
         length = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        size = (length + 2 * _LINE) & -_LINE
+        size = (length + 2 * _CACHE_LINE) & -_CACHE_LINE
         with self._lock:
-            spare = self._spare[size]
-            file, start = spare.pop() if spare else self._extend(size)
-        room = np.frombuffer(file.mapping, np.uint8, length, start + skew)  # every view of it keeps this one alive
-        weakref.finalize(room, spare.append, (file, start))
-        return room.view(dtype).reshape(shape)
+            free = self._free_by_size[size]
+            file, start = free.pop() if free else self._extend(size)
+        buffer = np.frombuffer(file.mapping, np.uint8, length, start + offset)  # every view of it keeps this one alive
+        weakref.finalize(buffer, free.append, (file, start))
+        return buffer.view(dtype).reshape(shape)
 
-    def _extend(self, size: int) -> tuple[_File, int]:
+    def _extend(self, size: int) -> tuple[_MappedFile, int]:
         if not self._files or self._used + size > len(self._files[-1].mapping):
             length = _whole_pages(max(size, _FIRST_FILE, sum(len(file.mapping) for file in self._files) // 2))
             try:
@@ -64,14 +70,14 @@ class Scratch:
                 handle.truncate(length)  # a hole, which takes no disk until it is written
                 mapping = mmap.mmap(handle.fileno(), length)
             except OSError as error:
-                raise _no_room(error) from error
+                raise _cannot_write(error) from error
             address = _address(np.frombuffer(mapping, np.uint8))
-            self._files.append(_File(handle, mapping, address, bytearray(length // _HUGE_PAGE)))
+            self._files.append(_MappedFile(handle, mapping, address, bytearray(length // _HUGE_PAGE)))
             self._used = 0
         self._used += size
         return self._files[-1], self._used - size
 
-    def _find(self, array: NDArray[Any]) -> tuple[_File, int] | None:
+    def _find(self, array: NDArray[Any]) -> tuple[_MappedFile, int] | None:
         address = _address(array)
         for file in self._files:
             if 0 <= address - file.address < len(file.mapping):
@@ -86,18 +92,20 @@ class Scratch:
         place = self._find(target)
         assert place is not None
         assert target.shape == values.shape
-        (file, start), data = place, np.ascontiguousarray(values, target.dtype).reshape(-1).view(np.uint8).data
+        file, start = place
+        data = np.ascontiguousarray(values, target.dtype).reshape(-1).view(np.uint8).data
         with self._lock:
-            # A huge page that is first written whole is cached whole, and then mapped by one fault and not 512.
+            # Linux caches a huge page whole if it is first written whole. One fault then maps it, instead of 512.
             for page in range(start // _HUGE_PAGE, _whole_pages(start + len(data)) // _HUGE_PAGE):
-                if not file.begun[page] and not 0 <= page * _HUGE_PAGE - start <= len(data) - _HUGE_PAGE:
-                    _put(file.handle, page * _HUGE_PAGE, memoryview(bytes(_HUGE_PAGE)))
-                file.begun[page] = True
-            _put(file.handle, start, data)
+                is_covered = start <= page * _HUGE_PAGE and (page + 1) * _HUGE_PAGE <= start + len(data)
+                if not (file.written[page] or is_covered):
+                    _write_all(file.handle, page * _HUGE_PAGE, memoryview(bytes(_HUGE_PAGE)))
+                file.written[page] = True
+            _write_all(file.handle, start, data)
 
-    def keep(self, values: NDArray[Any]) -> NDArray[Any]:
+    def copy_of(self, values: NDArray[Any]) -> NDArray[Any]:
         """A copy of `values` on disk."""
-        copy = self.reserve(values.shape, values.dtype, _address(values) % _LINE if values.flags.aligned else 0)
+        copy = self.reserve(values.shape, values.dtype, _address(values) % _CACHE_LINE if values.flags.aligned else 0)
         self.write(copy, values)
         return copy
 
@@ -111,16 +119,36 @@ class Scratch:
             )
 
 
-def _put(handle: IO[bytes], start: int, data: memoryview) -> None:
+class ScratchArrays:
+    """The arrays of one block that are in scratch files, so that their memory can be released together."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._buffers: weakref.WeakValueDictionary[int, NDArray[Any]] = weakref.WeakValueDictionary()
+
+    def keep(self, array: AnyArray, /) -> AnyArray:
+        """A copy of `array` on disk, unless it is small. See `blocks.screens.Keep`."""
+        if array.nbytes < _MIN_KEPT:
+            return array
+        copy: Any = self._scratch.copy_of(array)
+        self._buffers[id(copy.base)] = copy.base  # the base lives as long as any view of the copy
+        return cast(AnyArray, copy)
+
+    def release(self) -> None:
+        for buffer in list(self._buffers.values()):
+            self._scratch.release(buffer)
+
+
+def _write_all(handle: IO[bytes], start: int, data: memoryview) -> None:
     try:
         handle.seek(start)
         while data:
             data = data[handle.write(data) :]
     except OSError as error:
-        raise _no_room(error) from error
+        raise _cannot_write(error) from error
 
 
-def _no_room(error: OSError) -> InputError:
+def _cannot_write(error: OSError) -> InputError:
     return InputError(
         f"Cannot write scratch files in {tempfile.tempdir or 'the temporary folder'}: {error.strerror or error}. "
         "Make room there, or set TMPDIR to a folder on a disk that has more."

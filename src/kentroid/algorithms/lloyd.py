@@ -1,0 +1,187 @@
+"""Lloyd's algorithm (Lloyd, 1982): assign each row to a centre, move each centre to the mean of its rows, repeat.
+
+This is the only such loop in Kentroid. Seeding, the searches, choosing k, trimming and size limits all run on it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.core.dots import dots
+from kentroid.core.space import Space
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats
+from kentroid.sources.base import Source
+
+# Successive over-relaxation: each centre goes this many times the way to its mean. Any factor under 2 still lowers the
+# inertia. This one saved about a third of the iterations on benchmarks/search.py.
+OVER_RELAXATION = 1.7
+
+# A row that is moved to an empty cluster is taken out of its old cluster's sums only if it holds less than this share
+# of their weight. Otherwise what remained would be mostly rounding error.
+_MAX_REMOVED_SHARE = 0.999999
+
+
+class LloydSettings(NamedTuple):
+    max_iter: int = 300
+    tol: float = 0.0  # as in scikit-learn: stop when the centres' squared shift is this small against the variance
+    relocate: bool = True  # whether an empty cluster's centre moves to the farthest row
+    relaxation: float = 1.0  # 1 for Lloyd's own steps, or `OVER_RELAXATION`
+
+
+@dataclass(slots=True, eq=False)
+class State:
+    """Centres, and the result of assigning the rows to them."""
+
+    centers: Floats  # (k, d)
+    tally: Tally
+    iteration: int = 0  # how many times the centres have moved
+    gain: float = np.inf  # what the last move to the means took off the inertia, before any row changed cluster
+    converged: bool = False
+    labels_repeated: bool = False  # whether the run ended because no row switched, and not because of `tol`
+
+
+class _Move(NamedTuple):
+    centers: Floats  # (k, d)
+    gain: float  # see `State`
+    relocated: bool  # whether empty clusters are still being given rows
+    within_tol: bool
+
+
+def lloyd(source: Source, centers: Floats, settings: LloydSettings) -> Iterator[State]:
+    """Yield the state after each assignment, starting from `centers` (k, d), until convergence or `max_iter`."""
+    tally = source.sweep(centers)  # assign
+    yield State(centers, tally)
+
+    for iteration in range(1, settings.max_iter + 1):
+        move = _move_centers(source, centers, tally, settings, iteration)  # move
+        centers = move.centers
+        tally = source.sweep(centers)  # assign again
+
+        no_row_switched = not (tally.n_moved or move.relocated)
+        within_tol = move.within_tol and not _has_new_empty_cluster(tally, settings)
+        converged = no_row_switched or within_tol
+        yield State(centers, tally, iteration, move.gain, converged, labels_repeated=converged and not within_tol)
+        if converged:
+            return
+
+
+def converge(
+    source: Source,
+    centers: Floats,
+    settings: LloydSettings,
+    *,
+    min_gain: float = 0.0,
+    min_relative_gain: float = 0.0,
+    stop: Callable[[State], bool] | None = None,
+) -> State:
+    """Run `lloyd` and return its last state. The source is left swept by that state's centres.
+
+    The run also counts as converged once a move gains less than `min_gain`, or less than `min_relative_gain` times the
+    first inertia. `stop` sees every state, and ends the run by returning true.
+    """
+    for state in lloyd(source, centers, settings):
+        if stop is not None and stop(state):
+            break
+        if min_relative_gain and state.iteration == 0:
+            min_gain = min_relative_gain * approximate_inertia(source, state.centers, state.tally)
+        if state.gain < min_gain:
+            return replace(state, converged=True)
+    return state
+
+
+def scikit_learn_n_iter(state: State, max_iter: int) -> int:
+    """`n_iter_` as scikit-learn counts it, which includes the iteration that finds that no row has switched."""
+    return min(state.iteration + 1, max_iter) if state.labels_repeated else state.iteration
+
+
+def approximate_inertia(source: Source, centers: Floats, tally: Tally) -> float:
+    """The inertia of the last sweep's clusters about `centers`, to five digits. It seldom reads the rows."""
+    errors = tally.errors(centers, source.space)
+    return source.inertia(centers) if errors is None else float(errors.sum())
+
+
+def cluster_means(tally: Tally, centers: Floats, space: Space) -> Floats:
+    """A new array (k, d) with the mean of each cluster. An empty cluster keeps its row of `centers`."""
+    if np.count_nonzero(tally.counts) == len(centers):
+        return _means(tally.sums, tally.weights, centers, space)
+    filled = tally.counts > 0
+    means = centers.copy()
+    means[filled] = _means(tally.sums[filled], tally.weights[filled], centers[filled], space)
+    return means
+
+
+def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floats:
+    means = space.metric.best_centers(sums, weights, centers)
+    if space.has_origin:
+        means += space.origin
+    return means
+
+
+def _move_centers(source: Source, centers: Floats, tally: Tally, settings: LloydSettings, iteration: int) -> _Move:
+    space = source.space
+    if settings.relocate and np.count_nonzero(tally.counts) < len(centers):
+        moved = _means_with_relocation(source, centers, tally)
+        relocated = bool((moved != centers).any())  # even if no row could be taken now, one may be after this move
+    else:
+        moved = cluster_means(tally, centers, space)
+        relocated = False
+
+    steps = moved - centers
+    squared_shifts = dots(steps, steps if space.squared_scale is None else steps * space.squared_scale)
+    gain = float(dots(squared_shifts, tally.weights))
+    within_tol = not relocated and _is_within_tol(sum(squared_shifts.tolist()), source, centers, tally, settings.tol)
+
+    # The first move is long, and overshooting it would throw centres out of their clusters.
+    if settings.relaxation != 1 and iteration > 1 and space.metric.centers_are_means and not relocated:
+        steps *= settings.relaxation - 1
+        moved += steps
+    return _Move(moved, gain, relocated, within_tol)
+
+
+def _means_with_relocation(source: Source, centers: Floats, tally: Tally) -> Floats:
+    """The means, after giving each empty cluster one of the rows farthest from their centres, as scikit-learn does."""
+    space = source.space
+    empty = np.flatnonzero(tally.counts == 0).tolist()
+    farthest = source.farthest_rows(centers, len(empty))
+    if not farthest.squared_distances.any():  # every row lies exactly on a centre, which a rounded mean would not
+        return centers.copy()
+
+    remaining = replace(tally, sums=tally.sums.copy(), counts=tally.counts.copy(), weights=tally.weights.copy())
+    moved = centers.copy()
+    for row, j, weight, squared_distance in zip(*farthest, strict=True):
+        count = remaining.counts[j]
+        if count > 1 and squared_distance > _rounding_of_mean(centers[j], count, space):
+            moved[empty.pop(0)] = row
+            if weight < _MAX_REMOVED_SHARE * remaining.weights[j]:
+                remaining.sums[j] -= weight * (row - space.origin)
+                remaining.weights[j] -= weight
+                remaining.counts[j] -= 1
+    return cluster_means(remaining, moved, space)
+
+
+def _rounding_of_mean(center: Floats, count: float, space: Space) -> float:
+    """The largest squared distance that rounding can put between `count` identical rows and their computed mean."""
+    error = (abs(center - space.origin) * count + abs(center)) * space.scale * np.finfo(float).eps
+    return float(dots(error, error))
+
+
+def _is_within_tol(squared_shift: float, source: Source, centers: Floats, tally: Tally, tol: float) -> bool:
+    """scikit-learn's test of the shift against the variance of the data, and the same test against that in clusters.
+
+    A few far rows can inflate the variance of the data so much that the first test alone would stop at once.
+    """
+    space = source.space
+    if squared_shift > tol * space.variance:
+        return False
+    if squared_shift == 0:
+        return True
+    variance_in_clusters = approximate_inertia(source, centers, tally) / (space.columns.weight * len(space.scale))
+    return squared_shift <= tol * len(centers) * variance_in_clusters
+
+
+def _has_new_empty_cluster(tally: Tally, settings: LloydSettings) -> bool:
+    """Whether the last sweep may have emptied a cluster that another iteration would refill."""
+    return settings.relocate and tally.n_moved > 0 and not tally.counts.all()

@@ -1,0 +1,118 @@
+"""The initial centres: greedy k-means++ (Arthur and Vassilvitskii, 2007), random rows, or the caller's own.
+
+k-means++ draws each centre from the rows, with probability proportional to the squared distance from the centres so
+far. The greedy variant draws several candidates and keeps the one that lowers the inertia most. Here, as in k-means||
+(Bahmani et al., 2012), one pass over the rows serves a whole round of centres; and many rows are first reduced to a
+coreset.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kentroid.core.efforts import SampleSize
+from kentroid.core.types import Floats
+from kentroid.errors import InputError
+from kentroid.inputs.arrays import as_centers
+from kentroid.sources.base import MemorySource, Source
+
+# Sample sizes and numbers of candidates were tuned on benchmarks/search.py and benchmarks/embeddings.py.
+_LOCAL_TRIALS = 8  # candidates for each centre; scikit-learn draws 2 + ln k
+_FAST_LOCAL_TRIALS = 4
+_GUIDE_LOCAL_TRIALS = 2  # for the rough centres by which a coreset is drawn
+_GUIDE_SHARE = 4  # those come from a uniform sample this many times smaller than the coreset
+_CORESET = SampleSize(2000, 12)
+_CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first 256 clusters, where they cost little
+_CHEAP_SHAPE = 500  # k * d up to which seeding on all rows is cheap, so that more rows are used without sampling
+_FAST_SAMPLE = SampleSize(1000, 10)
+_RANDOM_SAMPLE = SampleSize(100, 4)  # from which k random rows are taken
+_CALLABLE_ROWS = 100_000  # given to a callable `init`, when the rows are not in memory
+
+
+def initial_centers(source: Source, k: int, init: Any, rng: np.random.Generator) -> Floats:
+    """`k` centres (k, d), as the `init` parameter of `KMeans` describes them."""
+    if callable(init):
+        return _validated(_call_init(source, k, init, rng), source, k)
+    if not isinstance(init, str):
+        return _validated(init, source, k)
+    if init == "uniform":
+        columns = source.space.columns
+        return as_centers(rng.uniform(columns.low, columns.high, (k, len(columns.low))), "init", source.metric)
+    if init == "random":
+        return _random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, slack=4), k, rng)
+    return kmeans_plusplus(source, k, rng)
+
+
+def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++, on a coreset if there are many rows."""
+    size = _CORESET.for_clusters(k) + _CORESET_EXTRA.for_clusters(min(k, 256))
+    slack = 4 if k * len(source.space.scale) <= _CHEAP_SHAPE else 2
+    rows = source.sample_if_large(size, k, rng, slack, lambda: rough_centers(source, k, size, rng, _GUIDE_LOCAL_TRIALS))
+    return greedy_kmeans_plusplus(rows, k, rng)
+
+
+def fast_kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++ on a small uniform sample and with fewer candidates, for about a fifth of the work."""
+    rows = source.sample_if_large(_FAST_SAMPLE.for_clusters(k), k, rng, slack=1)
+    return greedy_kmeans_plusplus(rows, k, rng, _FAST_LOCAL_TRIALS, count_own_gain=False)
+
+
+def rough_centers(
+    source: Source, k: int, coreset_size: int, rng: np.random.Generator, n_local_trials: int = _LOCAL_TRIALS
+) -> Floats:
+    """Centres to guide the drawing of a coreset of that size, seeded on a smaller uniform sample."""
+    return greedy_kmeans_plusplus(source.sample(coreset_size // _GUIDE_SHARE, rng), k, rng, n_local_trials)
+
+
+def greedy_kmeans_plusplus(
+    rows: MemorySource,
+    k: int,
+    rng: np.random.Generator,
+    n_local_trials: int = _LOCAL_TRIALS,
+    count_own_gain: bool = True,
+) -> Floats:
+    """`k` of the rows (k, d), chosen in rounds from `n_local_trials` candidates for each.
+
+    Turn `count_own_gain` off for a uniform sample. There a row's own error says nothing about the rows that it stands
+    for, and counting it would favour isolated rows.
+    """
+    state = rows.start_seeding()
+    centers = np.empty((k, len(rows.space.scale)))
+    centers[0] = state.first_center(rng)
+    n_chosen = 1
+    while n_chosen < k:
+        if state.exhausted:  # there are fewer distinct rows than centres
+            centers[n_chosen:] = centers[0]
+            break
+        # A round adds at most half as many centres as there are, so that its candidates are not badly out of date.
+        count = min(max(n_chosen // 2, 1), k - n_chosen, state.max_candidates // n_local_trials)
+        chosen = state.next_centers(count, count * n_local_trials, rng, count_own_gain)
+        centers[n_chosen : n_chosen + len(chosen)] = chosen
+        n_chosen += len(chosen)
+    return centers
+
+
+def _random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:
+    """Weighted sampling without replacement (Efraimidis and Spirakis, 2006). Rows repeat only if there are too few."""
+    with np.errstate(divide="ignore"):
+        keys = rng.exponential(size=rows.n_rows) / rows.row_weights()
+    order = np.argsort(keys)[: np.count_nonzero(keys < np.inf)]
+    return rows.take(np.resize(order, k))
+
+
+def _call_init(source: Source, k: int, init: Any, rng: np.random.Generator) -> Any:
+    X = source.sample_if_large(max(_CALLABLE_ROWS, 10 * k), k, rng, slack=math.inf).matrix
+    if isinstance(X, np.ndarray):
+        X = X.view()
+        X.flags.writeable = False
+    return init(X, k, random_state=np.random.RandomState(rng.integers(1 << 32)))
+
+
+def _validated(given: Any, source: Source, k: int) -> Floats:
+    centers = as_centers(given, "init", source.metric)
+    d = len(source.space.scale)
+    if centers.shape != (k, d):
+        expected = f"clusters {k}" if len(centers) != k else f"features of the data {d}"
+        raise InputError(f"The shape of the initial centers {centers.shape} does not match the number of {expected}.")
+    return centers

@@ -1,0 +1,26 @@
+"""A candidate clustering, as the searches compare them."""
+
+from typing import NamedTuple, Self
+
+from kentroid.algorithms.lloyd import cluster_means
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats
+from kentroid.sources.base import Source
+
+
+class Solution(NamedTuple):
+    """The clusters of one sweep, with each centre moved to its mean. It stays valid after later sweeps."""
+
+    centers: Floats  # (k, d), the means
+    errors: Floats  # (k,), each cluster's sum of squared distances to its mean
+    inertia: float
+    swept_centers: Floats  # (k, d), the centres of that sweep
+
+    @classmethod
+    def of(cls, source: Source, swept_centers: Floats, tally: Tally) -> Self:
+        """From the centres and the tally of the source's last sweep."""
+        means = cluster_means(tally, swept_centers, source.space)
+        errors = tally.errors(means, source.space)
+        if errors is None:
+            errors = source.cluster_errors(means)
+        return cls(means, errors, float(errors.sum()), swept_centers)

@@ -1,0 +1,187 @@
+"""How to seed, converge and search. `engine.fitting` runs those stages in order, whatever the strategy.
+
+`Strategy` is the usual way: k-means++, Lloyd's algorithm on all the rows, then breathing k-means. The subclasses here
+and in `constraints.sizes` replace single stages. `core.efforts` holds the numbers that differ between efforts; the
+ones below were tuned on benchmarks/search.py.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from kentroid.algorithms.breathing import breathe
+from kentroid.algorithms.genetic import evolve
+from kentroid.algorithms.lloyd import (
+    OVER_RELAXATION,
+    LloydSettings,
+    State,
+    approximate_inertia,
+    converge,
+    scikit_learn_n_iter,
+)
+from kentroid.algorithms.local_search import LocalSearch, OnImprovement, SearchStoppedError
+from kentroid.algorithms.seeding import fast_kmeans_plusplus, initial_centers, kmeans_plusplus
+from kentroid.algorithms.solution import Solution
+from kentroid.core.efforts import SearchEffort
+from kentroid.core.options import Options
+from kentroid.core.steps import StepKind
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats
+from kentroid.core.work import assignment_share, sweep_work
+from kentroid.sources.base import MemorySource, Source
+
+# Is given the centres of the source's last sweep, and its tally if that is at hand. Returning true stops the fit.
+ShowStep = Callable[[Floats, StepKind, Tally | None], bool]
+
+_SAMPLE_SLACK = 2.6  # working on a sample pays only if it is this many times smaller than the rows
+_MAX_NARROW_COLUMNS = 32  # wider rows are searched on a smaller sample
+_BREATHING_PATIENCE = 5  # cycles that may fail in a row
+_HARTIGAN_ROUNDS = 3
+_MAX_SAMPLE_OPTIMISM = 1.03  # if all rows have this many times a sample's inertia, it missed some far rows
+
+# Shares of the inertia.
+_SAMPLE_GAIN = 1e-5  # ends the first run on the search's sample
+_TRAINING_GAIN = 4e-5  # ends a run on the sample of `effort="quick"`
+_HARTIGAN_GAIN = 2e-4  # ends the rounds of Hartigan's method
+_MIN_IMPROVEMENT = 1e-9  # anything less is rounding
+
+
+class Strategy:
+    def __init__(self, source: Source, k: int, options: Options, rng: np.random.Generator) -> None:
+        self.source = source
+        self.k = k
+        self.options = options
+        self.rng = rng
+        self.effort = options.resolved_effort
+        self.settings = LloydSettings(options.max_iter, options.tol, relocate=options.empty == "relocate")
+        self.n_starts = options.n_starts  # how many times to seed and converge
+
+    def seed(self, suggested: Floats | None) -> Floats:
+        """The centres (k, d) for one start. `suggested` ones stand in for the seeding that `init` asks for."""
+        return initial_centers(self.source, self.k, self.options.init, self.rng) if suggested is None else suggested
+
+    def converge(self, centers: Floats, show: ShowStep | None) -> State:
+        """Run Lloyd's algorithm on all the rows. The source is left swept by the resulting centres."""
+
+        def show_state(state: State) -> bool:
+            return show is not None and show(state.centers, "move" if state.iteration else "start", state.tally)
+
+        return converge(self.source, centers, self.settings, stop=show and show_state)
+
+    def search(self, plain: State, effort: SearchEffort, on_improvement: OnImprovement | None) -> State | None:
+        """Look for better centres than the converged `plain` ones. Returns a candidate, swept on all rows, or None."""
+        source = self.source
+        size = effort.narrow_sample if plain.centers.shape[1] <= _MAX_NARROW_COLUMNS else effort.wide_sample
+        rows = source.sample_if_large(size.for_clusters(self.k), self.k, self.rng, _SAMPLE_SLACK, plain.centers)
+        max_sweeps = self._search_budget(rows, plain, effort)
+        if rows is source:
+            centers = search_centers(rows, plain.centers, self.rng, max_sweeps, effort.genetic, on_improvement)
+        else:
+            start = self.converge_roughly(rows, plain.centers, _SAMPLE_GAIN).centers
+            centers = search_centers(rows, start, self.rng, max_sweeps, effort.genetic)
+            del rows  # frees the sample before the bounds of all the rows are rebuilt
+            if centers is not None:
+                centers = self.converge_roughly(source, centers, effort.final_gain).centers
+        if centers is None:
+            return None
+        return converge(source, centers, self.settings._replace(tol=0) if effort.runs_to_fixed_point else self.settings)
+
+    def converge_roughly(self, rows: Source, centers: Floats, min_relative_gain: float) -> State:
+        """Over-relaxed iterations, until one gains less than that share of the inertia."""
+        settings = self.settings._replace(relaxation=OVER_RELAXATION)
+        return converge(rows, centers, settings, min_relative_gain=min_relative_gain)
+
+    def _search_budget(self, rows: MemorySource, plain: State, effort: SearchEffort) -> int:
+        """Sweeps over `rows`: many where they cost next to nothing, and else in proportion to the plain fit's work."""
+        k, d = plain.centers.shape
+        n_iter = scikit_learn_n_iter(plain, self.settings.max_iter)
+        by_work = effort.work / sweep_work(rows.n_rows, k, d)
+        by_plain_fit = effort.plain_fits * n_iter * self.source.space.columns.n_rows / rows.n_rows
+        sweeps = int(min(max(by_work, by_plain_fit, effort.min_sweeps), effort.max_sweeps))
+        return int(sweeps * assignment_share(rows.n_rows, k, d, rows.values_per_row))
+
+
+def search_centers(
+    rows: MemorySource,
+    centers: Floats,
+    rng: np.random.Generator,
+    max_sweeps: int,
+    genetic: bool = False,
+    on_improvement: OnImprovement | None = None,
+) -> Floats | None:
+    """Breathing k-means, then Hartigan's method or the genetic algorithm. Returns better centres (k, d), or None."""
+    search = LocalSearch(rows, rng, on_improvement)
+    start = search.start(centers)
+    if start.inertia == 0:
+        return None
+    try:
+        best = breathe(search, start, _BREATHING_PATIENCE, max_sweeps)
+        if genetic:
+            best = evolve(search, best, max_sweeps)
+        else:
+            best = search.run_hartigan(best, _HARTIGAN_ROUNDS, best.inertia * _HARTIGAN_GAIN)
+    except SearchStoppedError:
+        return None
+    return best.centers if best.inertia < start.inertia * (1 - _MIN_IMPROVEMENT) else None
+
+
+class KnownOptimumStrategy(Strategy):
+    """Starts from centres that are known to be optimal, so there is nothing to search for."""
+
+    def __init__(self, source: Source, optimum: Floats, options: Options, rng: np.random.Generator) -> None:
+        super().__init__(source, len(optimum), options, rng)
+        self.n_starts = 1
+        self._optimum = optimum
+
+    def seed(self, suggested: Floats | None) -> Floats:
+        return self._optimum
+
+    def search(self, plain: State, effort: SearchEffort, on_improvement: OnImprovement | None) -> State | None:
+        return None
+
+
+class SampleStrategy(Strategy):
+    """`effort="quick"`: seed and converge on a uniform sample, and then only label all the rows.
+
+    If the labelling shows that the sample missed some far rows, it trains once more, on a coreset.
+    """
+
+    _trained: State  # the best run on the sample
+    _sample_inertia: float  # of that run; it estimates the inertia of all the rows
+
+    def __init__(self, source: Source, k: int, options: Options, rng: np.random.Generator) -> None:
+        super().__init__(source, k, options, rng)
+        self.n_starts = 1  # the starts that `n_init` asks for are made on the sample
+
+    def seed(self, suggested: Floats | None) -> Floats:
+        return self._train(suggested, guide=None)
+
+    def converge(self, centers: Floats, show: ShowStep | None) -> State:
+        tally = self.source.sweep(centers, final=True)
+        if approximate_inertia(self.source, centers, tally) > _MAX_SAMPLE_OPTIMISM * self._sample_inertia:
+            centers = self._train(None, guide=centers)
+            tally = self.source.sweep(centers, final=True)
+        if show is not None:
+            show(centers, "start", None)
+        return replace(self._trained, centers=centers, tally=tally)
+
+    def _train(self, suggested: Floats | None, guide: Floats | None) -> Floats:
+        """The best centres of several starts on a sample, which is a coreset if there is a `guide`."""
+        assert self.effort.training_sample is not None
+        size = self.effort.training_sample.for_clusters(self.k)
+        rows = self.source.sample_if_large(size, self.k, self.rng, _SAMPLE_SLACK, guide)
+        seed_on_sample = fast_kmeans_plusplus if guide is None else kmeans_plusplus
+        best: Solution | None = None
+        for _ in range(self.options.n_starts):
+            if suggested is None and self.options.uses_kmeans_plusplus:
+                suggested = seed_on_sample(rows, self.k, self.rng)
+            state = self.converge_roughly(rows, super().seed(suggested), _TRAINING_GAIN)
+            suggested = None
+            solution = Solution.of(rows, state.centers, state.tally)
+            if best is None or solution.inertia < best.inertia:
+                best = solution
+                self._trained = state
+        assert best is not None
+        self._sample_inertia = best.inertia
+        return self.source.rounded(best.centers)  # now, so that finishing the fit needs no further sweep

@@ -1,0 +1,74 @@
+"""Running sums by cluster, updated from only the rows that change cluster.
+
+Late in a fit few rows move, so this is far cheaper than summing every row at every iteration. Subtracting rows leaves
+rounding errors behind; the kernel keeps track of them, and the sums are recomputed before the errors can matter.
+"""
+
+import numpy as np
+
+from kentroid.blocks.base import Block
+from kentroid.blocks.parts import round_up
+from kentroid.core.space import Space
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.kernels import sums
+from kentroid.kernels.screening import LabelBuffers
+
+_RECOMPUTE_ROWS = 1 << 18  # rows listed at a time when recomputing, which keeps the list at 2 MB
+_PART_SIZE = 4096  # moves in each part of a list that is built here
+
+
+class ClusterSums:
+    """The sums of a block's rows under one labelling. A label of -1 means no cluster, and all rows start so."""
+
+    def __init__(self, block: Block, space: Space, k: int) -> None:
+        self._block = block
+        self._space = space
+        self._set_table(np.zeros((k, round_up(block.d, 8) + sums.EXTRAS)))
+
+    def _set_table(self, table: Floats) -> None:
+        """Each line of the table holds a cluster's padded sum of rows, and then the kernel's `EXTRAS`."""
+        self._table = table = self._block.keep(table)
+        extras = table[:, -sums.EXTRAS :]
+        self._tally_arrays = (
+            table[:, : self._block.d],
+            extras[:, sums.COUNT],
+            extras[:, sums.WEIGHT],
+            extras[:, sums.SQUARES],
+        )
+
+    def reindex(self, origins: Indices) -> None:
+        """Make cluster `j` what cluster `origins[j]` was, or empty if that is -1."""
+        table = self._table[origins]
+        table[origins < 0] = 0
+        self._set_table(table)
+
+    def update(self, buffers: LabelBuffers, n_distances: int) -> Tally:
+        """Apply the moves that a screen recorded."""
+        self._block.apply_moves(self._table, self._space, buffers.labels, buffers.moves, buffers.counts, buffers.size)
+        return self._finish(buffers.labels, n_distances)
+
+    def update_rows(self, labels: Ints, rows: Indices, old_labels: Ints, n_distances: int) -> Tally:
+        """Move `rows` (m,) from their `old_labels` (m,) to the clusters that `labels` (n,) now gives them."""
+        self._move(labels, rows, old_labels)
+        return self._finish(labels, n_distances)
+
+    def _move(self, labels: Ints, rows: Indices, old_labels: Ints | int) -> None:
+        moves = np.empty((2, len(rows)), np.int32)
+        moves[0] = rows
+        moves[1] = old_labels
+        remaining = np.arange(len(rows), 0, -_PART_SIZE, dtype=np.int32)
+        self._block.apply_moves(self._table, self._space, labels, moves, np.minimum(remaining, _PART_SIZE), _PART_SIZE)
+
+    def _finish(self, labels: Ints, n_distances: int) -> Tally:
+        n_moved = sums.finish_sweep(self._table)
+        if n_moved < 0:  # the kernel asks for a recomputation by returning -1 - n_moved
+            n_moved = -1 - n_moved
+            self._recompute(labels)
+        return Tally(*self._tally_arrays, n_moved, n_distances)
+
+    def _recompute(self, labels: Ints) -> None:
+        self._table[:] = 0
+        for start in range(0, self._block.n, _RECOMPUTE_ROWS):
+            self._move(labels, np.arange(start, min(start + _RECOMPUTE_ROWS, self._block.n), dtype=np.int32), -1)
+        sums.finish_sweep(self._table)

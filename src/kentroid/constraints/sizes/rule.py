@@ -1,0 +1,82 @@
+"""The assignment rule for size limits, and its assigner. They need all the rows in one block."""
+
+import numpy as np
+
+from kentroid.blocks.assigner import Assigner
+from kentroid.blocks.base import Block
+from kentroid.blocks.sums import ClusterSums
+from kentroid.constraints.sizes.limits import tightened
+from kentroid.constraints.sizes.solver import FlowSolver
+from kentroid.core.space import Space
+from kentroid.core.tally import Tally
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.sources.rules import AssignmentRule
+
+
+class SizeLimitedAssigner(Assigner):
+    """Each sweep gives the cheapest assignment within `limits` (2, k), the lowest and highest numbers of rows.
+
+    Every row takes a place, even one of zero weight.
+    """
+
+    def __init__(self, block: Block, space: Space, limits: Indices) -> None:
+        super().__init__(block, space)
+        _check_weightless_rows(block, space)
+        self._limits = limits
+        self._start()
+
+    def _start(self) -> None:
+        self.solver = FlowSolver(self.block, self.space, self._limits)
+        self._sums = ClusterSums(self.block, self.space, self._limits.shape[1])
+        self._summed_labels = np.full(self.block.n, -1, np.int32)  # the labels that `_sums` reflects
+
+    def labels(self) -> Ints:
+        return self.solver.labels[: self.block.n]
+
+    def sweep(self, centers: Floats, final: bool = False) -> Tally:
+        assert len(centers) == self._limits.shape[1]
+        n_distances = self.solver.solve(centers)
+        labels = self.labels()
+        changed = np.flatnonzero(labels != self._summed_labels)
+        tally = self._sums.update_rows(labels, changed, self._summed_labels[changed], n_distances)
+        self._summed_labels[changed] = labels[changed]
+        return tally
+
+    def reindex(self, origins: Indices) -> None:
+        """The solver's state survives only a renumbering of clusters that all have the same limits."""
+        is_permutation = np.array_equal(np.sort(origins), np.arange(self._limits.shape[1]))
+        if is_permutation and not _differ_by_cluster(self._limits):
+            self.solver.permute(origins)
+            self._sums.reindex(origins)
+            self._summed_labels[:] = self.labels()
+        else:
+            self._start()
+
+
+class SizeLimited(AssignmentRule):
+    """Assigns `n` rows within `limits` (2, k). It serves one `MemorySource`, whose assigner it keeps for the search."""
+
+    assigner: SizeLimitedAssigner
+
+    def __init__(self, limits: Indices, n: int) -> None:
+        self.keeps_numbering = _differ_by_cluster(limits)
+        self.limits = tightened(limits, n)
+        # With lower limits, a far row may not be free to leave for an empty cluster, so relocating would never end.
+        self.allows_relocation = not self.limits[0].any()
+
+    def new_assigner(self, block: Block, space: Space) -> Assigner:
+        self.assigner = SizeLimitedAssigner(block, space, self.limits)
+        return self.assigner
+
+
+def _differ_by_cluster(limits: Indices) -> bool:
+    return bool((limits != limits[:, :1]).any())
+
+
+def _check_weightless_rows(block: Block, space: Space) -> None:
+    """Refuse NaN and infinity in rows of zero weight. The column statistics skip those, and so does the solver."""
+    if block.weights is not None and not block.weights.all():
+        squared = block.squared_distances(space.columns.mean[None], space.scale, np.zeros(block.n, np.int32))
+        finite = np.isfinite(squared)
+        if not finite.all():
+            block.raise_not_finite(int(finite.argmin()))

@@ -1,0 +1,1 @@
+"""Validating what callers pass in: arrays, sparse matrices, data frames, weights and centres."""

@@ -1,0 +1,1 @@
+"""Everything that imports Dask. It is optional, so nothing imports this package until it is needed."""
