@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kentroid import datasets as datasets
     from kentroid import plot as plot
-    from kentroid.analysis import cluster as cluster
-    from kentroid.analysis import load as load
     from kentroid.animation import animate as animate
     from kentroid.choice import choose_k as choose_k
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
     from kentroid.estimator import KMeans as KMeans
+    from kentroid.segments.pipeline import cluster as cluster
+    from kentroid.segments.segmenter import load as load
 
 __version__ = "0.1.0"
 
@@ -23,9 +23,9 @@ _HOMES = {
     "KMeans": "kentroid.estimator",
     "animate": "kentroid.animation",
     "choose_k": "kentroid.choice",
-    "cluster": "kentroid.analysis",
+    "cluster": "kentroid.segments.pipeline",
     "datasets": "kentroid.datasets",
-    "load": "kentroid.analysis",
+    "load": "kentroid.segments.segmenter",
     "plot": "kentroid.plot",
 }
 __all__ = list(_HOMES)

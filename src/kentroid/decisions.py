@@ -1,11 +1,12 @@
 """The record of each decision about a table, from which the terminal, the report, JSON and Python all print."""
 
 import shlex
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kentroid.errors import InputError
+from kentroid.errors import FitWarning, InputError
 
 Interface = Literal["python", "command"]
 
@@ -32,7 +33,7 @@ class Remedy:
 
 
 def _as_keyword(option: str, value: object) -> str:
-    return f"{option}=..." if value is ... else f"{option}={value!r}"
+    return f"the argument {option}" if value is ... else f"{option}={value!r}"
 
 
 def _as_flag(option: str, value: object) -> str:
@@ -41,6 +42,8 @@ def _as_flag(option: str, value: object) -> str:
         return flag
     if isinstance(value, list):
         value = ",".join(map(str, value)) or "none"
+    if isinstance(value, dict):
+        value = ",".join(f"{name}={item}" for name, item in value.items())
     word = shlex.quote(str(value))
     if word in (".", ","):
         word = f"'{word}'"  # so that it cannot be read as the sentence's punctuation
@@ -85,6 +88,20 @@ class Decision:
 
 def notes(decisions: Sequence[Decision], interface: Interface = "python", private: bool = False) -> list[str]:
     return [decision.text(interface, private) for decision in decisions]
+
+
+def decisions_json(decisions: Sequence[Decision]) -> dict[str, object]:
+    return {"notes": notes(decisions, "command"), "decisions": [decision.to_json() for decision in decisions]}
+
+
+class DataWarning(FitWarning):
+    """A decision that Python warns of. The command prints every decision anyway, and so ignores these."""
+
+
+def warn_of_set_aside(decisions: Sequence[Decision], also: Sequence[Decision] = ()) -> None:
+    """Warn the caller of a public function of the rows and values that were set aside."""
+    for decision in [*(decision for decision in decisions if decision.sets_aside), *also]:
+        warnings.warn(decision.text(), DataWarning, stacklevel=3)
 
 
 class OptionError(InputError):

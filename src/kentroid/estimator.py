@@ -266,7 +266,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the centres as plain JSON, for `kentroid.load` and `kentroid predict`."""
-        from kentroid.analysis.modelfile import save_model  # brings in Polars
+        from kentroid.segments.model_file import save_model
 
         save_model(path, self.model_, self._known_columns())
 

@@ -105,9 +105,6 @@ def _reporting(problem: str, remedy: str) -> Iterator[None]:
         raise InputError(f"{problem}: {error.strerror or error}. {remedy}") from error
 
 
-whole = atomic_write  # the former name, until its callers have moved
-
-
 def write_text(path: PathLike, text: str) -> None:
     """Write `text` as UTF-8, atomically."""
     with atomic_write(path) as draft:

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 
 from kentroid import fitted
 from kentroid.errors import InputError
+from kentroid.text import counted
 from kentroid.views.evidence import draw_convergence
 from kentroid.views.plane import Columns
 from kentroid.views.sampling import sample_rows
 from kentroid.views.scatter import draw_clusters, draw_points
-from kentroid.views.wording import counted
 
 if TYPE_CHECKING:
     from kentroid.estimator import KMeans

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import date, timedelta
 
 
 def counted(count: int, noun: str) -> str:
@@ -69,6 +70,14 @@ def rounded(value: float, spread: float = 0.0) -> str:
     decimals = max(0, 2 - math.floor(math.log10(size)))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def date_text(days: float) -> str:
+    """Days since 1970 as 2021-03-04, or "" for what is no date."""
+    try:
+        return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
+    except (OverflowError, ValueError):
+        return ""
 
 
 def folded(name: str) -> str:

@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 from kentroid.cli.main import main
-from kentroid.tables import reading
-from kentroid.tables import table as table_module
-from kentroid.tables.plan import Wishes, make_plan
-from kentroid.tables.reading import Reading
-from kentroid.tables.table import Table
+from kentroid.io import ReadOptions, Table, input_file, reader
+from kentroid.parsing import cache, sampling
+from kentroid.parsing.table import ParsedTable
+from kentroid.preprocessing.options import ColumnOptions
+from kentroid.preprocessing.plan import Plan
 
 
 @pytest.fixture(autouse=True)
@@ -23,11 +23,23 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    """Makes a small table take the road of a large one."""
-    monkeypatch.setattr(reading, "PIECE_CELLS", 300)
-    monkeypatch.setattr(reading, "PIECE_CHARACTERS", 1500)
-    monkeypatch.setattr(table_module, "_KEPT_CELLS", 0)
+def small_batches(monkeypatch):
+    """Makes a small table take the path of a large one."""
+    monkeypatch.setattr(reader, "BATCH_CELLS", 300)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 1500)
+    monkeypatch.setattr(input_file, "SNAPSHOT_BYTES", 0)
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 1)
+
+
+@pytest.fixture
+def small_sample(monkeypatch, small_batches):
+    monkeypatch.setattr(sampling, "MAX_ROWS", 500)
+
+
+@pytest.fixture(params=["one batch", "many batches"])
+def any_size(request):
+    if request.param == "many batches":
+        request.getfixturevalue("small_batches")
 
 
 @pytest.fixture
@@ -51,15 +63,22 @@ def command(monkeypatch, capsys):
 def inspect(tmp_path):
     """What `kentroid inspect --json` says of a file's content, a path or a frame; with the columns by name."""
 
-    def run(data, wishes=None, **options):
+    def run(data, **options):
         if isinstance(data, str | bytes):
             (tmp_path / "given.csv").write_bytes(data.encode() if isinstance(data, str) else data)
             data = tmp_path / "given.csv"
-        table = Table(data, Reading(**options))
-        found = make_plan(table, wishes or Wishes(), table.pieces()).to_json()
+        reading = {name: options.pop(name) for name in list(options) if hasattr(ReadOptions, name)}
+        table = Table(data, ReadOptions(**reading))
+        found = Plan(ParsedTable(table), ColumnOptions.resolve(table, **options)).to_json()
         columns = {column["name"]: column for column in found["columns"]}
-        used = [name for name, column in columns.items() if column["used"]]
-        return SimpleNamespace(rows=found["rows"], columns=columns, used=used, notes=" ".join(found["notes"]))
+        return SimpleNamespace(
+            rows=found["rows"],
+            columns=columns,
+            used=[name for name, column in columns.items() if column["used"]],
+            means={name: column["mean"] for name, column in columns.items()},
+            notes=" ".join(found["notes"]),
+            decisions={decision["code"]: decision for decision in found["decisions"]},
+        )
 
     return run
 

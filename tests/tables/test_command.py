@@ -8,9 +8,8 @@ import openpyxl
 import polars as pl
 import pytest
 
-from kentroid.analysis import points
-from kentroid.sources.store import RowStore
-from kentroid.tables import write
+from kentroid.engine import RowStore
+from kentroid.segments.result import Result
 
 FILES = ["clustered.csv", "model.json", "report.html"]
 
@@ -36,7 +35,7 @@ def test_the_demo_does_the_whole_job(command):
 def test_the_json_of_a_fit(fit, command, birds):
     found = fit("--json").json
     assert (found["rows"], found["k"], found["sizes"], found["converged"]) == (300, 3, [150, 100, 50], True)
-    assert found["centers"][2] == pytest.approx(birds[250:, 2:].mean().row(0))
+    assert found["centers"][2] == pytest.approx([1, 0, 0, *birds[250:, 2:].mean().row(0)])
     assert found["files"] == [str(Path("out", name)) for name in FILES]
     assert found["columns"] == command("inspect", "birds.csv", "--json").json["columns"]
     assert found["inertia"] == pytest.approx((pl.read_csv("out/clustered.csv")["distance"] ** 2).sum())
@@ -46,11 +45,11 @@ def test_inspect_shows_each_decision(fit, command):
     lines = [
         " ".join(line.split()) for line in command("inspect", "birds.csv", "--exclude", "bill,depth").out.splitlines()
     ]
-    assert "kind text 0 no: text" in lines
-    assert [line.split()[0] for line in lines if line.endswith("yes")] == ["mass"]
+    assert "tag number 0 150 no: a row number" in lines
+    assert [line.split()[0] for line in lines if line.endswith("yes")] == ["kind", "mass"]
 
 
-def test_the_output_keeps_every_cell(fit, birds, kinds, small_pieces):
+def test_the_output_keeps_every_cell(fit, birds, kinds, small_batches):
     notes = ['say "hi"', "a;b", "two\nlines", " padded ", "", "Zoë", "-5", "NA", "1e3", "+4,5"] * 30
     birds = birds.with_columns(cluster=pl.Series(notes), trend=-pl.col("bill"))
     text = birds.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
@@ -64,9 +63,9 @@ def test_the_output_keeps_every_cell(fit, birds, kinds, small_pieces):
 
 def test_a_row_with_no_usable_value_has_empty_cells(fit):
     with open("birds.csv", "a") as file:
-        file.write("0301,wren,NA,NA,NA\n0302,wren,38,18,3600\n")
+        file.write("0301,NA,NA,NA,NA\n0302,wren,38,18,3600\n")
     fit()
-    assert cells("out/clustered.csv")[-2] == ["0301", "wren", "NA", "NA", "NA", "", "", ""]
+    assert cells("out/clustered.csv")[-2] == ["0301", "NA", "NA", "NA", "NA", "", "", ""]
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "@SUM(A1)", "+A1", "-2+3*A1", "\t=A1"])
@@ -97,7 +96,7 @@ def test_a_workbook_comes_back_as_one(fit, birds, kinds):
     assert [row[-3] for row in written[1:]] == kinds.tolist()
 
 
-def test_parquet_and_json_lines_come_back_as_they_were(fit, birds, kinds, small_pieces):
+def test_parquet_and_json_lines_come_back_as_they_were(fit, birds, kinds, small_batches):
     birds = birds.with_columns(
         pl.col("kind").cast(pl.Categorical), pl.col("bill").cast(pl.Float32), more=pl.struct("tag")
     )
@@ -116,7 +115,7 @@ def test_parquet_and_json_lines_come_back_as_they_were(fit, birds, kinds, small_
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("vectors.npy", np.uint8), ("vectors.parquet", np.float32)])
-def test_vectors_are_used_as_they_are(fit, command, kinds, small_pieces, name, dtype):
+def test_vectors_are_used_as_they_are(fit, command, kinds, small_batches, name, dtype):
     X = (np.random.default_rng(0).random((300, 70)) * 5 + np.eye(70)[kinds] * 100).astype(dtype)
     np.save("vectors.npy", X)
     pl.DataFrame({"length": np.arange(300.0) ** 2, "embedding": X}).write_parquet("vectors.parquet")
@@ -132,13 +131,13 @@ def test_vectors_are_used_as_they_are(fit, command, kinds, small_pieces, name, d
 
 
 @pytest.mark.parametrize("options", [(), ("--weights", "depth"), ("--trim", "0.05")])
-def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_pieces, options, monkeypatch):
+def test_a_streamed_fit_gives_the_answer_of_one_in_memory(fit, small_batches, options, monkeypatch):
     whole = fit("--json", *options).json
     expected = pl.read_csv("out/clustered.csv")
-    stores = []
-    monkeypatch.setattr(points, "RowStore", lambda *given: stores.append(RowStore(*given)) or stores[-1])
+    stored, append = [], RowStore.append
+    monkeypatch.setattr(RowStore, "append", lambda store, X, *rest: stored.append(len(X)) or append(store, X, *rest))
     assert fit("--json", "--force", "--memory", "10kB", *options).json["inertia"] == pytest.approx(whole["inertia"])
-    assert stores[0].n_rows == 300
+    assert sum(stored) == 300
     assert pl.read_csv("out/clustered.csv").drop("distance").equals(expected.drop("distance"))
 
 
@@ -157,7 +156,7 @@ def test_trimmed_rows_are_the_outliers(fit):
     found = fit("--trim", "0.05", "--json").json
     written = pl.read_csv("out/clustered.csv")
     assert written.sort("distance")["outlier"].to_list() == [False] * 285 + [True] * 15
-    assert found["centers"][0] == pytest.approx(written.filter(cluster=0, outlier=False)[:, 2:5].mean().row(0))
+    assert found["centers"][0][3:] == pytest.approx(written.filter(cluster=0, outlier=False)[:, 2:5].mean().row(0))
 
 
 def test_size_limits_hold_also_with_a_wild_row(fit, birds):
@@ -186,13 +185,15 @@ def test_earlier_results_need_force_and_inputs_are_never_replaced(fit, command):
     assert sorted(path.name for path in Path("out").iterdir()) == FILES[:2]
 
 
-def test_an_input_that_changes_leaves_no_result(fit, small_pieces, monkeypatch):
-    def grow(table):
+def test_an_input_that_changes_leaves_no_result(fit, small_batches, monkeypatch):
+    write = Result.write
+
+    def grow_and_write(*arguments, **options):
         with open("birds.csv", "a") as file:
             file.write("0301,wren,38,18,3600\n")
-        return list(write.ADDED)
+        return write(*arguments, **options)
 
-    monkeypatch.setattr(write, "added_names", grow)
+    monkeypatch.setattr(Result, "write", grow_and_write)
     assert "changed while it was being read" in fit(status=2).err
     assert not list(Path("out").iterdir())
 
@@ -202,14 +203,16 @@ def test_an_input_that_changes_leaves_no_result(fit, small_pieces, monkeypatch):
     [
         (["-k", "0"], "-k must be"),
         (["-k", "301"], "300 usable rows"),
-        (["--scale", "log"], "--scale must be"),
+        (["--scale", "log"], "--scale zscore"),
         (["--columns", "beak"], "no such column"),
-        (["--exclude", "bill,depth,mass"], "no column of numbers"),
+        (["--exclude", "kind,bill,depth,mass"], "no column to cluster on"),
         (["--memory", "10kB", "--size-max", "200"], "all the rows in memory"),
         (["--memory", "4"], "with its unit"),
         (["--effort", "some"], "effort"),
         (["--size-min", "few"], "--size-min must be"),
-        (["--missing", "x"], "--missing takes"),
+        (["--missing", "x"], "--missing=-999,-1"),
+        (["--column-weights", "bill"], "as in Spend=2"),
+        (["--id", "tag", "--exclude", "tag"], "is excluded"),
         (["--encoding", "rune"], "not known"),
         (["absent.csv"], "Cannot read absent.csv"),
         (["-o", "birds.csv"], "birds.csv"),

@@ -1,16 +1,23 @@
 import json
+import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
-from kentroid import FitWarning, InputError, KMeans, datasets
-from kentroid.analysis import cluster, load
+from kentroid import FitWarning, InputError, KMeans, cluster, datasets, load
 
-VERSION_1 = Path(__file__).with_name("model-version-1.json")
+VERSION_1 = Path(__file__).with_name("version-1") / "small.json"
+LABELS_OF_VERSION_1 = json.loads(VERSION_1.with_name("labels.json").read_text())
 MEASURES = ["bill", "depth", "mass"]
-pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_warnings(request):
+    if not request.node.get_closest_marker("filterwarnings"):
+        warnings.simplefilter("error")
 
 
 def test_a_file_of_version_1_is_read_for_good():
@@ -21,7 +28,35 @@ def test_a_file_of_version_1_is_read_for_good():
         {"spend": 3000, "plan": "free", "joined": None},
         {"spend": None, "plan": None, "joined": None},
     ]
-    assert load(VERSION_1).predict(rows).tolist() == [0, 1, 2, 1, -1]
+    with pytest.warns(FitWarning, match="1 row with no usable value"):
+        assert load(VERSION_1).predict(rows).tolist() == [0, 1, 2, 1, -1]
+
+
+@pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+@pytest.mark.parametrize("name", LABELS_OF_VERSION_1)
+def test_files_that_the_first_release_saved_give_the_labels_that_it_gave(name):
+    """The rows hold missing codes, percent signs, values beyond the fences, "5+", "None" and unknown texts."""
+    rows, labels = VERSION_1.with_name(LABELS_OF_VERSION_1[name]["rows"]), LABELS_OF_VERSION_1[name]["labels"]
+    model = load(VERSION_1.with_name(f"{name}.json"))
+    assert model.predict(rows).tolist() == labels
+    model.save("again.json")
+    assert json.loads(Path("again.json").read_text())["version"] == 2
+    assert load("again.json").predict(rows).tolist() == labels
+
+
+@pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+def test_new_rows_are_read_as_the_fitted_ones_were(kinds):
+    claims = np.where(kinds == 0, "-", (kinds * 1000 + np.arange(300) % 7 * 9).astype(str))
+    result = cluster({"claims": claims, "share": 20.0 + 30 * kinds + np.arange(300) % 5}, 3)
+    assert result.predict({"claims": ["-", None, None], "share": [None, "51%", "82%"]}).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("container", [lambda X: X, lambda X: pl.DataFrame(X).to_arrow()])
+def test_no_model_holds_training_rows(container):
+    X = container(np.random.default_rng(0).normal(size=(20_000, 3)))
+    cluster(X, 3).save("model.json")
+    assert Path("model.json").stat().st_size < 4000
+    assert len(pickle.dumps(load("model.json"))) < 4000
 
 
 @pytest.mark.parametrize("columns", [None, ["Region", "Joined", "Age"]])
@@ -50,7 +85,7 @@ def test_the_estimator_saves_the_same_format(birds, command, options, named):
 
 
 def test_data_with_no_names_is_matched_by_position(birds, kinds):
-    result = cluster(birds, 3)
+    result = cluster(birds, 3, MEASURES)
     birds.write_csv("bare.csv", include_header=False)
     np.save("bare.npy", birds[MEASURES].to_numpy())
     for data in ("bare.csv", "bare.npy", birds[MEASURES].to_numpy()):
@@ -77,13 +112,13 @@ def test_one_segment_of_the_old_rows_raises_no_alarm(kinds):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer"),
+        ({"version": 3}, "newer"),
         ({"format": "other"}, "not a Kentroid model"),
         ({"centers": [[1, 2, 3, 4], [1, 2]]}, "damaged"),
-        ({"centers": [[1, 2, 3, float("nan")]] * 3}, "'centers' is not valid"),
+        ({"centers": [[1, 2, 3, float("nan")]] * 3}, "damaged"),
         ({"centers": [[1, 2, 3]] * 3}, "3 coordinates"),
-        ({"reach": [1]}, "'reach' is not valid"),
-        ({"features": [{"kind": "number"}]}, "'width' of feature 1 is missing"),
+        ({"reach": [1]}, "must have 3 entries"),
+        ({"features": [{"kind": "number"}]}, "missing required field `name`"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(change, message):

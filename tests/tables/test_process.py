@@ -51,16 +51,16 @@ def test_heavy_libraries_stay_unloaded(earlier, arguments, unwanted):
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_kill_while_writing_spares_the_earlier_result(earlier, name):
-    kill = f"lambda recipe: (os.kill(os.getpid(), {getattr(signal, name)}), time.sleep(5))"
-    setup = "import os, signal, time, kentroid.analysis.modelfile as m; signal.signal(2, signal.default_int_handler)"
-    assert run(FIT, f"{setup}; m.to_json = {kill}").returncode != 0
+    kill = f"lambda model: (os.kill(os.getpid(), {getattr(signal, name)}), time.sleep(5))"
+    setup = "import os, signal, time, kentroid.segments.model_file as m; signal.signal(2, signal.default_int_handler)"
+    assert run(FIT, f"{setup}; m.ModelFile.to_json = {kill}").returncode != 0
     assert earlier("[!.]*" if name == "SIGKILL" else "*")
 
 
 @posix
 def test_a_full_disk_spares_the_earlier_result(earlier):
     done = run(FIT, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))")
-    assert (done.returncode, "Cannot write out/report.html" in done.stderr) == (2, True)
+    assert (done.returncode, "Cannot write out/" in done.stderr) == (2, True)
     assert earlier()
 
 

@@ -8,11 +8,11 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
-from kentroid import InputError
-from kentroid.analysis import cluster
-from kentroid.analysis.verdicts import adjusted_rand
+from kentroid import InputError, cluster
+from kentroid.explaining.verdicts import adjusted_rand
 
 MEASURES = ["bill", "depth", "mass"]
+pytestmark = pytest.mark.filterwarnings("ignore::kentroid.decisions.DataWarning")
 
 
 class Bird:
@@ -57,13 +57,20 @@ def test_groups_and_summary_of_a_pandas_frame(birds):
     assert result.summary().loc[1, "mass"] == pytest.approx(frame["mass"][150:250].mean())
 
 
+def test_the_table_is_the_given_rows_with_their_labels(birds, kinds):
+    frame = birds.to_pandas().set_index("tag")
+    table = cluster(frame, 3).table()
+    pd.testing.assert_frame_equal(table[frame.columns], frame)
+    assert table["cluster"].tolist() == kinds.tolist()
+
+
 def test_groups_of_a_file(birds):
     birds.write_csv("birds.csv")
     assert cluster("birds.csv", 3).groups()[2].rows() == birds[250:].rows()
 
 
 def test_segments_are_explained(birds):
-    findings = cluster(birds, 3).findings
+    findings = cluster(birds, 3, MEASURES).findings
     tern = findings.segments[1]
     assert set(tern.name.lower().split(", ")) == {"high mass", "low depth"}
     assert "kind is tern in 100% of its rows, against 33% overall" in tern.traits
@@ -113,7 +120,7 @@ def test_a_tiny_cluster_of_a_large_table_is_described():
 
 
 def test_findings_follow_the_labels_of_size_limits(birds):
-    for name in MEASURES:
+    for name in ["kind", *MEASURES]:
         birds[0, name] = None
     result = cluster(birds, 3, size_max=100)
     assert result.sizes.tolist() == [100, 100, 99]

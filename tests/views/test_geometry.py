@@ -9,12 +9,13 @@ from matplotlib.colors import to_rgb
 from matplotlib.path import Path
 
 from kentroid import InputError
+from kentroid.text import shortened
 from kentroid.views import palette
 from kentroid.views.axis import date_marks, logarithmic_marks, measured_marks, padded, round_marks
 from kentroid.views.curve import Curve
 from kentroid.views.plane import Chart, Cloud, Plane
 from kentroid.views.regions import regions
-from kentroid.views.wording import percent, shorten
+from kentroid.views.wording import percent
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 
@@ -131,13 +132,13 @@ def test_forty_clusters_all_look_different():
 @quick
 @given(st.text(max_size=80), st.integers(10, 60))
 def test_shortened_names_are_one_short_line(text, width):
-    short = shorten(text, width)
+    short = shortened(text, width)
     assert len(short) <= width
     assert short.isprintable()
 
 
 def test_shortening_keeps_both_ends():
-    assert shorten("Spending on food in the year 2024", 20) == "Spending on f…r 2024"
+    assert shortened("Spending on food in the year 2024", 20) == "Spending on f…r 2024"
 
 
 def test_percentages_are_never_rounded_to_none_or_all():

@@ -9,8 +9,7 @@ import pytest
 from matplotlib.colors import to_rgb
 from views.looking import HOSTILE, blobs, dots, fits, stars, words
 
-from kentroid import InputError, datasets, plot
-from kentroid.analysis import cluster
+from kentroid import InputError, cluster, datasets, plot
 from kentroid.choice import choose_k
 from kentroid.views import palette
 
@@ -66,7 +65,7 @@ def test_the_report_of_very_many_segments_stays_small(tmp_path):
 
 def test_the_report_carries_a_bounded_part_of_the_table(tmp_path):
     table = blobs(3, ["a", "b"], rows=20_000).with_columns(name=pl.format("person-{}", pl.int_range(pl.len())))
-    html = report_of(cluster(table, k=3), tmp_path)
+    html = report_of(cluster(table, k=3, id="name"), tmp_path)
     assert 0 < html.count("person-") < 100
     assert "of the 20,000 rows" in html
     assert len(html) < 300_000
@@ -138,7 +137,7 @@ def test_a_wild_row_does_not_squeeze_the_others_into_a_corner():
     result = cluster(np.vstack([datasets.uniform(200), [1e6, 1e6]]), k=3)
     (film,) = result.animate().films
     assert np.ptp(film.spots, axis=0).min() > 0.5
-    assert film.note == "Too far out to draw: 1 outlier."
+    assert film.note.startswith("Too far out to draw: 1 outlier.")
     assert "Beyond the edge: 1 outlier." in words(result.plot())
     mild = cluster(np.vstack([datasets.uniform(200), [125, 125]]), k=3, trim=0.005)
     assert mild.outliers[-1]

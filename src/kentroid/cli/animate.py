@@ -8,11 +8,12 @@ from typer import Argument, Option
 
 from kentroid.cli import flags
 from kentroid.cli.terminal import bullets, compile_notice, say
+from kentroid.decisions import notes
 from kentroid.errors import FitWarning, InputError
 from kentroid.files import refuse_inputs
 
 if TYPE_CHECKING:
-    from kentroid.analysis import Result
+    from kentroid.segments.result import Result
 
 _EXAMPLES = "uniform (the default), boxes, bad-start, unscaled, outlier, rings or no-structure."
 
@@ -59,7 +60,7 @@ def animate(
     # The captions tell of empty clusters and early stops.
     with compile_notice(), warnings.catch_warnings(action="ignore", category=FitWarning):
         if source is not None:
-            result = _fit(source, preparing, reading, lessons.TEXTBOOK | options | {"random_state": seed})
+            result = _fit(source, preparing, reading, lessons.TEXTBOOK | options | {"seed": seed})
             animation = result.animate(columns=drawn, seconds=seconds)
         elif any((columns, exclude, scale != "auto", missing, *reading)):
             raise InputError("Options such as --columns and --scale are for a file. Name one, or leave them out.")
@@ -80,18 +81,15 @@ def _check_output(output: str, source: str | None, seconds: float, force: bool) 
 
 
 def _fit(source: str, preparing: tuple[Any, ...], reading: tuple[Any, ...], options: dict[str, Any]) -> "Result":
-    from kentroid.analysis import Result
-    from kentroid.analysis.training import train
-    from kentroid.core.options import Options
-    from kentroid.tables.reading import Reading
-    from kentroid.tables.table import Table
+    from kentroid.segments.pipeline import cluster
 
-    table = Table([Path(source)], Reading(*reading))
+    table = flags.open_table([source], *reading)
     if "n_clusters" not in options:
         raise InputError(
             f"Say how many clusters to look for, as in -k 3. `kentroid fit {source}` can suggest a number."
         )
-    result = Result(train(table, flags.wishes(*preparing), Options(**options, history=True)), None, False)
-    for line in bullets("Decisions about the data", result.notes)[1:]:
+    k = options.pop("n_clusters")
+    result = cluster(table, k, history=True, **flags.column_arguments(*preparing), **options)
+    for line in bullets("Decisions about the data", notes(result.decisions, "command"))[1:]:
         say(line)
     return result

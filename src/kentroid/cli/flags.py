@@ -1,47 +1,85 @@
 """The arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from kentroid.errors import InputError
 
 if TYPE_CHECKING:
-    from kentroid.tables.plan import Wishes
+    from kentroid.io import Table
 
 Files = Annotated[
     list[str],
-    Argument(metavar="FILE...", help="CSV, TSV, XLSX, Parquet, JSON Lines or .npy; - reads standard input."),
+    Argument(
+        metavar="FILE...",
+        help="CSV, TSV, XLSX, Parquet (or a folder), JSON Lines or .npy; - reads standard input.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "--n_jobs", metavar="N", help="Threads; by default, one for each CPU.")]
 Memory = Annotated[str | None, Option(metavar="SIZE", help="Stay within this, such as 2GB, by keeping rows on disk.")]
 
-Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Cluster on just these columns.")]
-Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Cluster on just these columns. A name may hold commas, and the flag may be repeated."),
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Leave these columns out of the fit, the report and the model.")
+]
 Scale = Annotated[str, Option(metavar="HOW", help="auto, zscore, minmax or none.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds each row's weight.")]
-Missing = Annotated[str | None, Option(metavar="N,N", help="Numbers that stand for a gap, or the word none.")]
+Missing = Annotated[str | None, Option(metavar="N,N", help="Numbers that stand for a missing value, or the word none.")]
+Id = Annotated[str | None, Option(metavar="COLUMN", help="The column that names a row in the report.")]
+ColumnWeights = Annotated[
+    list[str] | None,
+    Option(
+        "--column-weights", "--column_weights", metavar="A=2,B=0.5", help="How much say columns have; 1 by default."
+    ),
+]
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
 Header = Annotated[int | None, Option(metavar="LINE", help="The header's line, from 1; 0 if there is none.")]
-Separator = Annotated[str | None, Option(metavar="CHARACTER", help="What parts the cells, or the word tab.")]
+Separator = Annotated[str | None, Option(metavar="CHARACTER", help="The delimiter between cells, or the word tab.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as utf-8 or cp1252.")]
 Dates = Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates such as 01/02/2024.")]
 KeepTotals = Annotated[bool, Option("--keep-totals", help="Read rows of totals and footnotes as data.")]
 
 
-def wishes(
-    columns: list[str] | None, exclude: list[str] | None, scale: str, weights: str | None, missing: str | None
-) -> "Wishes":
-    from kentroid.tables.plan import Wishes
+def open_table(files: list[str], *reading: Any) -> "Table":
+    """`reading` is the fields of `ReadOptions`, in order."""
+    from kentroid.io import ReadOptions, Table
 
-    try:
-        codes = None if missing is None else [float(code) for code in missing.split(",") if code.lower() != "none"]
-    except ValueError:
-        raise InputError(
-            f"--missing takes numbers, as in --missing=-999,-1, or the word none; not {missing!r}."
-        ) from None
-    return Wishes(columns or (), exclude or (), scale, weights, codes)
+    return Table(list(map(Path, files)), ReadOptions(*reading))
+
+
+def column_arguments(
+    columns: list[str] | None,
+    exclude: list[str] | None,
+    scale: str,
+    weights: str | None,
+    missing: str | None,
+    id: str | None = None,
+    column_weights: list[str] | None = None,
+) -> dict[str, Any]:
+    """The flags that concern columns, as `cluster` takes them."""
+    return {
+        "columns": columns,
+        "exclude": exclude,
+        "scale": scale,
+        "weights": weights,
+        "missing": None if missing is None else [code for code in missing.split(",") if code.lower() != "none"],
+        "id": id,
+        "column_weights": _column_weights(",".join(column_weights)) if column_weights else None,
+    }
+
+
+def _column_weights(text: str) -> dict[str, float]:
+    pair = r"(.+?)=\s*(\d+\.?\d*|\.\d+)\s*(?:,|$)"
+    if re.sub(pair, "", text):
+        raise InputError(f"--column-weights takes names and numbers, as in Spend=2,Age=0.5; not {text!r}.")
+    return {name.strip(): float(weight) for name, weight in re.findall(pair, text)}

@@ -1,9 +1,8 @@
 """`kentroid inspect`: how a table is read, and what a fit would do with each column."""
 
-from pathlib import Path
-
 from kentroid.cli import flags
 from kentroid.cli.terminal import bullets, grid, print_json, progress
+from kentroid.text import counted, rounded, shortened
 
 
 def inspect(
@@ -14,6 +13,8 @@ def inspect(
     scale: flags.Scale = "auto",
     weights: flags.Weights = None,
     missing: flags.Missing = None,
+    id: flags.Id = None,
+    column_weights: flags.ColumnWeights = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
     separator: flags.Separator = None,
@@ -23,21 +24,21 @@ def inspect(
     keep_totals: flags.KeepTotals = False,
 ) -> None:
     """Show how a table is read, and what fit would do with each column."""
-    from kentroid.tables.plan import make_plan
-    from kentroid.tables.reading import Reading
-    from kentroid.tables.table import Table, reported
-    from kentroid.tables.words import counted, figure, shortened
+    from kentroid.parsing.table import ParsedTable
+    from kentroid.preprocessing.options import ColumnOptions
+    from kentroid.preprocessing.plan import Plan
 
-    wishes = flags.wishes(columns, exclude, scale, weights, missing)
-    table = Table(list(map(Path, files)), Reading(sheet, header, separator, decimal, encoding, dates, keep_totals))
+    table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
+    arguments = flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights)
+    options = ColumnOptions.resolve(table, **arguments)
     with progress() as report:
-        fields = make_plan(table, wishes, reported(table.pieces(), "Reading", None, report)).to_json()
+        fields = Plan(ParsedTable(table, options.needed, report), options).to_json()
     if as_json:
         print_json(fields)
         return
     rows = [["column", "kind", "missing", "mean", "used"]]
     for column in fields["columns"]:
-        mean = "" if column["mean"] is None else figure(column["mean"])
+        mean = "" if column["mean"] is None else rounded(column["mean"])
         used = "yes" if column["used"] else f"no: {column['reason']}"
         rows.append([shortened(column["name"], 40), column["kind"], f"{column['missing']:,}", mean, used])
     title = f"{shortened(table.name)}: {counted(fields['rows'], 'row')}, {counted(len(rows) - 1, 'column')}"

@@ -15,6 +15,7 @@ from kentroid.cli.fit import demo, fit
 from kentroid.cli.inspect import inspect
 from kentroid.cli.predict import predict
 from kentroid.cli.terminal import say
+from kentroid.decisions import DataWarning, OptionError
 from kentroid.errors import InputError
 
 app = typer.Typer(
@@ -50,12 +51,15 @@ def main() -> None:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
     warnings.showwarning = _show_warning
+    warnings.simplefilter("ignore", DataWarning)
     try:
         try:
             app(prog_name="kentroid")
         finally:
             gc.freeze()  # or Python would spend a tenth of a short run on freeing its modules one by one
             sys.stdout.flush()
+    except OptionError as error:
+        _fail(error.text("command"), 2)
     except InputError as error:
         _fail(str(error), 2)
     except MemoryError:

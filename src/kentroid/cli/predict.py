@@ -7,7 +7,11 @@ from typer import Argument, Option
 
 from kentroid.cli import flags
 from kentroid.cli.terminal import bullets, compile_notice, grid, print_json, progress, say
-from kentroid.files import refuse_earlier, refuse_inputs, whole
+from kentroid.decisions import notes
+from kentroid.files import atomic_write, refuse_earlier, refuse_inputs
+from kentroid.text import counted, shortened
+
+_LISTED_SEGMENTS = 20
 
 
 def predict(
@@ -28,32 +32,38 @@ def predict(
     n_jobs: flags.Jobs = None,
 ) -> None:
     """Label new rows with a saved model."""
-    from kentroid.analysis.segmenter import load
-    from kentroid.tables.reading import Reading
-    from kentroid.tables.table import Table
-    from kentroid.tables.words import counted, shortened
-    from kentroid.tables.write import check_suffix, write_table
+    from kentroid.io import check_output
+    from kentroid.segments.model_file import read_model
+    from kentroid.segments.prediction import predict_table
 
-    check_suffix(output)
-    segmenter = load(model)
-    table = Table(list(map(Path, files)), Reading(sheet, header, separator, decimal, encoding, dates, keep_totals))
+    saved = read_model(model)
+    table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
     refuse_inputs([output], [model, *table.paths])
     refuse_earlier([output], force)
-    with compile_notice(), progress() as report, whole(output) as draft:
-        drift, pieces = segmenter.label(table, n_jobs, report)
-        write_table(draft, table, ((done.piece, done.frame()) for done in pieces), table.headings)
-    warnings, notes, sizes = drift.warnings(), table.notes() + drift.notes(), drift.sizes.tolist()
-    for warning in warnings:
+    check_output(output, table)
+    with compile_notice(), progress() as report, atomic_write(output) as draft:
+        prediction = predict_table(saved, table, n_jobs, report)
+        assignments = prediction.assignments
+        prediction.decisions.extend(assignments.table.write(draft, assignments.frames()))
+    fields = prediction.to_json()
+    for warning in fields["warnings"]:
         say(f"Warning: {warning}")
     if as_json:
-        counts = {"rows": drift.rows, "k": segmenter.k, "sizes": sizes, "outliers": drift.outliers}
-        print_json({**counts, "warnings": warnings, "notes": warnings + notes, "files": [str(output)]})
+        print_json(fields | {"files": [str(output)]})
         return
-    names = segmenter.names or [""] * segmenter.k
+    lines = [f"{shortened(table.name)}: {counted(fields['rows'], 'row')}, {counted(fields['outliers'], 'outlier')}", ""]
+    lines += _segments(fields["sizes"], saved.names)
+    lines += bullets("Decisions about the data", notes(prediction.decisions, "command"))
+    show = print if output.is_file() and output.parent != Path("/dev") else say  # standard output may hold the table
+    show("\n".join([*lines, "", f"Wrote {output}."]))
+
+
+def _segments(sizes: list[int], names: tuple[str, ...] | None) -> list[str]:
     rows = [
-        [str(cluster), counted(size, "row"), shortened(names[cluster], 90)] for cluster, size in enumerate(sizes[:20])
+        [str(cluster), counted(size, "row"), shortened(names[cluster], 90) if names else ""]
+        for cluster, size in enumerate(sizes[:_LISTED_SEGMENTS])
     ]
-    lines = [f"{shortened(table.name)}: {counted(drift.rows, 'row')}, {counted(drift.outliers, 'outlier')}", ""]
-    lines += grid(rows, (2,)) + [f"  and {len(sizes) - 20:,} more segments"] * (len(sizes) > 20)
-    text = "\n".join([*lines, *bullets("Decisions about the data", notes), "", f"Wrote {output}."])
-    (print if output.is_file() and output.parent != Path("/dev") else say)(text)
+    lines = grid(rows, (2,))
+    if len(sizes) > _LISTED_SEGMENTS:
+        lines.append(f"  and {len(sizes) - _LISTED_SEGMENTS:,} more segments")
+    return lines

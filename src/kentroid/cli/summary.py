@@ -1,13 +1,14 @@
 """A result, as text for the terminal."""
 
 from kentroid.cli.terminal import bullets, grid, paragraph
-from kentroid.core.findings import Findings
-from kentroid.tables.words import counted, joined, shortened
+from kentroid.decisions import Decision, notes
+from kentroid.text import counted, joined, shortened
+from kentroid.views.findings import Findings
 
 _SEGMENTS, _ACROSS, _COLUMNS, _OTHER_COLUMNS = 20, 8, 12, 4
 
 
-def summary(findings: Findings) -> str:
+def summary(findings: Findings, decisions: list[Decision]) -> str:
     labelled = findings.rows - findings.unlabelled
     lines = [f"{shortened(findings.title)}: {counted(len(findings.segments), 'segment')} in {counted(labelled, 'row')}"]
     lines += [*_segments(findings), *_typical_values(findings), ""] if len(findings.segments) > 1 else [""]
@@ -32,7 +33,7 @@ def summary(findings: Findings) -> str:
                 "Outliers    ",
             )
         )
-    return "\n".join(lines + bullets("Decisions about the data", findings.notes))
+    return "\n".join(lines + bullets("Decisions about the data", notes(decisions, "command")))
 
 
 def _segments(findings: Findings) -> list[str]:

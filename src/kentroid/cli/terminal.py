@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
-from unicodedata import east_asian_width
+
+from kentroid.text import display_width
 
 if TYPE_CHECKING:
-    from kentroid.tables.table import Report
+    from kentroid.parsing.table import Progress as Report
 
 _QUIET_SECONDS = 2.0  # work that is done sooner leaves no line in a log
 
@@ -38,17 +39,13 @@ def bullets(title: str, items: Sequence[str]) -> list[str]:
 
 def grid(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """Rows in aligned columns: those in `left` to the left, and the others to the right."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
 
     def padded(i: int, cell: str) -> str:
-        space = " " * (widths[i] - _width(cell))
+        space = " " * (widths[i] - display_width(cell))
         return cell + space if i in left else space + cell
 
     return ["  " + "  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
-
-
-def _width(text: str) -> int:
-    return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
 
 
 @contextmanager

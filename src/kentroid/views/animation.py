@@ -13,16 +13,16 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.findings import Findings
 from kentroid.core.steps import Step
 from kentroid.errors import InputError
-from kentroid.files import PathLike, whole, write_text
+from kentroid.files import PathLike, atomic_write, write_text
+from kentroid.text import counted
 from kentroid.views.atlas import SegmentMap
 from kentroid.views.axis import Floats
 from kentroid.views.film import Film, Run
+from kentroid.views.findings import Findings
 from kentroid.views.plane import Cloud, Columns
 from kentroid.views.player import render_player
-from kentroid.views.wording import counted
 
 SIGNATURE = "Kentroid animation"  # near the start of each file, to tell ours from the user's own
 LAST_FRAME_HOLD = 5  # frames' worth of time, to read why it stopped before a GIF starts again
@@ -77,7 +77,7 @@ class Animation:
         )
         pause = round(1000 * self.seconds)
         pauses = [pause] * len(rest) + [pause * LAST_FRAME_HOLD]
-        with whole(path) as draft:
+        with atomic_write(path) as draft:
             first.save(
                 draft,
                 "GIF",
@@ -99,7 +99,7 @@ class Animation:
         paths = [folder / f"frame-{number:03}.png" for number in range(1, len(self) + 1)]
         with ExitStack() as drafts:
             for path, still in zip(paths, stills(self.films, self.lesson), strict=True):
-                still.save(drafts.enter_context(whole(path)), "PNG", pnginfo=signed, compress_level=3)
+                still.save(drafts.enter_context(atomic_write(path)), "PNG", pnginfo=signed, compress_level=3)
         for earlier in set(files_at(folder)) - set(paths):  # a longer run's last frames would pass for this one's
             if is_signed(earlier):
                 earlier.unlink()
@@ -163,18 +163,22 @@ def animate_findings(
     fit: Recorded,
     path: PathLike | None = None,
     *,
-    assign: Callable[[Floats, Floats], NDArray[np.int32]],
+    assign: Callable[[Floats], NDArray[np.int32]],
+    measure: Callable[[Floats], Floats],
     columns: Columns = None,
     seconds: float = 0.5,
 ) -> Animation:
-    """Animate a fit to a table's prepared rows. `assign(centers, points)` gives the engine's labels."""
+    """Animate a fit to a table's prepared rows.
+
+    For a step's centres, `assign` labels the sample, and `measure` places them.
+    """
     assert fit.history is not None
     inside = SegmentMap.of(findings, columns).inside
     cloud = Cloud.of(findings).only(inside)
     if beyond := int((~inside).sum()):
         total = len(cloud.points) if cloud.total == len(inside) else cloud.total
         cloud = replace(cloud, total=total, remark=f"Too far out to draw: {counted(beyond, 'outlier')}.")
-    run = Run(cloud, fit.history, fit.converged, lambda centers: assign(centers, cloud.points))
+    run = Run(cloud, fit.history, fit.converged, lambda centers: assign(centers)[inside], measure)
     run = replace(run, trimmed=fit.outliers is not None)
     animation = Animation([Film.of(run, columns)], seconds)
     if path is not None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.findings import Findings
+from kentroid.text import counted
 from kentroid.views.axis import Floats
+from kentroid.views.findings import Findings
 from kentroid.views.plane import Chart, Cloud, Columns, Plane
-from kentroid.views.wording import counted
 
 ROOM = 0.3  # how far the frame may grow on each side to take in an outlier, as a share of its size
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from kentroid.core.steps import Step
 from kentroid.errors import InputError
+from kentroid.text import counted
 from kentroid.views.axis import Floats
 from kentroid.views.plane import Chart, Cloud, Columns, Plane
 from kentroid.views.regions import regions
-from kentroid.views.wording import counted
 
 MOST_CLUSTERS = 256
 FIRST_STEPS, LAST_STEPS = 70, 30  # of a longer run, the middle is skipped, and a caption says so
@@ -75,7 +75,7 @@ class Film:
         chart = Chart.of(run.cloud, plane, np.vstack([*room, *(run.measure(run.steps[at].centers) for at in shown)]))
         scenes = list(_scenes(run, shown, chart))
         notes = [plane.note, run.cloud.note]
-        if len(set(plane.columns)) < len(run.cloud.names) and k > 1:
+        if (len(set(plane.columns)) < len(run.cloud.names) or run.cloud.projection is not None) and k > 1:
             notes.append("A point's nearest centre may not look nearest here.")
         if run.trimmed:
             notes.append("The farthest points are trimmed: they pull on no centre.")
@@ -90,7 +90,7 @@ class Film:
 def _scenes(run: Run, shown: list[int], chart: Chart) -> Iterator[Scene]:
     needed = {*shown, *(max(at - 1, 0) for at in shown)}
     labels = {at: run.assign(run.steps[at].centers) for at in needed}
-    flat = len(run.cloud.names) == len(set(chart.plane.columns)) == 2
+    flat = len(run.cloud.names) == len(set(chart.plane.columns)) == 2 and run.cloud.projection is None
     low, high = np.array([chart.x.low, chart.y.low]), np.array([chart.x.high, chart.y.high])
     for at in shown:
         centers = run.measure(run.steps[at].centers)

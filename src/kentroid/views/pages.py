@@ -5,6 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from kentroid.text import counted, shortened
 from kentroid.views import palette, wording
 
 _OPTION = re.compile(
@@ -22,9 +23,9 @@ def _environment() -> Environment:
     environment.globals["palette"] = palette
     environment.filters.update(
         cell=wording.cell,
-        counted=wording.counted,
+        counted=counted,
         percent=wording.percent,
-        shorten=wording.shorten,
+        shorten=shortened,
         thousands="{:,}".format,
         figure=wording.figure,
         around_options=_OPTION.split,

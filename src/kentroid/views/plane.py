@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.findings import Findings
 from kentroid.errors import InputError
+from kentroid.text import shortened
 from kentroid.views.axis import Axis, Floats, logarithmic_marks, measured_marks, padded, round_marks
-from kentroid.views.wording import percent, shorten
+from kentroid.views.findings import Findings
+from kentroid.views.wording import percent
 
 Columns = Sequence[str | int] | str | int | None
 
@@ -27,6 +28,8 @@ class Cloud:
     logarithmic: tuple[bool, ...] = ()  # d flags, or none
     remark: str = ""  # anything else that the picture should say
     dated: frozenset[str] = frozenset()  # the names of columns whose values are days since 1970
+    projection: Floats | None = None  # (d, m): distances are measured after it
+    place: tuple[int, int] | None = None  # the columns of longitude and latitude
 
     @classmethod
     def of(cls, findings: Findings) -> Cloud:
@@ -34,6 +37,7 @@ class Cloud:
         total = findings.rows - findings.unlabelled
         dated = frozenset(column.name for column in findings.columns if column.kind == "date")
         cloud = cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
+        cloud = replace(cloud, projection=sample.projection, place=sample.place)
         return cloud.as_directions() if sample.cosine else cloud
 
     def as_directions(self) -> Cloud:
@@ -69,10 +73,11 @@ class Plane:
     @classmethod
     def of(cls, cloud: Cloud, columns: Columns = None) -> Plane:
         width = len(cloud.names)
+        columns = cloud.place if columns is None else columns
         if columns is None and width > 2:
             return _principal_plane(cloud)
         shown = tuple(range(width)) if columns is None else find_columns(columns, cloud.names)
-        titles = [shorten(cloud.names[j], 56) + " (log scale)" * cloud.is_logarithmic(j) for j in shown]
+        titles = [shortened(cloud.names[j], 56) + " (log scale)" * cloud.is_logarithmic(j) for j in shown]
         notes = [f"Showing {len(shown)} of the {width:,} columns."] if len(shown) < width else []
         if len(shown) == 1:
             notes.append("Height means nothing: it only spreads the points out.")
@@ -107,7 +112,8 @@ class Chart:
             return cls(plane, _axis(cloud, plane, 0, across), Axis("", -1.3, 1.3), 0.4)
         ratio = (up[1] - up[0]) / (across[1] - across[0])
         aspect = min(1.0, max(0.6, ratio))
-        if 0.4 <= ratio <= 1.8:  # one scale for both axes, unless that would leave most of the picture empty
+        # One scale for both axes, unless that would leave most of the picture empty. A map is never stretched.
+        if 0.4 <= ratio <= 1.8 or plane.columns == cloud.place:
             across, up = _widened(across, max(1, ratio / aspect)), _widened(up, max(1, aspect / ratio))
         return cls(plane, _axis(cloud, plane, 0, across), _axis(cloud, plane, 1, up), aspect)
 
@@ -158,14 +164,17 @@ def _principal_plane(cloud: Cloud) -> Plane:
     origin = cloud.points.mean(axis=0)
     centred = cloud.points - origin
     centred /= np.abs(centred).max() or 1.0  # squares of very large or small values would overflow
-    directions = _principal_directions(centred)
+    measured = centred if cloud.projection is None else centred @ cloud.projection
+    directions = _principal_directions(measured)
+    if cloud.projection is not None:
+        directions = cloud.projection @ directions
     strongest = np.abs(directions).argmax(axis=0)
     directions *= np.sign(directions[strongest, [0, 1]])
-    total = np.vdot(centred, centred)
+    total = np.vdot(measured, measured)
     shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
     across, up = (
         f"Direction {side + 1} ({percent(shares[side])})"
-        + f", rising with {shorten(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
+        + f", rising with {shortened(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
         for side in (0, 1)
     )
     note = f"{len(cloud.names):,} columns projected on a plane that holds {percent(shares.sum())} of the variance."

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from kentroid.core.findings import ColumnFinding, Findings, Row, Typical
 from kentroid.views.atlas import SegmentMap
 from kentroid.views.curve import Curve
+from kentroid.views.findings import ColumnFinding, Findings, Row, Typical
 from kentroid.views.pages import render
 from kentroid.views.wording import cell
 

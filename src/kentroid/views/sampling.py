@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
+from kentroid.text import counted
 from kentroid.views.axis import Floats
 from kentroid.views.plane import Cloud
-from kentroid.views.wording import counted
 
 MOST_CELLS = 20_000_000  # of very wide rows, fewer are drawn
 FEWEST_ROWS = 100

@@ -14,13 +14,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from kentroid.core.findings import Findings
+from kentroid.text import counted, shortened
 from kentroid.views import palette
 from kentroid.views.atlas import SegmentMap
 from kentroid.views.axis import Floats, date_marks, padded
 from kentroid.views.figures import axes, headline, label_axes, literal
+from kentroid.views.findings import Findings
 from kentroid.views.plane import Cloud, Columns, Plane
-from kentroid.views.wording import counted, shorten
 
 Labels = NDArray[np.int32]
 MOST_NAMED = 12  # clusters in a legend
@@ -62,7 +62,7 @@ def draw_findings(findings: Findings, ax: Axes | None = None, columns: Columns =
     _clusters(ax, plane, cloud.only(inside), sample.labels[inside], sample.outliers[inside], centers)
     if named:
         names = [
-            fill(f"{segment.cluster}  {shorten(segment.name, 76)}", 44, subsequent_indent="    ")
+            fill(f"{segment.cluster}  {shortened(segment.name, 76)}", 44, subsequent_indent="    ")
             for segment in segments
         ]
         _legend(ax, names, {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if own else {})
@@ -130,6 +130,8 @@ def _prepared(ax: Axes | None, cloud: Cloud, plane: Plane) -> Axes:
     label_axes(ax, *plane.titles)
     if len(plane.columns) == 1:
         ax.set(yticks=[], ylim=(-1.3, 1.3))
+    if plane.columns == cloud.place:
+        ax.set_aspect(1 / max(np.cos(np.radians(np.median(cloud.values[:, plane.columns[1]]))), 0.1), "datalim")
     for column, side, set_scale in zip(
         plane.columns, (ax.xaxis, ax.yaxis), (ax.set_xscale, ax.set_yscale), strict=False
     ):

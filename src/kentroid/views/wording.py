@@ -1,12 +1,8 @@
 """Numbers and names as they appear in pictures and pages."""
 
 import re
-from unicodedata import east_asian_width
 
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 point" and "1,200 points"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from kentroid.text import shortened
 
 
 def percent(share: float) -> str:
@@ -25,14 +21,4 @@ def cell(text: str) -> str:
     """A cell of the user's table, without the long tail of a computed number."""
     if re.fullmatch(r"-?\d{1,12}\.\d{9,20}(e[-+]?\d\d?)?", text):
         return f"{float(text):.2f}" if 1e4 <= abs(float(text)) < 1e12 else f"{float(text):.6g}"
-    return shorten(text, 80)
-
-
-def shorten(text: str, width: int) -> str:
-    """One line of about `width` letters. The middle goes, since long names tend to differ at their ends."""
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-    wide = sum(east_asian_width(letter) in "WF" for letter in text)
-    if len(text) + wide <= width:
-        return text
-    keep = width * len(text) // (len(text) + wide) - 1
-    return f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}"
+    return shortened(text, 80)

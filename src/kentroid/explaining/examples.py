@@ -1,0 +1,96 @@
+"""The few rows that are worth showing: those nearest to each centre, and the farthest outliers.
+
+A row shows its numbers and its common categories. It shows free text only from the column that the user named as `id`.
+"""
+
+import numpy as np
+
+from kentroid.core.types import Indices
+from kentroid.explaining.evidence import Evidence
+from kentroid.io.cells import as_text
+from kentroid.labelling.clustering import Clustering
+from kentroid.preprocessing.encoders.numeric import ScalarEncoder
+from kentroid.text import shortened
+from kentroid.views.findings import Row
+
+_EXAMPLES = 3  # for each segment
+_COLUMNS = 12
+_RARE = "(rare value)"
+
+
+class Examples:
+    def __init__(self, clustering: Clustering, evidence: Evidence) -> None:
+        self._clustering = clustering
+        self._plan = clustering.problem.plan
+        self._evidence = evidence
+        self.columns = self._shown_columns()
+
+    def nearest(self) -> list[tuple[Row, ...]]:
+        """For each cluster. A missing value shortens a row's distance, so complete rows come first."""
+        assigned = self._evidence.assigned
+        incomplete = np.logical_or.reduce([np.isnan(block[:, 0]) for block in self._evidence.rows.values])
+        order = np.lexsort((assigned.distances, incomplete, assigned.labels))
+        labels = assigned.labels[order]
+        rank_in_cluster = np.arange(len(order)) - np.searchsorted(labels, labels)
+        found: list[tuple[Row, ...]] = [()] * self._clustering.k
+        for row in self._rows(order[rank_in_cluster < _EXAMPLES], with_reason=False):
+            found[row.cluster] += (row,)
+        return found
+
+    def farthest(self) -> tuple[Row, ...]:
+        return tuple(self._rows(self._evidence.farthest, with_reason=True))
+
+    def _shown_columns(self) -> tuple[str, ...]:
+        """The id, then the columns used, then those that describe; in the table's order."""
+        plan = self._plan
+        kinds = {name: form.kind for name, form in plan.table.formats.items()}
+        used = [name for name in plan.used if kinds[name] != "vector"]
+        describing = [name for name, role in plan.roles.items() if role.describes and kinds[name] in ("number", "text")]
+        shown = list(dict.fromkeys([*filter(None, [plan.options.id]), *used, *describing]))[:_COLUMNS]
+        return tuple(sorted(shown, key=lambda name: (name != plan.options.id, plan.table.columns.index(name))))
+
+    def _rows(self, chosen: Indices, with_reason: bool) -> list[Row]:
+        assigned = self._evidence.assigned
+        columns = [self._cells(name, chosen) for name in self.columns]
+        return [
+            Row(
+                number=int(self._evidence.rows.batch.lines[row]),
+                cluster=int(assigned.labels[row]),
+                distance=float(assigned.distances[row]),
+                cells=tuple(column[i] for column in columns),
+                reason=self._reason(row) if with_reason else "",
+            )
+            for i, row in enumerate(chosen.tolist())
+        ]
+
+    def _cells(self, name: str, chosen: Indices) -> list[str]:
+        plan = self._plan
+        batch = self._evidence.rows.batch
+        cells = [shortened(cell or "", 200) for cell in as_text(batch.cells[name].gather(chosen))]
+        if name == plan.options.id:
+            return cells
+        if name in plan.categories:
+            public = batch.category_codes(name, plan.public_values(name))[chosen] >= 0
+            return [cell if shown or not cell else _RARE for cell, shown in zip(cells, public, strict=True)]
+        # A cell that is no number or date may hold anything, and so may the words after a number.
+        if name in plan.values:
+            values = batch.values(name, plan.table.formats[name].conventions)[chosen]
+            as_written = batch.column(name).take(chosen).is_bare
+            figures = ["" if np.isnan(value) else f"{value:.12g}" for value in values]
+            return [cell if bare else figure for cell, bare, figure in zip(cells, as_written, figures, strict=True)]
+        is_date = ~np.isnan(batch.days(name, plan.table.formats[name].date_order)[chosen])
+        return [cell if shown else "" for cell, shown in zip(cells, is_date, strict=True)]
+
+    def _reason(self, row: int) -> str:
+        """The value that lies farthest from the row's centre."""
+        clustering = self._clustering
+        preprocessor = clustering.problem.preprocessor
+        label = self._evidence.assigned.labels[row]
+        offsets = np.nan_to_num(abs(self._evidence.rows.points[row] - clustering.fit.centers.values[label]))
+        place = int(np.argmax([offsets[coordinates].max() for coordinates in preprocessor.slices]))
+        encoder = preprocessor.encoders[place]
+        if not isinstance(encoder, ScalarEncoder) or not offsets.any():
+            return ""
+        value = encoder.show(self._evidence.rows.values[place][row, 0])
+        mean = encoder.show(clustering.means[label, preprocessor.feature_names.index(encoder.name)])
+        return f"{shortened(encoder.name)} is {value}, against a mean of {mean} in its segment"

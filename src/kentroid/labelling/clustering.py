@@ -1,0 +1,123 @@
+"""Fitting a planned table, and passing the fit's labels on to its rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats
+from kentroid.decisions import Decision
+from kentroid.engine import Options
+from kentroid.fitting import ColumnSpec, Resources, TableFit, fit_table
+from kentroid.labelling.assignments import Assigned, Assignments
+from kentroid.labelling.means import ClusterMeans
+from kentroid.labelling.outliers import outlier_thresholds
+from kentroid.preprocessing.encoders import LocationEncoder
+from kentroid.preprocessing.plan import Plan
+from kentroid.preprocessing.preprocessor import Encoded, Preprocessor
+from kentroid.preprocessing.reporting import ExtremeValues
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A table's encoded rows, as the fit takes them. A row with an extreme value has no weight."""
+
+    plan: Plan
+    preprocessor: Preprocessor
+    options: Options
+    resources: Resources
+
+    @property
+    def columns(self) -> list[ColumnSpec]:
+        return [ColumnSpec(e.name, e.width, e.geometry, e.weight) for e in self.preprocessor.encoders]
+
+    @property
+    def learn(self) -> bool:
+        """Whether the user's scale lets the fit learn a distance."""
+        return self.plan.options.scale == "auto"
+
+    @cached_property
+    def sample(self) -> Encoded:
+        return self.preprocessor.encode(self.plan.table.sample)
+
+    def encoded(self, stage: str) -> Iterator[Encoded]:
+        weights = self.plan.options.weights
+        return self.preprocessor.batches(self.plan.table, stage, numbers=[weights] if weights else [])
+
+    def weights(self, rows: Encoded) -> Floats | None:
+        weights = self.plan.profile.row_weights(rows.batch)
+        if not self.plan.may_have_extreme_values:
+            return weights
+        return np.where(rows.extreme, 0.0, 1.0 if weights is None else weights)
+
+    def fit(self) -> TableFit:
+        def batches() -> Iterator[tuple[NDArray[Any], Floats | None]]:
+            for rows in self.encoded("Clustering"):
+                if len(rows):
+                    yield rows.points.astype(self.plan.dtype, copy=False), self.weights(rows)
+
+        sample = self.sample.points.astype(self.plan.dtype, copy=False)
+        weights = self.weights(self.sample)
+        rows = self.plan.table.rows
+        return fit_table(batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn)
+
+    def with_history(self) -> "Problem":
+        return replace(self, options=replace(self.options, history=True, callback=None))
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A fit, and what it gave each row."""
+
+    problem: Problem
+    fit: TableFit
+    assignments: Assignments
+    means: Floats  # (k, features), in original units, without extreme and trimmed rows
+    thresholds: tuple[float, ...]  # for each cluster, the distance beyond which a new row is an outlier
+    decisions: tuple[Decision, ...]
+
+    @property
+    def k(self) -> int:
+        return len(self.means)
+
+
+def label_rows(problem: Problem, fit: TableFit) -> Clustering:
+    """One pass over the rows, with the labels that the fit gave them."""
+    k = len(fit.centers.values)
+    preprocessor = problem.preprocessor
+    assignments = Assignments(problem.plan.table, k)
+    means = ClusterMeans(k, len(preprocessor.feature_names))
+    extreme_values = ExtremeValues(preprocessor.encoders)
+    end = 0
+    for rows in problem.encoded("Labelling"):
+        fitted = slice(end, end + len(rows))
+        end = fitted.stop
+        labels = np.asarray(fit.labels[fitted], np.int32)
+        left_out = rows.extreme if fit.outliers is None else rows.extreme | np.asarray(fit.outliers[fitted], bool)
+        assignments.add(Assigned(rows.batch.positions, labels, fit.centers.distances(rows.points, labels), left_out))
+        means.add(rows.values, labels, problem.plan.profile.row_weights(rows.batch), left_out)
+        extreme_values.add(rows)
+
+    sample = assignments.at(problem.sample.batch.positions)
+    ordinary = sample.take(~sample.outliers)
+    if problem.options.trim:  # the trimmed rows are the outliers
+        thresholds = (float(ordinary.distances.max(initial=0)),) * k
+    else:
+        thresholds = outlier_thresholds(ordinary.labels, ordinary.distances, k)
+        assignments.thresholds = thresholds
+    decisions = (*problem.plan.decisions, *extreme_values.decisions(), *fit.decisions, *assignments.decisions())
+    centers = _with_places_on_the_globe(means.means(), preprocessor, fit)
+    return Clustering(problem, fit, assignments, centers, thresholds, decisions)
+
+
+def _with_places_on_the_globe(means: Floats, preprocessor: Preprocessor, fit: TableFit) -> Floats:
+    """A place's mean is taken from its centre, since the mean of 179° and -179° is not 0°."""
+    names = preprocessor.feature_names
+    for encoder, coordinates in zip(preprocessor.encoders, preprocessor.slices, strict=True):
+        if isinstance(encoder, LocationEncoder):
+            first = names.index(encoder.name)
+            means[:, first : first + 2] = encoder.degrees(fit.centers.values[:, coordinates])
+    return means

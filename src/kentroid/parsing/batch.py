@@ -1,0 +1,118 @@
+"""Some rows of a table, parsed: the unit of work for every later stage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Indices
+from kentroid.errors import InputError
+from kentroid.io import is_vector
+from kentroid.io.cells import MISSING, as_text, normalized
+from kentroid.parsing.dates import DateOrder, read_dates
+from kentroid.parsing.numbers import EMPTY, UNKNOWN, Conventions, Numbers
+from kentroid.text import quoted
+
+
+@dataclass(frozen=True)
+class ParsedBatch:
+    """Rows as their cells were written, and as numbers."""
+
+    positions: Indices  # of each row in the table, from 0
+    lines: NDArray[np.int64]  # each row's number as the sheet shows it
+    cells: pl.DataFrame  # only the columns that were asked for
+    numbers: dict[str, Numbers]  # of the columns that hold any
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: Indices) -> "ParsedBatch":
+        """These rows, in rising order."""
+        if len(rows) == len(self):
+            return self
+        cells = self.cells[rows] if self.cells.width else self.cells
+        numbers = {name: column.take(rows) for name, column in self.numbers.items()}
+        return ParsedBatch(self.positions[rows], self.lines[rows], cells, numbers)
+
+    def column(self, name: str) -> Numbers:
+        return self.numbers.get(name) or Numbers(np.full(len(self), np.nan))
+
+    def values(self, name: str, conventions: Conventions) -> Floats:
+        """A column as numbers, with NaN where a cell holds none."""
+        return self.column(name).values(conventions)
+
+    def days(self, name: str, order: DateOrder) -> Floats:
+        return read_dates(self.cells[name], order)
+
+    def text(self, name: str) -> pl.Series:
+        """A column as normalized text, with null where a cell says that it has no value. "None" is an answer."""
+        text = normalized(as_text(self.cells[name]))
+        is_missing = text.str.contains(f"^{MISSING}$") & (text.str.to_lowercase() != "none")
+        return text.set(is_missing.fill_null(False), None)
+
+    def category_codes(self, name: str, categories: Sequence[str]) -> NDArray[np.int32]:
+        """Each cell's place among the `categories`, in any letter case; else `UNKNOWN` or `EMPTY`."""
+        cells = as_text(self.cells[name])
+        distinct = cells.unique()
+        keys = normalized(distinct).str.to_lowercase()
+        places = {category.lower(): place for place, category in reversed(list(enumerate(categories)))}
+        unlisted = pl.Series(np.where(keys.str.contains(f"^{MISSING}$").fill_null(True), EMPTY, UNKNOWN))
+        codes = keys.replace_strict(places, default=unlisted, return_dtype=pl.Int32)
+        return cells.replace_strict(distinct, codes, return_dtype=pl.Int32).fill_null(EMPTY).to_numpy()
+
+    def vectors(self, name: str, width: int) -> NDArray[Any]:
+        """A column of vectors as a matrix, with NaN for what is absent or infinite."""
+        column = self.cells[name]
+        if not is_vector(column.dtype):
+            if column.count():
+                raise InputError(f"Column {quoted(name)} must hold vectors of {width} numbers.")
+            return np.full((len(self), width), np.nan, np.float32)
+        lengths = vector_lengths(column)
+        present = lengths > 0
+        if len(wrong := np.flatnonzero(present & (lengths != width))):
+            raise InputError(
+                f"Row {self.lines[wrong[0]]:,} of column {quoted(name)} is a vector of {lengths[wrong[0]]} "
+                f"numbers, where {width} are needed. All vectors must have one length."
+            )
+        flat = (column if present.all() else column.filter(present)).explode(empty_as_null=False)
+        matrix = (flat.cast(pl.Float64) if flat.dtype.is_decimal() else flat).to_numpy().reshape(-1, width)
+        if not present.all():
+            padded = np.full((len(self), width), np.nan, np.result_type(matrix, np.float32))
+            padded[present] = matrix
+            matrix = padded
+        infinite = np.isinf(matrix)
+        return np.where(infinite, np.nan, matrix) if infinite.any() else matrix
+
+
+def vector_lengths(column: pl.Series) -> NDArray[np.uint32]:
+    lengths = column.list.len() if column.dtype == pl.List else column.arr.len()
+    return lengths.fill_null(0).to_numpy()
+
+
+def concatenate(batches: Sequence[ParsedBatch]) -> ParsedBatch:
+    if len(batches) == 1:
+        return batches[0]
+    names = dict.fromkeys(name for batch in batches for name in batch.numbers)
+    return ParsedBatch(
+        np.concatenate([batch.positions for batch in batches]),
+        np.concatenate([batch.lines for batch in batches]),
+        _concatenate_cells([batch.cells for batch in batches]),
+        {name: Numbers.concatenate([batch.column(name) for batch in batches]) for name in names},
+    )
+
+
+def _concatenate_cells(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """A column whose type differs from file to file becomes text."""
+    if all(frame.dtypes == frames[0].dtypes for frame in frames):
+        return pl.concat(frames)
+    columns = []
+    for name in frames[0].columns:
+        parts = [frame[name] for frame in frames]
+        dtypes = {part.dtype for part in parts} - {pl.Null()}
+        if len(dtypes) > 1 and not any(map(is_vector, dtypes)):
+            parts = [as_text(part) for part in parts]
+        columns.append(pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series())
+    return pl.DataFrame(columns)

@@ -1,0 +1,195 @@
+"""Reading cells of text as numbers, however they are spelt, and tallying the spellings that each column uses."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kentroid.io.cells import DIGITS, MISSING, NUMBER, SYMBOL, VALID_WITH, digits_of, normalized
+from kentroid.parsing.numbers import Flag, Numbers
+
+MAX_WORDS = 30  # a column with more different words after its numbers, and no bare number, is text: addresses, say
+MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, " million": 1e6, " billion": 1e9}
+
+_OTHER_MARK = {".": ",", ",": "."}
+_DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_PAIR_OF_OPTIONS = r"^(?:10|[1-9]),(?:10|[1-9])$"  # "1,2" may list two ticked boxes
+_ZERO_WORD = r"^(?i:none|nil|(?:\p{Sc} ?)?[-–—]+(?: ?\p{Sc})?)$"  # noqa: RUF001
+_WORD_AFTER = rf"^(?<number>{NUMBER})(?<after>[^0-9.,][^0-9]*(?:\p{{L}}[23])?|\.\s[^0-9]+)$"
+_WORD_BEFORE = rf"^(?:[<>≤≥~≈]=?|[^0-9]*[ (])(?<number>-?(?:{SYMBOL})?{DIGITS}%?)(?<after>[^0-9]*)$"
+_SOUTH_OR_WEST = r"(?:°|[.,][0-9]{2,})\s*[SW]$"
+_PROBED_CELLS = 64  # of a plain column; one sure decimal point among them spares a look at the rest
+
+
+@dataclass
+class MarkVotes:
+    """What one column of one file shows of its decimal mark."""
+
+    sure: Counter[str] = field(default_factory=Counter)  # cells that make sense with one mark only
+    pairs: int = 0  # those with a comma that could also be a list of two options
+    doubtful: dict[str, str] = field(default_factory=dict)  # for each mark, a cell that makes sense either way
+
+    @property
+    def shows_a_mark(self) -> bool:
+        return bool(self.sure.total() or self.doubtful)
+
+
+@dataclass
+class Spellings:
+    """How the cells of one column are spelt, over the whole table."""
+
+    bare: int = 0  # cells that hold a number, with no word
+    worded: int = 0
+    unreadable: int = 0
+    zero_words: int = 0
+    percents: int = 0
+    lowest: float = np.inf
+    symbols: set[str] = field(default_factory=set)
+    words: dict[str, set[float]] = field(default_factory=dict)  # each word after a number, and some of its numbers
+    examples: dict[int, str] = field(default_factory=dict)  # some unreadable cells, by position in the table
+    marks: defaultdict[int, MarkVotes] = field(default_factory=lambda: defaultdict(MarkVotes))  # by file
+
+    def add_plain(self, values: NDArray[np.float64]) -> None:
+        self.bare += len(values) - int(np.isnan(values).sum())
+        self.lowest = float(np.fmin.reduce(values, initial=self.lowest))
+
+
+def parse_numbers(cells: pl.DataFrame, spellings: dict[str, Spellings], start: int, file: int) -> dict[str, Numbers]:
+    """Parse a batch of text columns, and add to their `spellings`."""
+    plain = cells.cast(pl.Float64, strict=False)
+    sure_point = pl.all().str.contains(r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\.").any()
+    has_sure_point = cells.head(_PROBED_CELLS).select(sure_point).row(0)
+    has_point = cells.select(
+        pl.lit(True).alias(name) if sure else pl.col(name).str.contains(".", literal=True).any()
+        for name, sure in zip(cells.columns, has_sure_point, strict=True)
+    ).row(0)
+    parsed = {}
+    for column, floats, sure, pointed in zip(cells, plain, has_sure_point, has_point, strict=True):
+        tally = spellings[column.name]
+        typed = floats.to_numpy()
+        all_plain = floats.null_count() == column.null_count() and not np.isinf(typed).any()
+        if all_plain and (sure or not pointed):
+            tally.add_plain(typed)
+            tally.marks[file].sure["."] += floats.count() if sure else 0
+            parsed[column.name] = Numbers(typed)
+        else:
+            parsed[column.name] = _parse_column(column, tally, start, tally.marks[file])
+    return parsed
+
+
+def _parse_column(cells: pl.Series, tally: Spellings, start: int, votes: MarkVotes) -> Numbers:
+    """Any column of text. Each different cell is parsed once, since a messy column is often one of few values."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct)).to_numpy()
+    counts = np.bincount(codes, minlength=len(distinct) + 1)[:-1]
+    typed, flags = _parse_cells(normalized(distinct), counts, tally, votes)
+    numbers = Numbers(np.append(typed, np.nan)[codes], np.append(flags, np.uint8(0))[codes])
+    if len(tally.examples) < MAX_WORDS:
+        for place in np.flatnonzero(flags & int(Flag.UNREADABLE))[:MAX_WORDS].tolist():
+            tally.examples[start + int((codes == place).argmax())] = distinct[place]
+    return numbers
+
+
+def _parse_cells(
+    text: pl.Series, counts: NDArray[np.intp], tally: Spellings, votes: MarkVotes
+) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+    """The figures and flags of different cells, which occur `counts` times each."""
+    text = text.str.replace("[\u2212\u2013]", "-")
+    is_bare = _matches(text, f"^{NUMBER}$")
+    among_numbers = bool(tally.bare or is_bare.any())
+    number, words = _split_words(text, is_bare, among_numbers, len(tally.words))
+    typed, flags = _parse_digits(digits_of(number), counts, votes)
+    readable = np.isfinite(typed)
+    typed[~readable] = np.nan
+    worded = readable & ~is_bare
+    if worded.any():
+        _apply_words(text, words, worded, typed, flags, tally)
+
+    zero_words = _matches(text, _ZERO_WORD)
+    unreadable = ~(readable | zero_words | _matches(text, f"^{MISSING}$"))
+    percents = readable & _matches(number, "%")
+    for flag, where in (
+        (Flag.WORD, worded),
+        (Flag.ZERO_WORD, zero_words),
+        (Flag.UNREADABLE, unreadable),
+        (Flag.PERCENT, percents),
+    ):
+        flags[where] |= np.uint8(flag)
+    tally.bare += int(counts[readable & is_bare].sum())
+    tally.worded += int(counts[worded].sum())
+    tally.zero_words += int(counts[zero_words].sum())
+    tally.unreadable += int(counts[unreadable].sum())
+    tally.percents += int(counts[percents].sum())
+    tally.lowest = float(np.fmin.reduce(typed, initial=tally.lowest))
+    tally.symbols.update(number.filter(readable).str.extract(SYMBOL, 0).drop_nulls().unique())
+    return typed, flags
+
+
+def _split_words(
+    text: pl.Series, is_bare: NDArray[np.bool_], among_numbers: bool, words_seen: int
+) -> tuple[pl.Series, pl.Series]:
+    """Each cell's one number, and the word after it; null where there is none.
+
+    A word before a number counts only among bare numbers: "about 5" is 5 there, while "Shop 5" is a name.
+    """
+    number = text.set(pl.Series(~is_bare), None)
+    words = text.clear(len(text))
+    patterns = [_WORD_AFTER, _WORD_BEFORE] if among_numbers else [_WORD_AFTER]
+    if among_numbers or words_seen <= MAX_WORDS:
+        for pattern in patterns:
+            found = (number.is_null() & text.str.contains(pattern)).arg_true()
+            if len(found):
+                parts = text.gather(found).str.extract_groups(pattern).struct
+                number.scatter(found, parts["number"])
+                words.scatter(found, parts["after"])
+    return number, words
+
+
+def _parse_digits(
+    digits: pl.Series, counts: NDArray[np.intp], votes: MarkVotes
+) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+    """Read each cell with the decimal mark that makes sense of it, and flag those that make sense with either."""
+    typed = np.full(len(digits), np.nan)
+    flags = np.zeros(len(digits), np.uint8)
+    if not digits.count():
+        return typed, flags
+    doubtful = _matches(digits, _DOUBTFUL)
+    valid = {mark: _matches(digits, pattern) for mark, pattern in VALID_WITH.items()}
+    for mark, flag in ((",", Flag.DOUBTFUL_COMMA), (".", Flag.DOUBTFUL_POINT)):
+        only_this = valid[mark] & ~valid[_OTHER_MARK[mark]]
+        either = doubtful & _matches(digits, f"[{mark}]")
+        readable = (valid[mark] & ~doubtful) | either
+        bare = digits.filter(readable).str.replace_all(_OTHER_MARK[mark], "", literal=True)
+        typed[readable] = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        flags[either] = flag
+        votes.sure[mark] += int(counts[only_this].sum())
+        if either.any():
+            votes.doubtful.setdefault(mark, digits[int(either.argmax())])
+    votes.pairs += int(counts[_matches(digits, _PAIR_OF_OPTIONS)].sum())
+    return typed, flags
+
+
+def _apply_words(
+    text: pl.Series,
+    words: pl.Series,
+    worded: NDArray[np.bool_],
+    typed: NDArray[np.float64],
+    flags: NDArray[np.uint8],
+    tally: Spellings,
+) -> None:
+    """Apply the words that change a number, as in 2.50° S and 1.2M, and tally all of them."""
+    after = words.filter(worded).fill_null("")
+    factors = after.replace_strict(MAGNITUDES, default=1.0, return_dtype=pl.Float64).to_numpy()
+    southern = _matches(text.filter(worded), _SOUTH_OR_WEST) & (abs(typed[worded]) <= 180)
+    typed[worded] *= np.where(southern, -1, factors)
+    flags[np.flatnonzero(worded)[factors > 1]] = 0  # nobody puts a thousands mark in 1.234M
+    if len(tally.words) <= MAX_WORDS:
+        pairs = pl.DataFrame({"word": after, "number": typed[worded]}).group_by("word", maintain_order=True)
+        for word, numbers in pairs.agg(pl.col("number").unique().head(2)).head(MAX_WORDS + 1).iter_rows():
+            tally.words.setdefault(word, set()).update(numbers)
+
+
+def _matches(text: pl.Series, pattern: str) -> NDArray[np.bool_]:
+    return text.str.contains(pattern).fill_null(False).to_numpy()

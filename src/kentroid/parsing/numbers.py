@@ -1,0 +1,90 @@
+"""A parsed column of numbers, and the conventions that settle what its doubtful cells mean.
+
+Each cell is parsed on its own, and flagged where its meaning depends on the rest of the column. The flags are
+resolved once the whole column has been seen, so the result does not depend on the size of the file.
+"""
+
+from dataclasses import dataclass
+from enum import IntFlag
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Indices
+
+UNKNOWN = -1  # the code of a text that is none of a column's categories
+EMPTY = -2  # the code of a cell with no value
+
+
+class Flag(IntFlag):
+    """How a cell departs from a plain number."""
+
+    DOUBTFUL_POINT = 1  # 1.234: the point may separate thousands
+    DOUBTFUL_COMMA = 2  # 1,234: likewise
+    PERCENT = 4
+    WORD = 8  # 5+, 41.2 b, about 5
+    ZERO_WORD = 16  # a dash, or "none": either zero or a missing value
+    UNREADABLE = 32  # neither a number nor empty
+
+
+class Conventions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the flagged cells of one column mean. A model stores them, so that it reads new rows alike."""
+
+    percent_as_fraction: bool = True  # 58% is 0.58, and not 58
+    zero_words: bool = False  # a dash or "none" is 0, and not missing
+    attached_words: bool = True  # 5+ is 5, and not missing
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One column of cells, read as numbers."""
+
+    typed: Floats  # the figure in each cell, with a doubtful mark taken as the decimal one; NaN if there is none
+    flags: NDArray[np.uint8] | None = None  # None where every cell is plain or empty
+
+    @property
+    def is_all_text(self) -> bool:
+        return self.flags is not None and bool(np.isnan(self.typed).all()) and not self.flagged(Flag.ZERO_WORD).any()
+
+    @property
+    def is_bare(self) -> NDArray[np.bool_]:
+        """Which cells hold a number and no word."""
+        return ~np.isnan(self.typed) & ~self.flagged(Flag.WORD)
+
+    def flagged(self, flag: Flag) -> NDArray[np.bool_]:
+        if self.flags is None:
+            return np.zeros(len(self.typed), bool)
+        return (self.flags & int(flag)).astype(bool)
+
+    def take(self, rows: Indices) -> "Numbers":
+        return Numbers(self.typed[rows], None if self.flags is None else self.flags[rows])
+
+    def with_thousands(self, marks: int | NDArray[np.uint8]) -> "Numbers":
+        """These numbers, where the doubtful `marks` (flags, for all rows or for each) separate thousands."""
+        if self.flags is None:
+            return self
+        grouped = (self.flags & marks).astype(bool)
+        typed = self.typed.copy()
+        typed[grouped] = np.rint(typed[grouped] * 1000)
+        return Numbers(typed, self.flags)
+
+    def values(self, conventions: Conventions) -> Floats:
+        if self.flags is None:
+            return self.typed
+        values = self.typed.copy()
+        if conventions.percent_as_fraction:
+            values[self.flagged(Flag.PERCENT)] /= 100
+        if conventions.zero_words:
+            values[self.flagged(Flag.ZERO_WORD)] = 0
+        if not conventions.attached_words:
+            values[self.flagged(Flag.WORD)] = np.nan
+        return values
+
+    @staticmethod
+    def concatenate(parts: list["Numbers"]) -> "Numbers":
+        typed = np.concatenate([part.typed for part in parts])
+        if all(part.flags is None for part in parts):
+            return Numbers(typed)
+        flags = [np.zeros(len(part.typed), np.uint8) if part.flags is None else part.flags for part in parts]
+        return Numbers(typed, np.concatenate(flags))

@@ -1,0 +1,1 @@
+"""Preprocessing: choosing the columns, and encoding them as the points that are clustered."""

@@ -1,0 +1,65 @@
+"""Applying a table's encoders to a batch of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.parsing.batch import ParsedBatch
+from kentroid.parsing.table import ParsedTable
+from kentroid.preprocessing.encoders import Encoder
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The rows of a batch that have a value in some column that is clustered on."""
+
+    batch: ParsedBatch
+    values: list[NDArray[Any]]  # for each encoder, (n, features) in original units, with NaN for missing values
+    points: NDArray[Any]  # (n, d)
+    extreme: NDArray[np.bool_]  # (n,): which rows have a value beyond a fence
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+class Preprocessor:
+    def __init__(self, encoders: Sequence[Encoder]) -> None:
+        self.encoders = tuple(encoders)
+        ends = np.cumsum([encoder.width for encoder in encoders]).tolist()
+        self.slices = [slice(end - encoder.width, end) for encoder, end in zip(encoders, ends, strict=True)]
+        self.columns = [name for encoder in encoders for name in encoder.columns]
+        self.number_columns = [name for encoder in encoders for name in encoder.number_columns]
+        self.cell_columns = [encoder.name for encoder in encoders if not encoder.number_columns]
+        self.feature_names = [name for encoder in encoders for name in encoder.feature_names]
+
+    def batches(self, table: ParsedTable, stage: str, numbers: Sequence[str] = ()) -> Iterator[Encoded]:
+        """The whole table, encoded. Its batches also carry these other columns as `numbers`."""
+        return map(self.encode, table.batches(stage, [*self.number_columns, *numbers], self.cell_columns))
+
+    def encode(self, batch: ParsedBatch) -> Encoded:
+        values = [encoder.read(batch) for encoder in self.encoders]
+        usable = np.zeros(len(batch), bool)
+        for block in values:
+            usable |= ~np.isnan(block).all(axis=1)
+            if usable.all():
+                break
+        else:
+            batch = batch.take(np.flatnonzero(usable))
+            values = [block[usable] for block in values]
+        extreme = np.zeros(len(batch), bool)
+        for encoder, block in zip(self.encoders, values, strict=True):
+            if (beyond := encoder.is_extreme(block)) is not None:
+                extreme |= beyond
+        return Encoded(batch, values, self.points(values), extreme)
+
+    def points(self, values: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        """Coordinates (n, d), from each encoder's values in original units."""
+        if len(self.encoders) == 1:  # vectors keep their own, often narrow, type
+            return self.encoders[0].encode(values[0])
+        points = np.empty((len(values[0]), self.slices[-1].stop), order="F")
+        for encoder, block, place in zip(self.encoders, values, self.slices, strict=True):
+            points[:, place] = encoder.encode(block)
+        return points

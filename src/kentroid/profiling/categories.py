@@ -1,0 +1,123 @@
+"""The values of a column of text: which are common enough to be categories, and whether they have an order."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from kentroid.parsing.batch import ParsedBatch
+
+MAX_CATEGORIES = 100
+_LEAST_ROWS = 3  # a value that fewer rows share may be somebody's own words
+
+# Scales of answers, from low to high. Synonyms share a step.
+_SCALES = (
+    "never|none rarely|seldom occasionally sometimes|some often|frequently usually always",
+    "never yearly|annually quarterly monthly weekly daily",
+    "none low|mild|small|light|short medium|moderate|mid|middle|normal high|severe|large|heavy|long",
+    "terrible poor|bad fair|average|ok|neutral good excellent",
+    "xs s m l xl xxl",
+    "no maybe yes",
+)
+_DEGREES = {
+    "slightly": 0.4,
+    "somewhat": 0.5,
+    "moderately": 0.6,
+    "fairly": 0.6,
+    "": 1.0,
+    "very": 1.4,
+    "strongly": 1.4,
+    "extremely": 1.8,
+    "completely": 1.8,
+}
+_ANSWER = re.compile(rf"(?:(?P<degree>{'|'.join(filter(None, _DEGREES))}) )?(?P<word>.+)")
+_NEGATION = re.compile(r"not (?:at all |very |so )?|dis|un")
+_NEUTRAL = re.compile(r"neutral|undecided|neither.*")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """The different values in the sample of a column, commonest first. Letter case does not count."""
+
+    values: list[str]
+    counts: list[int]
+    declared_order: list[str] | None  # of an ordered categorical
+
+    @classmethod
+    def of(cls, sample: ParsedBatch, name: str) -> "Categories":
+        text = sample.text(name).drop_nulls().rename("value").to_frame()
+        groups = text.group_by(key=pl.col("value").str.to_lowercase()).agg(pl.first("value"), pl.len())
+        groups = groups.sort("len", "key", descending=[True, False])
+        dtype = sample.cells[name].dtype
+        declared = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
+        return cls(groups["value"].to_list(), groups["len"].to_list(), declared)
+
+    @property
+    def filled(self) -> int:
+        return sum(self.counts)
+
+    def common(self, most: int = MAX_CATEGORIES) -> list[str]:
+        """The values that several rows share."""
+        least = _LEAST_ROWS if self.filled >= 30 else 2
+        return [value for value, count in zip(self.values[:most], self.counts, strict=False) if count >= least]
+
+    def coverage(self, most: int) -> float:
+        """The share of the filled cells that hold one of the `most` commonest values."""
+        return sum(self.counts[: len(self.common(most))]) / (self.filled or 1)
+
+    def order(self) -> list[str] | None:
+        """The values from low to high, if they are a scale. Rare answers off the scale ("Don't know") are left out."""
+        if self.declared_order is not None:
+            return self.declared_order
+        if not 3 <= len(self.values) <= 12:
+            return None
+        answers = [" ".join(value.casefold().replace("_", " ").split()) for value in self.values]
+        scorings = [_by_figure(answers), _by_degree(answers), *(_by_scale(answers, scale) for scale in _SCALES)]
+        for scores in scorings:
+            on_scale = sum(self.counts[i] for i in scores)
+            if len(set(scores.values())) >= max(3, len(answers) - 2) and on_scale >= 0.8 * self.filled:
+                return [self.values[i] for i in sorted(scores, key=scores.__getitem__)]
+        return None
+
+
+def _by_figure(answers: list[str]) -> dict[int, float]:
+    """Bands such as "under 18", "18-24" and "65+". One figure and a name, as in "Store 5", is no band."""
+    scores = {}
+    figures = [[float(text.replace(",", "")) for text in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", a)] for a in answers]
+    if any(re.search(r"\d\D{0,3}(-|\u2013|to )\D{0,3}\d", answer) for answer in answers):
+        for i, found in enumerate(figures):
+            if 1 <= len(found) <= 2:
+                scores[i] = sum(found) / len(found)
+    return scores
+
+
+def _by_degree(answers: list[str]) -> dict[int, float]:
+    """Likert answers: one word, such as "agree" or "likely", with a degree and perhaps a negation."""
+    parts = [_split_degree(answer) for answer in answers]
+    stems = [_NEGATION.sub("", word, count=1) if _NEGATION.match(word) else word for _, word in parts]
+    stem = max(stems, key=stems.count)
+    scores = {}
+    for i, (degree, word) in enumerate(parts):
+        if _NEUTRAL.fullmatch(word):
+            scores[i] = 0.0
+        elif word == stem:
+            scores[i] = degree
+        elif stems[i] == stem:
+            scores[i] = -2.0 if "at all" in word else -degree
+    return scores
+
+
+def _by_scale(answers: list[str], scale: str) -> dict[int, float]:
+    """Steps of a known scale. "Very" moves a step away from the middle."""
+    steps = {word: step for step, words in enumerate(scale.split()) for word in words.split("|")}
+    middle = max(steps.values()) / 2
+    scores = {}
+    for i, (degree, word) in enumerate(map(_split_degree, answers)):
+        if word in steps:
+            scores[i] = steps[word] + (degree - 1) * (1 if steps[word] > middle else -1)
+    return scores
+
+
+def _split_degree(answer: str) -> tuple[float, str]:
+    match = _ANSWER.fullmatch(answer)
+    return (_DEGREES[match["degree"] or ""], match["word"]) if match else (1.0, answer)

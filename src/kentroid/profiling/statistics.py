@@ -1,0 +1,66 @@
+"""Statistics of a column that are gathered batch by batch, in constant memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.dots import dots
+from kentroid.core.types import Floats
+
+TAIL_VALUES = 48  # distinct values that are remembered at each end of a column
+
+
+class Moments:
+    """A running mean and population standard deviation, merged as in Chan, Golub and LeVeque (1979)."""
+
+    def __init__(self) -> None:
+        self.weight: Any = 0.0
+        self.mean: Any = 0.0
+        self._squares: Any = 0.0
+
+    def add(self, values: NDArray[Any], weights: Floats | None = None) -> "Moments":
+        """Take in numbers (n,) or vectors (n, width), with no missing values."""
+        weight = len(values) if weights is None else weights.sum()
+        if weight:
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean = values.mean(axis=0, dtype=np.float64) if weights is None else dots(values.T, weights) / weight
+                squares = np.square(values - mean)
+                step = mean - self.mean
+                share = weight / (self.weight + weight)
+                self._squares += squares.sum(axis=0) if weights is None else dots(squares.T, weights)
+                self._squares += step * self.weight * step * share
+                self.mean += step * share
+                self.weight += weight
+        return self
+
+    @property
+    def deviation(self) -> Any:
+        return np.sqrt(self._squares / (self.weight or 1))
+
+
+class Tails:
+    """The lowest and the highest distinct values of a column, rising, with how often each occurs."""
+
+    def __init__(self) -> None:
+        self.values: Floats = np.empty(0)
+        self.counts: NDArray[np.intp] = np.empty(0, np.intp)
+        self.complete = True  # whether these are all of the column's values
+
+    def add(self, values: Floats) -> None:
+        if not self.complete:
+            values = values[(values <= self.values[TAIL_VALUES - 1]) | (values >= self.values[-TAIL_VALUES])]
+        distinct, counts = np.unique(values, return_counts=True)
+        distinct, counts = self._trimmed(distinct, counts)
+        if len(self.values):
+            distinct, places = np.unique(np.append(self.values, distinct), return_inverse=True)
+            counts = np.bincount(places, np.append(self.counts, counts)).astype(np.intp)
+        self.values, self.counts = self._trimmed(distinct, counts)
+
+    def _trimmed(self, values: Floats, counts: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
+        if len(values) <= 2 * TAIL_VALUES:
+            return values, counts
+        self.complete = False
+        ends = np.arange(-TAIL_VALUES, TAIL_VALUES)
+        kept = np.roll(ends, TAIL_VALUES)
+        return values[kept], counts[kept]

@@ -1,0 +1,1 @@
+"""`cluster()` and its result, and saved models. Start reading at `pipeline.py`."""

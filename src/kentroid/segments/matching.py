@@ -1,0 +1,108 @@
+"""Finding a model's columns in new data: by name, or else by position."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from kentroid.errors import InputError
+from kentroid.io import VECTOR, Table, find_names
+from kentroid.parsing.batch import ParsedBatch
+from kentroid.parsing.numbers import Conventions, Numbers
+from kentroid.parsing.table import ParsedTable, Progress
+from kentroid.preprocessing.encoders import DateEncoder, Encoder, NumericEncoder, VectorEncoder
+from kentroid.preprocessing.preprocessor import Preprocessor
+from kentroid.segments.model_file import ModelFile
+from kentroid.text import counted, listed
+
+_AS_TYPED = Conventions(percent_as_fraction=False)  # a model from KMeans knows nothing of its columns
+
+
+class Match:
+    """A table, parsed for a model, and the model's encoders under the table's names."""
+
+    def __init__(self, model: ModelFile, table: Table, progress: Progress) -> None:
+        encoders = _encoders(model)
+        wanted = Preprocessor(encoders).columns
+        found = _find(wanted, table)
+        by_name = model.columns is not None and table.has_header
+        self.table = ParsedTable(table, list(found.values()) if len(found) == len(wanted) else (), progress)
+        self._packed: list[str] = []  # columns of numbers that together are the model's vector
+        self._unpacked: str | None = None  # a column of vectors that holds the model's numbers
+
+        present = self.table.all_columns
+        vectors = [name for name, form in self.table.formats.items() if form.kind == "vector"]
+        all_found = len(found) == len(wanted)
+        if len(encoders) == 1 and isinstance(encoders[0], VectorEncoder) and not (by_name and all_found):
+            if len(vectors) > 1 or (not vectors and len(present) != encoders[0].width):
+                raise _wrong_count(table, len(present), encoders[0].width)
+            self._packed = [] if vectors else present
+            sources = vectors or wanted
+        elif not by_name and len(vectors) == len(present) == 1:
+            self._unpacked = vectors[0]
+            sources = wanted
+        elif by_name or (all_found and len(present) != len(wanted)):
+            if lacking := [name for name in wanted if name not in found]:
+                raise InputError(
+                    f"{table.name} lacks {listed(lacking)}, which the model needs. It has {listed(present)}."
+                )
+            sources = list(found.values())
+        elif model.columns and len(present) == len(model.columns) and set(wanted) <= set(model.columns):
+            sources = [present[model.columns.index(name)] for name in wanted]
+        elif len(present) == len(wanted):
+            sources = wanted if set(wanted) == set(present) else present
+        else:
+            raise _wrong_count(table, len(present), len(wanted))
+        names = dict(zip(wanted, sources, strict=True))
+        self.encoders = [self._adapted(encoder.renamed(names)) for encoder in encoders]
+
+    def batches(self) -> Iterator[ParsedBatch]:
+        """The table's rows, in the form that the encoders read."""
+        preprocessor = Preprocessor(self.encoders)
+        if self._packed:
+            for batch in self.table.batches("Labelling", self._packed):
+                matrix = np.column_stack([batch.values(name, _AS_TYPED) for name in self._packed])
+                yield replace(batch, cells=pl.Series(self.encoders[0].name, matrix).to_frame())
+        elif self._unpacked:
+            for batch in self.table.batches("Labelling", (), [self._unpacked]):
+                matrix = batch.vectors(self._unpacked, len(preprocessor.columns)).astype(np.float64)
+                columns = dict(zip(preprocessor.columns, matrix.T, strict=True))
+                yield replace(batch, cells=pl.DataFrame(columns), numbers={n: Numbers(v) for n, v in columns.items()})
+        else:
+            yield from self.table.batches("Labelling", preprocessor.number_columns, preprocessor.cell_columns)
+
+    def _adapted(self, encoder: Encoder) -> Encoder:
+        """Dates are read in the order that the new table shows, if it does. Numbers are read as the model's were."""
+        form = self.table.formats.get(encoder.name)
+        if form and isinstance(encoder, DateEncoder) and form.kind == "date" and not form.doubt:
+            return msgspec.structs.replace(encoder, order=form.date_order)
+        if form and isinstance(encoder, NumericEncoder):
+            form.conventions = encoder.conventions
+        for name in encoder.number_columns:
+            if name in self.table.formats and (doubt := self.table.formats[name].doubt):
+                raise doubt
+        return encoder
+
+
+def _encoders(model: ModelFile) -> list[Encoder]:
+    if model.features is not None:
+        return list(model.features)
+    if model.columns is None:
+        return [VectorEncoder(name=VECTOR, length=len(model.centers[0]))]
+    return [NumericEncoder(name=name, conventions=_AS_TYPED) for name in model.columns]
+
+
+def _find(wanted: list[str], table: Table) -> dict[str, str]:
+    """The table's name for each of these columns that it has."""
+    matches = find_names(wanted, [*table.columns, *table.index_columns])
+    found = {name: match or table.aliases.get(name) for name, match in matches.items()}
+    return {name: match for name, match in found.items() if match}
+
+
+def _wrong_count(table: Table, has: int, needs: int) -> InputError:
+    return InputError(
+        f"{table.name} has {counted(has, 'column')}, and the model needs {needs:,}. Where either has no column names, "
+        "give just the model's columns, in its order."
+    )

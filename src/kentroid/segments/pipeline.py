@@ -1,0 +1,123 @@
+"""`cluster()`: the pipeline from a table to its segments.
+
+read (`io`) > parse (`parsing`) > profile (`profiling`) > encode (`preprocessing`) > fit (`fitting`) >
+label (`labelling`) > explain (`explaining`) > write (`Result.write`)
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, Literal, TypeVar, Unpack
+
+import numpy as np
+
+from kentroid.core.options import is_whole
+from kentroid.decisions import warn_of_set_aside
+from kentroid.engine import Options, Step, as_centers
+from kentroid.errors import InputError
+from kentroid.fitting import Resources
+from kentroid.io import ReadOptions, Table
+from kentroid.labelling.clustering import Problem, label_rows
+from kentroid.parsing.table import ParsedTable, Progress, no_progress
+from kentroid.preprocessing.encoders.base import Scale
+from kentroid.preprocessing.initial_centers import encode_centers
+from kentroid.preprocessing.options import ColumnOptions, Names
+from kentroid.preprocessing.plan import Plan
+from kentroid.preprocessing.preprocessor import Preprocessor
+from kentroid.segments.result import Result
+from kentroid.segments.segmenter import Key, ReadArguments
+
+T = TypeVar("T")
+_RENAMED = {"n_clusters": "k=", "random_state": "seed=", "standardize": "scale='zscore'"}
+
+
+class ClusterArguments(ReadArguments, total=False):
+    """The parameters of `KMeans`, and where the work is done."""
+
+    init: Any
+    effort: Literal["auto", "plain", "quick", "standard", "thorough"]
+    n_init: int | Literal["auto"]
+    max_iter: int
+    tol: float
+    metric: Literal["euclidean", "cosine"]
+    empty: Literal["relocate", "keep"]
+    trim: float
+    size_min: int | Sequence[int] | None
+    size_max: int | Sequence[int] | None
+    history: bool
+    callback: Callable[[Step], object] | None
+    n_jobs: int | None
+    memory: int | str | None
+    scheduler: str | None
+
+
+def cluster(
+    data: Any,
+    k: int | tuple[int, int] | Literal["auto"] = "auto",
+    columns: Names = None,
+    exclude: Names = None,
+    scale: Scale = "auto",
+    seed: int | np.random.Generator | np.random.RandomState | None = 0,
+    key: Key | None = None,
+    *,
+    weights: str | int | None = None,
+    missing: Sequence[float] | None = None,
+    id: str | int | None = None,
+    column_weights: Mapping[Any, float] | None = None,
+    progress: Progress = no_progress,
+    **arguments: Unpack[ClusterArguments],
+) -> Result:
+    """Read a table, prepare its columns, and find its segments.
+
+    `data` is a path or a list of paths, a frame, an array, a list of dicts, or any objects with
+    `key=lambda item: (item.x, item.y)`. `k` is a number of segments, a range `(low, high)`, or "auto".
+
+    `columns` and `exclude` name columns to cluster on or to leave out, `weights` one that holds each row's weight, and
+    `id` one that names a row in the report. `column_weights` gives columns more or less say. `scale` is "auto",
+    "zscore", "minmax" or "none". `missing` lists the numbers that stand for a missing value.
+
+    The other arguments are the parameters of `KMeans`, `memory`, `scheduler`, and those that say how to read a file:
+    `sheet`, `header`, `separator`, `decimal`, `encoding`, `dates` and `keep_totals`.
+
+    A `FitWarning` tells of any rows or values that were set aside. `result.notes` has every decision.
+    """
+    remaining = dict(arguments)
+    reading = _pop_fields(ReadOptions, remaining)
+    resources = _pop_fields(Resources, remaining)
+    options = _fit_options(k, seed, remaining)
+    if options.metric == "cosine" and scale == "auto":
+        scale = "none"  # scaling would change each row's direction
+
+    table = data if isinstance(data, Table) else Table(data, reading, key)
+    chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights)
+    parsed = ParsedTable(table, chosen.needed, progress)
+    given = as_centers(options.init, "init") if options.given_centers else None
+    plan = Plan(parsed, chosen, None if given is None else given.shape[1], fill_missing=options.metric == "cosine")
+    plan.require_columns()
+    preprocessor = Preprocessor(plan.encoders)
+    if given is not None:
+        options = replace(options, init=encode_centers(given, preprocessor))
+    problem = Problem(plan, preprocessor, options, resources)
+    result = Result(label_rows(problem, problem.fit()), key)
+    warn_of_set_aside(result.decisions)
+    return result
+
+
+def _pop_fields(kind: Callable[..., T], arguments: dict[str, Any]) -> T:
+    """A dataclass, made from those `arguments` that are its fields. They are removed."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: arguments.pop(name) for name in names if name in arguments})
+
+
+def _fit_options(k: Any, seed: Any, arguments: dict[str, Any]) -> Options:
+    for name, ours in _RENAMED.items():
+        if name in arguments:
+            raise InputError(f"cluster() takes {ours} in place of {name}.")
+    if unknown := arguments.keys() - {field.name for field in fields(Options)}:
+        raise TypeError(f"cluster() got an unexpected keyword argument {min(unknown)!r}")
+    init = arguments.get("init", "")
+    if isinstance(k, str) and not isinstance(init, str) and not callable(init):
+        k = len(init)
+    options = Options(n_clusters=k, random_state=seed, **arguments)
+    if is_whole(seed):
+        return options
+    return replace(options, random_state=int(options.generator().integers(1 << 31)))  # so that a fit can be repeated

@@ -1,0 +1,222 @@
+"""What `cluster()` hands back."""
+
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kentroid.core.types import Floats, Ints
+from kentroid.decisions import Interface, decisions_json, notes
+from kentroid.errors import FitWarning
+from kentroid.explaining.explanation import Explanation
+from kentroid.files import PathLike, atomic_write_all, refuse_inputs, write_text
+from kentroid.io import Table, labelled_frame, output_suffix, unique_names
+from kentroid.labelling.clustering import Clustering
+from kentroid.segments.model_file import ModelFile
+from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
+from kentroid.views.findings import Findings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from kentroid.views.animation import Animation
+
+_LISTED_SEGMENTS = 20
+
+
+def result_paths(folder: PathLike, table: Table) -> list[Path]:
+    """Where the labelled table, the model and the report go."""
+    return [Path(folder, name) for name in (f"clustered{output_suffix(table)}", "model.json", "report.html")]
+
+
+class Result:
+    """A table's segments.
+
+    `labels`, `distances` and `outliers` have an entry for each row given. A row of totals, or one with no usable
+    value, has the label -1. `centers` holds each cluster's mean in original units, under `columns`.
+    """
+
+    def __init__(self, clustering: Clustering, key: Key | None = None) -> None:
+        self._clustering = clustering
+        self._table = clustering.problem.plan.table
+        self._key = key
+        self._explanation = Explanation(clustering)
+        self.k = clustering.k
+        self.sizes = clustering.assignments.sizes
+        self.centers = clustering.means
+        self.columns = clustering.problem.preprocessor.feature_names
+        self.inertia = clustering.fit.inertia
+        self.converged = clustering.fit.converged
+        self.decisions = list(clustering.decisions)
+
+    @property
+    def labels(self) -> Ints:
+        return self._arrays[0]
+
+    @property
+    def distances(self) -> Floats:
+        return self._arrays[1]
+
+    @property
+    def outliers(self) -> NDArray[np.bool_]:
+        return self._arrays[2]
+
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Floats, NDArray[np.bool_]]:
+        return self._clustering.assignments.arrays()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A few words for each cluster."""
+        return self._explanation.names
+
+    @property
+    def notes(self) -> list[str]:
+        """Each of the `decisions` as a sentence, with the argument that undoes it."""
+        return notes(self.decisions)
+
+    @cached_property
+    def findings(self) -> Findings:
+        """All that the report says, as data."""
+        return self._explanation.findings(self.decisions, "python")
+
+    def __repr__(self) -> str:
+        lines = [f"Result with k={self.k:,} for {self._table.rows:,} rows"]
+        for cluster, name in enumerate(self.names[:_LISTED_SEGMENTS]):
+            lines.append(f"  {cluster}: {name} ({self.sizes[cluster]:,})")
+        if self.k > _LISTED_SEGMENTS:
+            lines.append("  …")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        from kentroid.views.report import render_summary
+
+        return render_summary(self.findings)
+
+    def table(self) -> Any:
+        """The rows as given, with the added columns. A pandas frame keeps its index; a file gives a Polars frame."""
+        return labelled_frame(self._table.source, self._clustering.assignments.frames(), self._table.decimal_marks)
+
+    def groups(self) -> list[Any]:
+        """For each cluster, the very rows or objects that were given. The rows of a file come as a Polars frame."""
+        labelled = np.flatnonzero(self.labels >= 0)
+        members = np.split(labelled[np.argsort(self.labels[labelled], kind="stable")], self.sizes.cumsum()[:-1])
+        if not self._table.source.paths:
+            return [self._table.source.take(rows) for rows in members]
+        plan = self._clustering.problem.plan
+        frame = self._table.frame([name for name in plan.values if plan.guessed[name].describes or name in plan.used])
+        return [frame[rows - np.searchsorted(self._table.totals, rows)] for rows in members]
+
+    def summary(self) -> Any:
+        """One row a cluster: its name, size, share and mean. A pandas frame if one was given, else a Polars frame."""
+        headings = unique_names(["cluster", "name", "size", "share", *self.columns])
+        values = [np.arange(self.k), list(self.names), self.sizes, self.sizes / self.sizes.sum(), *self.centers.T]
+        columns = dict(zip(headings, values, strict=True))
+        if self._table.source.is_pandas:
+            import pandas
+
+            return pandas.DataFrame(columns)
+        return pl.DataFrame(columns)
+
+    def predict(self, new_data: Any, key: Key | None = None, **reading: Unpack[ReadArguments]) -> Ints:
+        """Each new row's cluster. Columns are matched by name; objects go through the `key` of the fit."""
+        key = key or (self._key if isinstance(new_data, list | tuple) else None)
+        return self._segmenter.predict(new_data, key, **reading)
+
+    @cached_property
+    def _segmenter(self) -> Segmenter:
+        clustering = self._clustering
+        model = ModelFile.of(
+            clustering.fit.centers,
+            columns=tuple(self._table.all_columns) if self._table.source.has_header else None,
+            features=tuple(clustering.problem.plan.encoders),
+            names=self.names,
+            sizes=tuple(self.sizes.tolist()),
+            outlier_thresholds=clustering.thresholds,
+        )
+        return Segmenter(model)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, with its preparation, for `kentroid.load` and `kentroid predict`."""
+        refuse_inputs([path], self._table.source.paths)
+        self._segmenter.save(path)
+
+    def report(self, path: PathLike) -> None:
+        """Write the report: one HTML page that needs no network."""
+        from kentroid.views.report import render_report
+
+        refuse_inputs([path], self._table.source.paths)
+        write_text(path, render_report(self.findings))
+
+    def write(self, folder: PathLike, report: bool = True, interface: Interface = "python") -> list[Path]:
+        """Write the labelled table, the model and the report into a folder, and return their paths.
+
+        They replace earlier results together or not at all. With no report an earlier one goes, as it would be wrong.
+        """
+        paths = result_paths(folder, self._table.source)
+        refuse_inputs(paths, self._table.source.paths)
+        written = paths if report else paths[:2]
+        with atomic_write_all(written, remove=paths[len(written) :]) as drafts:
+            changes = self._table.write(drafts[0], self._clustering.assignments.frames())
+            self.decisions = [*self._clustering.decisions, *changes]
+            self.findings = self._explanation.findings(self.decisions, interface)
+            drafts[1].write_bytes(self._segmenter.to_json())
+            if report:
+                from kentroid.views.report import render_report
+
+                drafts[2].write_bytes(render_report(self.findings).encode(errors="replace"))
+        return written
+
+    def to_json(self) -> dict[str, Any]:
+        """What `kentroid fit --json` prints."""
+        findings = self.findings
+        return {
+            **self._clustering.problem.plan.to_json(),
+            **decisions_json(self.decisions),
+            "k": self.k,
+            "sizes": self.sizes.tolist(),
+            "names": self.names,
+            "features": self.columns,
+            "centers": self.centers.tolist(),
+            "shares": findings.shares,
+            "inertia": self.inertia,
+            "converged": self.converged,
+            "explained": findings.explained,
+            "separated": findings.separated.answer,
+            "repeatable": findings.repeatable.answer,
+            "runners_up": findings.why_k.runners_up,
+            "outliers": findings.outlier_count,
+        }
+
+    def plot(self, ax: "Axes | None" = None, columns: Any = None) -> "Axes":
+        """Draw the rows, coloured by segment: on two named `columns`, or else on the plane that shows most."""
+        from kentroid.views.scatter import draw_findings
+
+        return draw_findings(self.findings, ax, columns)
+
+    def animate(self, path: PathLike | None = None, *, columns: Any = None, seconds: float = 0.5) -> "Animation":
+        """The fit, step by step. `path` may name a `.gif`, an `.html` player, or a folder for PNG frames."""
+        from kentroid.views.animation import animate_findings, refuse_limits
+
+        problem = self._clustering.problem
+        refuse_limits(problem.options.limited)
+        refuse_inputs([path] if path else [], self._table.source.paths)
+        fit = self._clustering.fit
+        if fit.history is None:  # recording the steps costs time, so the fit is done again only now
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                fit = problem.with_history().fit()
+        drawing = self._explanation.drawing
+        return animate_findings(
+            self.findings,
+            fit,
+            path,
+            assign=lambda centers: replace(fit.centers, values=centers).nearest(drawing.encoded),
+            measure=drawing.coordinates,
+            columns=columns,
+            seconds=seconds,
+        )

@@ -1,0 +1,64 @@
+"""A saved model, and `load`."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+
+from kentroid.core.types import Ints
+from kentroid.decisions import warn_of_set_aside
+from kentroid.engine import Model
+from kentroid.files import PathLike, write_text
+from kentroid.segments.model_file import ModelFile, read_model
+
+Key = Callable[[Any], Any]
+
+
+class ReadArguments(TypedDict, total=False):
+    """How to read a file."""
+
+    sheet: str | int | None
+    header: int | None
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    encoding: str | None
+    dates: Literal["dmy", "mdy"] | None
+    keep_totals: bool
+
+
+def load(path: PathLike) -> "Segmenter":
+    """Read a model that `kentroid fit`, `cluster(...).save` or `KMeans.save` wrote."""
+    return Segmenter(read_model(path))
+
+
+class Segmenter:
+    """Centres, with the preparation that leads from a table's columns to them."""
+
+    def __init__(self, model: ModelFile) -> None:
+        self.model = model
+        self.k = len(model.centers)
+        self.names = model.names
+
+    def __repr__(self) -> str:
+        return f"<Kentroid model of {self.k} clusters>"
+
+    def to_json(self) -> bytes:
+        return self.model.to_json()
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, self.to_json().decode())
+
+    def predict(self, data: Any, key: Key | None = None, **reading: Unpack[ReadArguments]) -> Ints:
+        """A cluster for each row given; -1 for a row of totals, or one with no usable value.
+
+        `data` and `reading` are as in `cluster`. Columns are matched by name. A `FitWarning` tells of rows or values
+        that were set aside, and of rows that lie far outside those that were fitted.
+        """
+        if self.model.features is None and (isinstance(data, np.ndarray) or hasattr(data, "tocsr")):
+            return Model(self.model.centers, self.model.scale, self.model.metric).predict(data)
+        from kentroid.io import ReadOptions, Table  # brings in Polars
+        from kentroid.segments.prediction import predict_table
+
+        prediction = predict_table(self.model, Table(data, ReadOptions(**reading), key))
+        warn_of_set_aside(prediction.decisions, also=prediction.warnings)
+        return prediction.assignments.arrays()[0]

@@ -1,1 +1,0 @@
-"""Tables as people have them: reading, preparing the columns, and writing the result."""
