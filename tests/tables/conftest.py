@@ -11,7 +11,8 @@ import pytest
 
 from kentroid.cli.main import main
 from kentroid.io import ReadOptions, Table, input_file, reader
-from kentroid.parsing import cache, sampling
+from kentroid.parsing import sampling
+from kentroid.parsing import table as parsed_table
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.options import ColumnOptions
 from kentroid.preprocessing.plan import Plan
@@ -28,7 +29,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(reader, "BATCH_CELLS", 300)
     monkeypatch.setattr(reader, "BATCH_BYTES", 1500)
     monkeypatch.setattr(input_file, "SNAPSHOT_BYTES", 0)
-    monkeypatch.setattr(cache, "MEMORY_BYTES", 1)
+    monkeypatch.setattr(parsed_table, "MAX_CACHE_BYTES", 3000)
 
 
 @pytest.fixture

@@ -66,18 +66,15 @@ class Examples:
     def _cells(self, name: str, chosen: Indices) -> list[str]:
         plan = self._plan
         batch = self._evidence.rows.batch
+        if name in plan.values and name != plan.options.id:
+            values = batch.values(name, plan.table.formats[name].conventions)[chosen]
+            return ["" if np.isnan(value) else f"{value:.12g}" for value in values]
         cells = [shortened(cell or "", 200) for cell in as_text(batch.cells[name].gather(chosen))]
         if name == plan.options.id:
             return cells
         if name in plan.categories:
             public = batch.category_codes(name, plan.public_values(name))[chosen] >= 0
             return [cell if shown or not cell else _RARE for cell, shown in zip(cells, public, strict=True)]
-        # A cell that is no number or date may hold anything, and so may the words after a number.
-        if name in plan.values:
-            values = batch.values(name, plan.table.formats[name].conventions)[chosen]
-            as_written = batch.column(name).take(chosen).is_bare
-            figures = ["" if np.isnan(value) else f"{value:.12g}" for value in values]
-            return [cell if bare else figure for cell, bare, figure in zip(cells, as_written, figures, strict=True)]
         is_date = ~np.isnan(batch.days(name, plan.table.formats[name].date_order)[chosen])
         return [cell if shown else "" for cell, shown in zip(cells, is_date, strict=True)]
 

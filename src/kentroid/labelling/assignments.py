@@ -39,11 +39,11 @@ class Assignments:
         self.table = table
         self.sizes = np.zeros(k, np.int64)
         self.thresholds: Sequence[float] | None = None  # each cluster's distance beyond which a row is an outlier too
-        self._parts: SpillList[Assigned] = SpillList()
+        self._parts: SpillList[Assigned] = SpillList(table.cache_bytes // 4)
 
     def add(self, rows: Assigned) -> None:
         self.sizes += np.bincount(rows.labels, minlength=len(self.sizes))
-        self._parts.append(rows)
+        self._parts.append(rows, sum(array.nbytes for array in rows))
 
     def __iter__(self) -> Iterator[Assigned]:
         for rows in self._parts:

@@ -13,6 +13,7 @@ from kentroid.errors import InputError
 from kentroid.io import is_vector
 from kentroid.io.cells import MISSING, as_text, normalized
 from kentroid.parsing.dates import DateOrder, read_dates
+from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.numbers import EMPTY, UNKNOWN, Conventions, Numbers
 from kentroid.text import quoted
 
@@ -55,13 +56,13 @@ class ParsedBatch:
 
     def category_codes(self, name: str, categories: Sequence[str]) -> NDArray[np.int32]:
         """Each cell's place among the `categories`, in any letter case; else `UNKNOWN` or `EMPTY`."""
-        cells = as_text(self.cells[name])
-        distinct = cells.unique()
-        keys = normalized(distinct).str.to_lowercase()
+        cells = self.cells[name]
+        dictionary = Dictionary.of(cells if isinstance(cells.dtype, pl.Enum) else as_text(cells))
+        keys = normalized(dictionary.distinct).str.to_lowercase()
         places = {category.lower(): place for place, category in reversed(list(enumerate(categories)))}
-        unlisted = pl.Series(np.where(keys.str.contains(f"^{MISSING}$").fill_null(True), EMPTY, UNKNOWN))
-        codes = keys.replace_strict(places, default=unlisted, return_dtype=pl.Int32)
-        return cells.replace_strict(distinct, codes, return_dtype=pl.Int32).fill_null(EMPTY).to_numpy()
+        unlisted = np.where(keys.str.contains(f"^{MISSING}$"), EMPTY, UNKNOWN).tolist()
+        codes = [places.get(key, other) for key, other in zip(keys, unlisted, strict=True)]
+        return dictionary.spread(np.array(codes, np.int32), EMPTY)
 
     def vectors(self, name: str, width: int) -> NDArray[Any]:
         """A column of vectors as a matrix, with NaN for what is absent or infinite."""

@@ -40,7 +40,7 @@ def holds_numbers(spellings: Spellings) -> bool:
     """Whether a column is one of numbers. It may hold a few stray cells, or a few words for "no answer"."""
     numbers = spellings.bare + spellings.worded
     strays = {cell.casefold() for cell in spellings.examples.values()}
-    no_answer = len(strays) <= 3 and not re.search("[0-9]", "".join(strays))  # "3-5" is an answer
+    no_answer = 0 < len(strays) <= 3 and not re.search("[0-9]", "".join(strays))  # "3-5" is an answer
     few_strays = 10 * spellings.unreadable <= numbers or (no_answer and spellings.unreadable < numbers)
     return few_strays and (spellings.bare > spellings.worded or _has_one_unit(spellings))
 

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kentroid.io.cells import DIGITS, MISSING, NUMBER, SYMBOL, VALID_WITH, digits_of, normalized
+from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.numbers import Flag, Numbers
 
 MAX_WORDS = 30  # a column with more different words after its numbers, and no bare number, is text: addresses, say
@@ -19,6 +20,7 @@ _PAIR_OF_OPTIONS = r"^(?:10|[1-9]),(?:10|[1-9])$"  # "1,2" may list two ticked b
 _ZERO_WORD = r"^(?i:none|nil|(?:\p{Sc} ?)?[-–—]+(?: ?\p{Sc})?)$"  # noqa: RUF001
 _WORD_AFTER = rf"^(?<number>{NUMBER})(?<after>[^0-9.,][^0-9]*(?:\p{{L}}[23])?|\.\s[^0-9]+)$"
 _WORD_BEFORE = rf"^(?:[<>≤≥~≈]=?|[^0-9]*[ (])(?<number>-?(?:{SYMBOL})?{DIGITS}%?)(?<after>[^0-9]*)$"
+_MAY_BE_NUMBER = rf"^\s*(?:[-+('.,0-9]|{SYMBOL}|{MISSING}\s*$|[^\x00-\x7f])"
 _SOUTH_OR_WEST = r"(?:°|[.,][0-9]{2,})\s*[SW]$"
 _PROBED_CELLS = 64  # of a plain column; one sure decimal point among them spares a look at the rest
 
@@ -51,45 +53,47 @@ class Spellings:
     examples: dict[int, str] = field(default_factory=dict)  # some unreadable cells, by position in the table
     marks: defaultdict[int, MarkVotes] = field(default_factory=lambda: defaultdict(MarkVotes))  # by file
 
-    def add_plain(self, values: NDArray[np.float64]) -> None:
-        self.bare += len(values) - int(np.isnan(values).sum())
+    def add_plain(self, values: NDArray[np.float64]) -> int:
+        """Count these numbers, and return how many they are."""
+        count = len(values) - int(np.count_nonzero(np.isnan(values)))
+        self.bare += count
         self.lowest = float(np.fmin.reduce(values, initial=self.lowest))
+        return count
 
 
-def parse_numbers(cells: pl.DataFrame, spellings: dict[str, Spellings], start: int, file: int) -> dict[str, Numbers]:
-    """Parse a batch of text columns, and add to their `spellings`."""
-    plain = cells.cast(pl.Float64, strict=False)
+def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int) -> dict[str, Numbers]:
+    """Those of a batch's text columns that hold only plain numbers, with no doubtful mark. This is the fast path."""
+    floats = cells.cast(pl.Float64, strict=False)
+    nulls = zip(cells.columns, cells.null_count().row(0), floats.null_count().row(0), strict=True)
+    names = [name for name, before, after in nulls if before == after]
+    if not names:
+        return {}
     sure_point = pl.all().str.contains(r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\.").any()
-    has_sure_point = cells.head(_PROBED_CELLS).select(sure_point).row(0)
-    has_point = cells.select(
-        pl.lit(True).alias(name) if sure else pl.col(name).str.contains(".", literal=True).any()
-        for name, sure in zip(cells.columns, has_sure_point, strict=True)
-    ).row(0)
+    has_sure_point = cells[names].head(_PROBED_CELLS).select(sure_point).row(0)
     parsed = {}
-    for column, floats, sure, pointed in zip(cells, plain, has_sure_point, has_point, strict=True):
-        tally = spellings[column.name]
-        typed = floats.to_numpy()
-        all_plain = floats.null_count() == column.null_count() and not np.isinf(typed).any()
-        if all_plain and (sure or not pointed):
-            tally.add_plain(typed)
-            tally.marks[file].sure["."] += floats.count() if sure else 0
-            parsed[column.name] = Numbers(typed)
-        else:
-            parsed[column.name] = _parse_column(column, tally, start, tally.marks[file])
+    for name, sure in zip(names, has_sure_point, strict=True):
+        typed = floats[name].to_numpy()
+        if (sure or not cells[name].str.contains(".", literal=True).any()) and not np.isinf(typed).any():
+            count = spellings[name].add_plain(typed)
+            spellings[name].marks[file].sure["."] += count if sure else 0
+            parsed[name] = Numbers(typed)
     return parsed
 
 
-def _parse_column(cells: pl.Series, tally: Spellings, start: int, votes: MarkVotes) -> Numbers:
-    """Any column of text. Each different cell is parsed once, since a messy column is often one of few values."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct)).to_numpy()
-    counts = np.bincount(codes, minlength=len(distinct) + 1)[:-1]
-    typed, flags = _parse_cells(normalized(distinct), counts, tally, votes)
-    numbers = Numbers(np.append(typed, np.nan)[codes], np.append(flags, np.uint8(0))[codes])
+def parse_column(cells: pl.Series, tally: Spellings, start: int, file: int) -> Numbers | None:
+    """Any column of text, String or Enum, whose first cell is at position `start`. None if it holds no numbers."""
+    if cells.dtype == pl.String and not tally.bare and not cells.str.contains(_MAY_BE_NUMBER).any():
+        tally.unreadable += cells.count()
+        return None
+    dictionary = Dictionary.of(cells)
+    counts = np.bincount(dictionary.codes, minlength=len(dictionary.distinct) + 1)[:-1]
+    typed, flags = _parse_cells(normalized(dictionary.distinct), counts, tally, tally.marks[file])
     if len(tally.examples) < MAX_WORDS:
         for place in np.flatnonzero(flags & int(Flag.UNREADABLE))[:MAX_WORDS].tolist():
-            tally.examples[start + int((codes == place).argmax())] = distinct[place]
-    return numbers
+            tally.examples[start + int((dictionary.codes == place).argmax())] = dictionary.distinct[place]
+    if not (tally.bare or tally.worded or tally.zero_words):
+        return None
+    return Numbers(dictionary.spread(typed, np.nan), dictionary.spread(flags, 0))
 
 
 def _parse_cells(

@@ -43,15 +43,6 @@ class Numbers:
     typed: Floats  # the figure in each cell, with a doubtful mark taken as the decimal one; NaN if there is none
     flags: NDArray[np.uint8] | None = None  # None where every cell is plain or empty
 
-    @property
-    def is_all_text(self) -> bool:
-        return self.flags is not None and bool(np.isnan(self.typed).all()) and not self.flagged(Flag.ZERO_WORD).any()
-
-    @property
-    def is_bare(self) -> NDArray[np.bool_]:
-        """Which cells hold a number and no word."""
-        return ~np.isnan(self.typed) & ~self.flagged(Flag.WORD)
-
     def flagged(self, flag: Flag) -> NDArray[np.bool_]:
         if self.flags is None:
             return np.zeros(len(self.typed), bool)

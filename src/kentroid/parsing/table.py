@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kentroid.core.host import allowed_memory
 from kentroid.core.types import Indices
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.files import PathLike
@@ -18,14 +19,16 @@ from kentroid.parsing import formats, totals
 from kentroid.parsing.batch import ParsedBatch, concatenate, vector_lengths
 from kentroid.parsing.cache import SpillList
 from kentroid.parsing.dates import DateOrder, date_orders, is_date_type
+from kentroid.parsing.dictionary import as_enum, has_repeats
 from kentroid.parsing.formats import ColumnFormat
-from kentroid.parsing.number_parser import Spellings, parse_numbers
+from kentroid.parsing.number_parser import Spellings, parse_column, parse_plain
 from kentroid.parsing.numbers import Flag, Numbers
 from kentroid.parsing.sampling import Reservoir
 from kentroid.text import counted, quoted
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int | None], object]  # is told the stage of the work, the rows done, and of how many
+MAX_CACHE_BYTES = 200 << 20  # of parsed values, in memory; the rest go to a scratch file
 MAX_OTHER_COLUMNS = 200  # that are read beside those asked for, to describe the segments
 
 
@@ -41,13 +44,16 @@ class _Scanned:
     lines: NDArray[np.int64]
     file: int
     numbers: dict[str, Numbers]  # parsed from text
+    categories: dict[str, pl.Series]  # text of few values, as Enums
     has_total_label: NDArray[np.bool_]
 
 
 class ParsedTable:
     """Each column's format, a random sample of the rows, and the rows again in `batches`."""
 
-    def __init__(self, table: Table, needed: Collection[str] = (), progress: Progress = no_progress) -> None:
+    def __init__(
+        self, table: Table, needed: Collection[str] = (), progress: Progress = no_progress, memory: int | None = None
+    ) -> None:
         self.source = table
         self.all_columns = [*table.columns, *(name for name in table.index_columns if name in needed)]
         others = [name for name in table.columns if name not in needed]
@@ -55,10 +61,12 @@ class ParsedTable:
         self.columns = [name for name in self.all_columns if name not in self.unread]
         self.spans: list[range] = []  # the positions that each batch covers
         self.spellings: dict[str, Spellings] = defaultdict(Spellings)
+        self.cache_bytes = min((memory or allowed_memory()) // 16, MAX_CACHE_BYTES)
         self._progress = progress
-        self._scanned: SpillList[_Scanned] = SpillList()
+        self._scanned: SpillList[_Scanned] = SpillList(self.cache_bytes)
         self._typed: Counter[str] = Counter()  # cells that are numbers by their type
         self._other: Counter[str] = Counter()  # cells of any other type but text
+        self._kept_as_categories: Counter[str] = Counter()  # batches
         self._file_ends: dict[int, int] = {}
 
         sample = self._scan()
@@ -99,16 +107,17 @@ class ParsedTable:
 
     def take(self, positions: Indices, numbers: Collection[str], cells: Collection[str]) -> ParsedBatch:
         batches = self.batches("Explaining", numbers, cells)
-        return concatenate([b.take(np.flatnonzero(np.isin(b.positions, positions, kind="table"))) for b in batches])
+        rows = concatenate([b.take(np.flatnonzero(np.isin(b.positions, positions, kind="table"))) for b in batches])
+        return self._as_written(rows)
 
     def frame(self, numbers: Collection[str]) -> pl.DataFrame:
         """All the data rows, with these columns as numbers where they were text."""
-        rows = concatenate(list(self.batches("Reading", numbers, self.all_columns)))
+        rows = self._as_written(concatenate(list(self.batches("Reading", numbers, self.all_columns))))
         parsed = [name for name in numbers if rows.cells[name].dtype == pl.String]
         values = (
             pl.Series(name, rows.values(name, self.formats[name].conventions), nan_to_null=True) for name in parsed
         )
-        return rows.cells.with_columns(values)
+        return rows.cells.with_columns(values).select(self.all_columns)
 
     def write(self, path: PathLike, added: Iterable[pl.DataFrame]) -> list[Decision]:
         """Write the table as it was given, with the `added` columns, whose numbers take its usual decimal mark."""
@@ -130,6 +139,11 @@ class ParsedTable:
         spellings = {name: self.spellings[name] for name in self.numeric_columns if name in columns}
         return [*decisions, *formats.spelling_decisions(spellings, self.formats)]
 
+    def _as_written(self, rows: ParsedBatch) -> ParsedBatch:
+        """The rows with their text as String again."""
+        names = [name for name in rows.cells.columns if self._kept_as_categories[name]]
+        return replace(rows, cells=rows.cells.cast(dict.fromkeys(names, pl.String)))
+
     def _with_progress(self, stage: str, batches: Iterable[T]) -> Iterator[T]:
         for span, batch in zip(self.spans, batches, strict=True):
             self._progress(stage, span.start, self.spans[-1].stop)
@@ -150,25 +164,33 @@ class ParsedTable:
     def _scan_batch(self, batch: Batch) -> tuple[ParsedBatch, int]:
         filled = [column for column in batch.cells if column.count()]
         text = pl.DataFrame([column for column in filled if column.dtype == pl.String])
-        from_text = parse_numbers(text, self.spellings, batch.start, batch.file) if text.width else {}
+        scanned = self._scan_text(batch, text)
         typed = _typed_numbers(filled)
         cells_per_row = batch.cells.width
         for column in filled:
             if column.name in typed:
                 self._typed[column.name] += column.count()
                 self.spellings[column.name].add_plain(typed[column.name].typed)
-            elif column.name not in from_text:
+            elif column.dtype != pl.String:
                 self._other[column.name] += column.count()
                 cells_per_row += int(vector_lengths(column).max()) if is_vector(column.dtype) else 0
-
-        has_total_label = np.zeros(len(batch), bool)
-        for name, numbers in from_text.items():
-            if numbers.flags is not None:
-                has_total_label |= text[name].str.contains(totals.LABEL).fill_null(False).to_numpy()
-        from_text = {name: numbers for name, numbers in from_text.items() if not numbers.is_all_text}
-        self._scanned.append(_Scanned(batch.start, batch.lines, batch.file, from_text, has_total_label))
         positions = np.arange(batch.start, batch.start + len(batch))
-        return ParsedBatch(positions, batch.lines, batch.cells, from_text | typed), cells_per_row
+        return ParsedBatch(positions, batch.lines, batch.cells, scanned.numbers | typed), cells_per_row
+
+    def _scan_text(self, batch: Batch, text: pl.DataFrame) -> _Scanned:
+        """Parse a batch's columns of text, and keep the result."""
+        numbers = parse_plain(text, self.spellings, batch.file) if text.width else {}
+        scanned = _Scanned(batch.start, batch.lines, batch.file, numbers, {}, np.zeros(len(batch), bool))
+        for name in [name for name in text.columns if name not in numbers]:
+            cells = text[name]
+            if has_repeats(cells):
+                cells = scanned.categories[name] = as_enum(cells)
+            if parsed := parse_column(cells, self.spellings[name], batch.start, batch.file):
+                numbers[name] = parsed
+            scanned.has_total_label[totals.has_label(cells)] = True
+        self._kept_as_categories.update(scanned.categories.keys())
+        self._scanned.append(scanned, size=len(batch) * (9 * len(numbers) + 4 * len(scanned.categories) + 9))
+        return scanned
 
     def _decide_formats(self, sample: ParsedBatch) -> dict[str, ColumnFormat]:
         # A saved model may read any column of text as numbers, so each is given its decimal mark.
@@ -220,9 +242,12 @@ class ParsedTable:
     def _read_again(self, numbers: Collection[str], cells: Collection[str]) -> Iterator[tuple[_Scanned, ParsedBatch]]:
         """Every row, with doubtful marks still open. The input is read only for what the scan did not keep."""
         typed = [name for name in numbers if self._typed[name] or self._other[name]]
-        wanted = list(dict.fromkeys([*cells, *typed]))
+        kept = {name for name in cells if self._kept_as_categories[name] == len(self.spans)}
+        wanted = [name for name in dict.fromkeys([*cells, *typed]) if name not in kept]
         frames = (batch.cells for batch in self.source.batches(wanted)) if wanted else repeat(pl.DataFrame())
         for scanned, frame in zip(self._scanned, frames, strict=bool(wanted)):
+            if kept:
+                frame = pl.DataFrame([*frame, *(scanned.categories[name] for name in kept)])
             parsed = {name: scanned.numbers[name] for name in numbers if name in scanned.numbers}
             parsed |= _typed_numbers([frame[name] for name in typed])
             positions = np.arange(scanned.start, scanned.start + len(scanned.lines))

@@ -8,11 +8,13 @@ A label such as "Total" adds to the evidence, but never suffices.
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats
+from kentroid.parsing.dictionary import Dictionary
 
-LABEL = r"(?i)\b(?:(?:sub)?tota+l\w{0,2}|sum(?:me?|a)?|somme|\w*gesamt\w*|average|mean|overall|итого)\b|[合总][計计]"
+_LABEL = r"(?i)\b(?:(?:sub)?tota+l\w{0,2}|sum(?:me?|a)?|somme|\w*gesamt\w*|average|mean|overall|итого)\b|[合总][計计]"
 MAX_COLUMNS = 12  # that are checked; more add time and no certainty
 
 _NEEDED_BITS = 14.0  # one chance in 16,000
@@ -20,6 +22,14 @@ _LABEL_BITS = 11.0
 _SUM_TOLERANCE = 0.002  # relative, since a total is often worked out before its parts are rounded
 _LEAST_ADDENDS = 3.5  # effective ones. Each term of a doubling series is the sum of those before, of which 3 count
 _FIRST_WINDOW = 32  # rows searched at once; the window doubles while nothing is found
+
+
+def has_label(cells: pl.Series) -> NDArray[np.bool_]:
+    """Which cells, String or Enum, have a word such as "Total"."""
+    if cells.dtype == pl.String:
+        return cells.str.contains(_LABEL).fill_null(False).to_numpy()
+    dictionary = Dictionary.of(cells)
+    return dictionary.spread(has_label(dictionary.distinct), False)
 
 
 @dataclass(frozen=True)

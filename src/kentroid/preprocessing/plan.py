@@ -85,7 +85,10 @@ class Plan:
     def shown_columns(self) -> tuple[list[str], list[str]]:
         """The columns whose numbers, and whose cells, an explanation may show."""
         shown = [name for name, role in self.roles.items() if role.describes or name == self.options.id]
-        return [*shown, *filter(None, [self.options.weights])], shown
+        as_cells = [
+            name for name in shown if name not in self.values or self.roles[name].categorical or name == self.options.id
+        ]
+        return [*shown, *filter(None, [self.options.weights])], as_cells
 
     def public_values(self, name: str) -> list[str]:
         """The values of a categorical column that may be shown: the common ones, or all if the user asked for it."""

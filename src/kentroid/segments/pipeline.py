@@ -89,7 +89,7 @@ def cluster(
 
     table = data if isinstance(data, Table) else Table(data, reading, key)
     chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights)
-    parsed = ParsedTable(table, chosen.needed, progress)
+    parsed = ParsedTable(table, chosen.needed, progress, resources.budget())
     given = as_centers(options.init, "init") if options.given_centers else None
     plan = Plan(parsed, chosen, None if given is None else given.shape[1], fill_missing=options.metric == "cosine")
     plan.require_columns()
