@@ -86,6 +86,10 @@ class Model:
         labels = self._label(block)
         return labels, block.squared_distances(self.centers, self._scale, labels)
 
+    def squared_distances(self, X: Any, labels: Ints) -> Floats:
+        """Each row's squared Euclidean distance (n,) to the centre of its label, which need not be the nearest."""
+        return self._block(X, None).squared_distances(self.centers, self._scale, labels)
+
     def inertia(self, X: Any, weights: Any = None, n_jobs: int | None = None) -> float:
         block = self._block(X, n_jobs, weights)
         return self._metric.loss(block.assigned_distances(self.centers, self._scale, self._label(block)))

@@ -1,6 +1,6 @@
 """Fitted centres of a table, and the rule that places a row among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,13 @@ from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
 from kentroid.engine import Model
+from kentroid.memberships import (
+    VARIANCE_SAMPLE,
+    estimate_variance,
+    memberships,
+    squared_distances,
+    variance_without_rows,
+)
 
 _CHUNK_CELLS = 1 << 16  # offsets held at a time, so that they stay in the processor's cache
 
@@ -26,6 +33,7 @@ class Centers:
     projection: Floats | None = None  # (d, m)
     metric: str = "euclidean"
     scale: Floats | None = None  # (d,); never together with a projection
+    variance: float | None = None  # of the soft memberships; None if it was not estimated from rows
 
     @cached_property
     def _model(self) -> Model:
@@ -67,6 +75,25 @@ class Centers:
                 offsets[np.isnan(offsets)] = 0
                 distances[chunk] = np.sqrt(self._squared_lengths(offsets))
         return distances
+
+    def memberships(self, points: NDArray[Any], n_jobs: int | None = None) -> Floats:
+        """The probability that each row belongs to each cluster, (n, k). The largest is that of `nearest`."""
+        squares = np.empty((len(points), len(self.values)))
+        incomplete = incomplete_rows(points)
+        complete = ~incomplete if incomplete.any() else slice(None)
+        if not incomplete.all():
+            squares[complete] = squared_distances(self._model, self.project(points[complete]), n_jobs)
+        rows = np.flatnonzero(incomplete)
+        for chunk in _chunks(len(rows), points.shape[1]):
+            squares[rows[chunk]] = self._partial_squares(points[rows[chunk]]).T
+        variance = variance_without_rows(self._model) if self.variance is None else self.variance
+        return memberships(squares, self.nearest(points, n_jobs), variance)
+
+    def with_variance_of(self, points: NDArray[Any], weights: Floats) -> "Centers":
+        """These centres, with the variance of the soft memberships estimated from a sample of the fitted rows."""
+        rows = slice(None, None, -(-len(points) // VARIANCE_SAMPLE))
+        completed = self.complete(points[rows], self.nearest(points[rows]))
+        return replace(self, variance=estimate_variance(self._model, self.project(completed), weights[rows]))
 
     def _partial_squares(self, points: NDArray[Any]) -> Floats:
         """Squared distances over the cells that are present, (k, n)."""

@@ -77,6 +77,7 @@ def fit_table(
     fit = stored.buffer.fit(_projected(options, projection, decode))
     centers = Centers(decode(fit.model.centers), projection, options.metric, fit.model.scale)
     centers, labels, sizes, order = _final_labels(batches, stored, fit, centers, options)
+    centers = centers.with_variance_of(rows.points, rows.weights)
 
     history = fit.history and tuple(replace(step, centers=decode(step.centers)[order]) for step in fit.history)
     scaled = centers.values if centers.scale is None else centers.values * centers.scale

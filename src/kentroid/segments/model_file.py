@@ -32,6 +32,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     names: tuple[str, ...] | None = None  # of the clusters
     sizes: tuple[int, ...] | None = None
     outlier_thresholds: tuple[NonNegative, ...] | None = None
+    variance: NonNegative | None = None  # of the soft memberships
     scale: tuple[NonNegative, ...] | None = None
     projection: list[list[float]] | None = None
     centers: Annotated[list[list[float]], msgspec.Meta(min_length=1)]
@@ -61,6 +62,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     def of(cls, centers: Centers, **fields: Any) -> "ModelFile":
         return cls(
             metric=centers.metric,  # type: ignore[arg-type]
+            variance=centers.variance,
             scale=None if centers.scale is None else tuple(centers.scale.tolist()),
             projection=None if centers.projection is None else centers.projection.tolist(),
             centers=centers.values.tolist(),
@@ -70,7 +72,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     def to_centers(self) -> Centers:
         projection = None if self.projection is None else np.array(self.projection)
         scale = None if self.scale is None else np.array(self.scale)
-        return Centers(np.array(self.centers), projection, self.metric, scale)
+        return Centers(np.array(self.centers), projection, self.metric, scale, self.variance)
 
     def to_json(self) -> bytes:
         """A line for each key, and for each feature and centre, so that people can read and compare files."""

@@ -1,0 +1,76 @@
+"""Soft memberships: the probability that a row belongs to each cluster.
+
+The model is the mixture for which k-means' rule is the best one: Gaussians about the centres, with equal weights and
+one variance. The posterior is then the softmax of `-squared distance / (2 * variance)`, and the nearest centre is
+always the most probable.
+
+Only the spread along the line that joins two centres affects the odds between them. So the variance is measured along
+such lines, and not averaged over all directions, which in wide or sparse data would make every row look certain.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kentroid.core.types import Floats, Ints
+from kentroid.model import Model
+
+VARIANCE_SAMPLE = 1000  # rows that are enough to estimate the variance to about 5%
+_MAX_SAMPLED_CENTERS = 1000
+
+
+def memberships(squares: Floats, labels: Ints, variance: float) -> Floats:
+    """Turn squared distances (n, k) into probabilities, in place. Each row's largest is at `labels` (n,).
+
+    The labels must be the nearest centres. They settle ties, and any that rounding creates.
+    """
+    squares -= squares.min(axis=1, keepdims=True)
+    squares[np.arange(len(labels)), labels] = 0
+    with np.errstate(over="ignore"):  # a variance of 0 gives hard memberships
+        squares /= -2 * max(variance, np.finfo(float).tiny)
+    probabilities = np.exp(squares, out=squares)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    tied = np.flatnonzero(probabilities.argmax(axis=1) != labels)
+    probabilities[tied, labels[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
+    return probabilities
+
+
+def squared_distances(model: Model, X: Any, n_jobs: int | None = None) -> Floats:
+    """From each row to every centre, (n, k). Under the cosine metric, between their unit vectors."""
+    return _squared(model, model.transform(X, n_jobs))
+
+
+def estimate_variance(model: Model, X: Any, weights: Floats | None = None) -> float:
+    """The mean squared offset of the rows from their centres, each towards that centre's nearest neighbour."""
+    if len(model.centers) == 1:
+        return 0.0
+    labels, to_own = model.assign(X)
+    used, positions = np.unique(labels, return_inverse=True)
+    neighbours, spacings = _neighbours(model, model.centers[used])
+    neighbours, spacings = neighbours[positions], spacings[positions]
+    counted = (spacings > 0) * (1.0 if weights is None else weights)  # two equal centres have no line between them
+    if not counted.any():
+        return 0.0
+    to_neighbour = model.squared_distances(X, neighbours)
+    offsets = (to_own + spacings - to_neighbour) / (2 * np.sqrt(np.where(spacings > 0, spacings, 1)))  # law of cosines
+    return float(np.average(offsets**2, weights=counted))
+
+
+def variance_without_rows(model: Model) -> float:
+    """For centres that came with no rows: the variance of rows spread evenly between typical neighbouring centres."""
+    k = len(model.centers)
+    if k == 1:
+        return 0.0
+    _, spacings = _neighbours(model, model.centers[:: -(-k // _MAX_SAMPLED_CENTERS)])
+    return float(np.median(spacings)) / 12
+
+
+def _neighbours(model: Model, centers: Floats) -> tuple[Ints, Floats]:
+    """The nearest other centre of some of the model's centres, and the squared distance to it."""
+    labels, distances = model.nearest(centers, 2)
+    return labels[:, 1], _squared(model, distances[:, 1])
+
+
+def _squared(model: Model, distances: Any) -> Floats:
+    values = np.asarray(distances, np.float64)
+    return 2 * values if model.metric == "cosine" else np.square(values)
