@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from kentroid.choice import choose_k as choose_k
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
-    from kentroid.estimator import KMeans as KMeans
+    from kentroid.estimator.kmeans import KMeans as KMeans
     from kentroid.segments.pipeline import cluster as cluster
     from kentroid.segments.segmenter import load as load
 
@@ -20,7 +20,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
-    "KMeans": "kentroid.estimator",
+    "KMeans": "kentroid.estimator.kmeans",
     "animate": "kentroid.animation",
     "choose_k": "kentroid.choice",
     "cluster": "kentroid.segments.pipeline",

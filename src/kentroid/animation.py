@@ -12,7 +12,7 @@ from kentroid.views.film import Film
 from kentroid.views.plane import Columns
 
 if TYPE_CHECKING:
-    from kentroid.estimator import KMeans
+    from kentroid.estimator.kmeans import KMeans
 
 MOST_POINTS = 3_000
 

@@ -17,7 +17,7 @@ from kentroid.views.film import Run
 from kentroid.views.plane import Cloud, unit_length
 
 if TYPE_CHECKING:
-    from kentroid.estimator import KMeans
+    from kentroid.estimator.kmeans import KMeans
 
 
 def model_of(estimator: KMeans) -> Model:

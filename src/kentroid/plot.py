@@ -17,7 +17,7 @@ from kentroid.views.sampling import sample_rows
 from kentroid.views.scatter import draw_clusters, draw_points
 
 if TYPE_CHECKING:
-    from kentroid.estimator import KMeans
+    from kentroid.estimator.kmeans import KMeans
 
 __all__ = ["clusters", "convergence", "points"]
 

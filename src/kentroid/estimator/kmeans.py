@@ -1,4 +1,4 @@
-"""`KMeans`, the scikit-learn estimator. No other module imports scikit-learn."""
+"""`KMeans`, the scikit-learn estimator."""
 
 import os
 import warnings
