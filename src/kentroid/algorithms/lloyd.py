@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.algorithms.means import MeanFinder
 from kentroid.core.dots import dots
-from kentroid.core.space import Space
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source
@@ -18,10 +18,6 @@ from kentroid.sources.base import Source
 # Successive over-relaxation: each centre goes this many times the way to its mean. Any factor under 2 still lowers the
 # inertia. This one saved about a third of the iterations on benchmarks/search.py.
 OVER_RELAXATION = 1.7
-
-# A row that is moved to an empty cluster is taken out of its old cluster's sums only if it holds less than this share
-# of their weight. Otherwise what remained would be mostly rounding error.
-_MAX_REMOVED_SHARE = 0.999999
 
 
 class LloydSettings(NamedTuple):
@@ -52,11 +48,12 @@ class _Move(NamedTuple):
 
 def lloyd(source: Source, centers: Floats, settings: LloydSettings) -> Iterator[State]:
     """Yield the state after each assignment, starting from `centers` (k, d), until convergence or `max_iter`."""
+    means = MeanFinder(source, settings.relocate)
     tally = source.sweep(centers)  # assign
     yield State(centers, tally)
 
     for iteration in range(1, settings.max_iter + 1):
-        move = _move_centers(source, centers, tally, settings, iteration)  # move
+        move = _move_centers(source, means, centers, tally, settings, iteration)  # move
         centers = move.centers
         tally = source.sweep(centers)  # assign again
 
@@ -103,32 +100,11 @@ def approximate_inertia(source: Source, centers: Floats, tally: Tally) -> float:
     return source.inertia(centers) if errors is None else float(errors.sum())
 
 
-def cluster_means(tally: Tally, centers: Floats, space: Space) -> Floats:
-    """A new array (k, d) with the mean of each cluster. An empty cluster keeps its row of `centers`."""
-    if np.count_nonzero(tally.counts) == len(centers):
-        return _means(tally.sums, tally.weights, centers, space)
-    filled = tally.counts > 0
-    means = centers.copy()
-    means[filled] = _means(tally.sums[filled], tally.weights[filled], centers[filled], space)
-    return means
-
-
-def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floats:
-    means = space.metric.best_centers(sums, weights, centers)
-    if space.has_origin:
-        means += space.origin
-    return means
-
-
-def _move_centers(source: Source, centers: Floats, tally: Tally, settings: LloydSettings, iteration: int) -> _Move:
+def _move_centers(
+    source: Source, means: MeanFinder, centers: Floats, tally: Tally, settings: LloydSettings, iteration: int
+) -> _Move:
     space = source.space
-    if settings.relocate and np.count_nonzero(tally.counts) < len(centers):
-        moved = _means_with_relocation(source, centers, tally)
-        relocated = bool((moved != centers).any())  # even if no row could be taken now, one may be after this move
-    else:
-        moved = cluster_means(tally, centers, space)
-        relocated = False
-
+    moved, relocated = means.find(centers, tally)
     steps = moved - centers
     squared_shifts = dots(steps, steps if space.squared_scale is None else steps * space.squared_scale)
     gain = float(dots(squared_shifts, tally.weights))
@@ -139,33 +115,6 @@ def _move_centers(source: Source, centers: Floats, tally: Tally, settings: Lloyd
         steps *= settings.relaxation - 1
         moved += steps
     return _Move(moved, gain, relocated, within_tol)
-
-
-def _means_with_relocation(source: Source, centers: Floats, tally: Tally) -> Floats:
-    """The means, after giving each empty cluster one of the rows farthest from their centres, as scikit-learn does."""
-    space = source.space
-    empty = np.flatnonzero(tally.counts == 0).tolist()
-    farthest = source.farthest_rows(centers, len(empty))
-    if not farthest.squared_distances.any():  # every row lies exactly on a centre, which a rounded mean would not
-        return centers.copy()
-
-    remaining = replace(tally, sums=tally.sums.copy(), counts=tally.counts.copy(), weights=tally.weights.copy())
-    moved = centers.copy()
-    for row, j, weight, squared_distance in zip(*farthest, strict=True):
-        count = remaining.counts[j]
-        if count > 1 and squared_distance > _rounding_of_mean(centers[j], count, space):
-            moved[empty.pop(0)] = row
-            if weight < _MAX_REMOVED_SHARE * remaining.weights[j]:
-                remaining.sums[j] -= weight * (row - space.origin)
-                remaining.weights[j] -= weight
-                remaining.counts[j] -= 1
-    return cluster_means(remaining, moved, space)
-
-
-def _rounding_of_mean(center: Floats, count: float, space: Space) -> float:
-    """The largest squared distance that rounding can put between `count` identical rows and their computed mean."""
-    error = (abs(center - space.origin) * count + abs(center)) * space.scale * np.finfo(float).eps
-    return float(dots(error, error))
 
 
 def _is_within_tol(squared_shift: float, source: Source, centers: Floats, tally: Tally, tol: float) -> bool:

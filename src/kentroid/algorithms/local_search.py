@@ -21,6 +21,7 @@ OnImprovement = Callable[[Floats], bool]
 _FULL_SWEEP_COST = 3  # sweeps that the budget is charged for one that cannot use bounds
 _SPLIT_NOISE = 0.3  # standard deviation of the log-normal noise on cluster errors, so that retries differ
 _SPLIT_OFFSET = 0.3  # the halves of a split cluster start this share of the way to one of its rows, and as far back
+_LOCAL_TRIALS = 4  # rows drawn by their error, for each centre that is added on one
 _REMOVAL_CANDIDATES = 3  # the least useful centres that one sweep considers, for each that must go
 _HARTIGAN_PASS_SHARE = 0.1  # passes within a round stop at this share of the gain that ends the rounds
 
@@ -72,8 +73,13 @@ class LocalSearch:
         return self.rows.metric.project(centers)
 
     def add_by_error(self, solution: Solution, count: int) -> Floats:
-        """Add `count` centres on rows drawn by their error. This reaches a few far rows, which no split would."""
-        return self._append(solution.centers, self.rows.draw_by_error(solution.centers, count, self.rng))
+        """Add up to `count` centres by greedy k-means++. This reaches small groups of far rows, which no split would.
+
+        Swapping such centres in is the local search of Lattanzi and Sohler (2019).
+        """
+        state = self.rows.start_seeding(solution.centers)
+        n_candidates = min(count * _LOCAL_TRIALS, state.max_candidates)
+        return self._append(solution.centers, state.next_centers(count, n_candidates, self.rng, count_own_gain=True))
 
     def _append(self, centers: Floats, new: Floats) -> Floats:
         origins = np.arange(len(centers) + len(new))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from kentroid.algorithms.lloyd import cluster_means
+from kentroid.algorithms.means import cluster_means
 from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source

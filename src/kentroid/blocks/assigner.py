@@ -20,6 +20,8 @@ from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.kernels import selection
 from kentroid.kernels.screening import LabelBuffers, Quantization
 
+_MAX_DENSE_VALUES = 1 << 17  # copied at a time (1 MB) by a pass that is written in NumPy
+
 
 class Assigner(ABC):
     """Subclasses implement `sweep`, `labels` and `reindex`. The other methods describe the last sweep."""
@@ -67,6 +69,19 @@ class Assigner(ABC):
         """Each cluster's part of the inertia, (k,)."""
         errors = self.counted_block().weigh(self.squared_distances(centers))
         return np.bincount(self.labels(), errors, len(centers)).astype(np.float64)
+
+    def summed_offsets(self, centers: Floats) -> Floats:
+        """Each cluster's weighted sum of `row - centers[label]`, (k, d)."""
+        block = self.counted_block()
+        weights = block.row_weights()
+        counted = np.flatnonzero(weights)
+        sums = np.zeros_like(centers)
+        step = _MAX_DENSE_VALUES // block.d + 1
+        for start in range(0, len(counted), step):
+            index = counted[start : start + step]
+            labels = self.labels()[index]
+            np.add.at(sums, labels, (block.take(index) - centers[labels]) * weights[index, None])
+        return sums
 
     def farthest_rows(self, centers: Floats, count: int) -> FarRows:
         """Up to `count` rows of positive weight that are farthest from their centres."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from kentroid.blocks.assigner import Assigner
-from kentroid.blocks.sampling import stratified_draw
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import hartigan
 
@@ -22,11 +21,6 @@ def random_members(assigner: Assigner, clusters: Indices, k: int, rng: np.random
     for cluster in clusters[member[clusters] < 0]:
         member[cluster] = block.weigh((labels == cluster).astype(float)).argmax()
     return block.take(member[clusters])
-
-
-def draw_by_error(assigner: Assigner, centers: Floats, count: int, rng: np.random.Generator) -> Floats:
-    errors = assigner.block.weigh(assigner.squared_distances(centers))
-    return assigner.block.take(stratified_draw(errors, count, rng))
 
 
 def utilities(assigner: Assigner, centers: Floats, runners_up: Ints) -> tuple[Floats, Ints]:

@@ -9,6 +9,7 @@ from kentroid.kernels import kmeans_plusplus
 from kentroid.kernels.screening import Quantization
 
 _CANDIDATE_MULTIPLE = 16  # candidates fill whole SIMD vectors on any CPU, so 16 cost no more than one
+_MAX_SQUARED = 1e37  # within the range of float32
 _TABLE_CELLS = 1 << 19  # distances that the table may always hold (2 MB), besides a quarter of the rows' own size
 
 
@@ -37,6 +38,12 @@ class SeedingState:
         self._closest = np.where(self._weights > 0, squared[:, chosen], 0)
         np.multiply(self._closest, self._weights, out=self._mass)
         return candidates[chosen]  # type: ignore[no-any-return]
+
+    def resume(self, squared_distances: Floats) -> None:
+        """Start from existing centres instead, given each row's squared distance (n,) to the nearest."""
+        scaled = np.minimum(squared_distances * self._quantization.unit * self._quantization.unit, _MAX_SQUARED)
+        self._closest = np.where(self._weights > 0, scaled, 0).astype(np.float32)
+        np.multiply(self._closest, self._weights, out=self._mass)
 
     def next_centers(self, count: int, n_candidates: int, rng: np.random.Generator, count_own_gain: bool) -> Floats:
         """Draw about `n_candidates` rows, and greedily choose from 1 to `count` of them, (m, d).

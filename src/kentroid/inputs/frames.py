@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.errors import InputError
+
 
 def is_dask(X: Any) -> bool:
     """Whether `X` is a Dask array, frame or series. Dask is optional, so this does not import it."""
@@ -19,7 +21,9 @@ def _as_frame(X: Any) -> Any:
         return None
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError(f"The input is a lazy frame ({type(X).__name__}). Compute it first, as by X.collect().")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 

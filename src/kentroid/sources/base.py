@@ -166,6 +166,11 @@ class Source(ABC):
         errors: Floats = functools.reduce(operator.add, self.each("cluster_errors", centers))
         return errors
 
+    def summed_offsets(self, centers: Floats) -> Floats:
+        """Each cluster's weighted sum of `row - centers[label]`, (k, d). It is slow, and for rare cases."""
+        sums: Floats = functools.reduce(operator.add, self.each("summed_offsets", centers))
+        return sums
+
     def farthest_rows(self, centers: Floats, count: int) -> FarRows:
         """Up to `count` rows of positive weight that are farthest from their centres."""
         by_field = zip(*self.each("farthest_rows", centers, count), strict=True)
@@ -304,16 +309,16 @@ class MemorySource(Source):
         assert isinstance(assigner, NearestAssigner)
         return assigner
 
-    def start_seeding(self) -> SeedingState:
-        return SeedingState(self._block, self._nearest.quantization)
+    def start_seeding(self, centers: Floats | None = None) -> SeedingState:
+        """The state for greedy k-means++: from nothing, or on top of the `centers` of the last sweep's clusters."""
+        state = SeedingState(self._block, self._nearest.quantization)
+        if centers is not None:
+            state.resume(self._nearest.squared_distances(centers))
+        return state
 
     def random_members(self, clusters: Indices, k: int, rng: np.random.Generator) -> Floats:
         """A random row (m, d) of each of the `clusters` (m,), of the `k` in the last sweep."""
         return reductions.random_members(self._nearest, clusters, k, rng)
-
-    def draw_by_error(self, centers: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """`count` rows (count, d), drawn by their weighted squared distance to `centers[label]`."""
-        return reductions.draw_by_error(self._nearest, centers, count, rng)
 
     def utilities(self, centers: Floats) -> tuple[Floats, Ints]:
         """Sweep. Return the rise in inertia without each centre, and the centre that most of its rows would join."""
