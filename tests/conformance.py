@@ -1,4 +1,7 @@
-"""One suite that holds any source of rows to `naive`. Subclass `Conformance`, and say how to make the source."""
+"""One suite that checks any source of rows, under any way to assign them, against `naive`.
+
+Subclass `Conformance`. Say how to make the source, and for another rule than the nearest centre, how to constrain it.
+"""
 
 from dataclasses import dataclass, field
 from itertools import islice
@@ -62,6 +65,8 @@ class Problem:
     def __post_init__(self):
         rng = self.rng = np.random.default_rng([self.seed, self.n, self.d, self.k])
         self.standardize, self.cosine = self.space == "standardize", self.space == "cosine"
+        self.trim = 0.0  # a suite that constrains its source records the constraint here
+        self.limits = None  # (2, k)
         self.metric = COSINE if self.cosine else EUCLIDEAN
         self.X = points(self.shape, self.n, self.d, rng).astype(self.dtype)
         self.weights = {
@@ -126,14 +131,46 @@ def assert_nearest(labels, rows, centers, scale=1.0, cosine=False):
         np.testing.assert_array_equal(labels, table.argmin(axis=1))
 
 
+def assert_cheapest(labels, costs, limits):
+    """The sizes are within the limits, and no chain of rows moving between clusters could lower the cost."""
+    sizes = np.bincount(labels, minlength=costs.shape[1])
+    assert (limits[0] <= sizes).all()
+    assert (sizes <= limits[1]).all()
+    assert not naive.has_cheaper_assignment(costs, labels, limits, tolerance=1e-10 * costs.max() + 1e-28)
+
+
+def assert_trimmed(outliers, squares, weights, trim, cosine):
+    """The outliers are the farthest rows, and their weight is as near to the share as whole rows allow."""
+    kept, dropped = ~outliers & (weights > 0), outliers & (weights > 0)
+    if kept.any() and dropped.any():
+        assert squares[dropped].min() >= squares[kept].max() * (1 - 1e-9) - 1e-20 * cosine
+    assert abs(weights[dropped].sum() - trim * weights.sum()) <= 0.5 * weights.max() * (1 + 1e-9)
+
+
+def assert_assigned(problem, source, centers):
+    """Check the labels and outliers of the last sweep. Return the labels, with -1 for an outlier."""
+    labels, scale = np.array(source.labels()), source.space.scale
+    squares = naive.squares(problem.rows, centers, scale)
+    if problem.limits is None:
+        assert_nearest(labels, problem.rows, centers, scale, problem.cosine)
+    else:
+        assert_cheapest(labels, squares * problem.counted[:, None], problem.limits)
+    if not problem.trim:
+        assert source.outliers() is None
+        return labels
+    outliers = source.outliers()
+    assert_trimmed(outliers, squares[np.arange(problem.n), labels], problem.counted, problem.trim, problem.cosine)
+    return np.where(outliers, -1, labels)
+
+
 def assert_swept(problem, source, centers, tally, before):
-    """Check all that a sweep leaves behind, and return a copy of its labels."""
-    space, k, counts = source.space, len(centers), problem.counted > 0
-    labels = np.array(source.labels())
-    assert_nearest(labels, problem.rows, centers, space.scale, problem.cosine)
-    rows, weights, own = problem.rows[counts], problem.counted[counts], labels[counts]
+    """Check all that a sweep leaves behind. Return a copy of its labels, with -1 for an outlier."""
+    space, k = source.space, len(centers)
+    labels = assert_assigned(problem, source, centers)
     if before is not None:
-        assert tally.n_moved == np.count_nonzero(own != before[counts])
+        assert tally.n_moved == np.count_nonzero((labels != before)[problem.counted > 0])
+    counts = (problem.counted > 0) & (labels >= 0)
+    rows, weights, own = problem.rows[counts], problem.counted[counts], labels[counts]
     np.testing.assert_array_equal(tally.counts, np.bincount(own, minlength=k))
     np.testing.assert_allclose(tally.weights, np.bincount(own, weights, k), rtol=1e-9)
     for j in range(k):
@@ -145,6 +182,8 @@ def assert_swept(problem, source, centers, tally, before):
     np.testing.assert_allclose(
         source.inertia(centers), inertia, rtol=1e-10, atol=1e-20 * weights.sum() * problem.cosine
     )
+    errors = np.bincount(own, weights * (((rows - centers[own]) * space.scale) ** 2).sum(axis=1), k)
+    np.testing.assert_allclose(source.cluster_errors(centers), errors, 1e-10, 1e-20 * weights.sum() * problem.cosine)
     return labels
 
 
@@ -154,8 +193,10 @@ def check_any_sweeps(problem, source, rounds=6):
     for _ in range(rounds):
         labels = assert_swept(problem, source, centers, source.sweep(centers), labels)
         if rng.random() < 0.3:
-            kept = rng.permutation(len(centers))[: max(1, len(centers) - rng.integers(3))]
-            origins = rng.permutation(np.concatenate([kept, np.full(rng.integers(3), -1)]))
+            origins = rng.permutation(len(centers))
+            if problem.limits is None:  # limits fix the number of centres
+                kept = origins[: max(1, len(centers) - rng.integers(3))]
+                origins = rng.permutation(np.concatenate([kept, np.full(rng.integers(3), -1)]))
             centers, labels = np.where(origins[:, None] < 0, problem.some_rows(len(origins)), centers[origins]), None
             source.reindex(origins)
         if rng.random() < 0.8:
@@ -171,8 +212,8 @@ def check_lloyd(problem, source, steps=12):
         rounding = 1e-9 * reach[:, None] + 4 * EPS * abs(expected) * scale
         assert (abs(state.centers - expected) * scale <= rounding).all()
         labels = assert_swept(problem, source, state.centers, state.tally, labels)
-        assert state.converged == (state.tally.n_moved == 0)
-        expected = naive.move(problem.rows, problem.counted, labels, state.centers, problem.cosine)
+        assert state.converged == (state.iteration > 0 and state.tally.n_moved == 0)
+        expected = naive.move(problem.rows, problem.counted * (labels >= 0), labels, state.centers, problem.cosine)
         weights = np.maximum(state.tally.weights, 1e-300)
         reach = np.sqrt(state.tally.squared_norms / weights)
         if problem.cosine:  # rows that nearly cancel leave their direction few digits
@@ -209,9 +250,13 @@ class Conformance:
         """A `Source` over these rows, not yet opened."""
         raise NotImplementedError
 
+    def constrain(self, problem, source):
+        """Make the opened source use another rule, and record the constraint in the problem."""
+
     def opened(self, problem):
         source = self.source(problem.X, problem.weights, problem.metric)
         source.open(problem.standardize)
+        self.constrain(problem, source)
         return source
 
     @examples(40)
@@ -249,7 +294,9 @@ class Conformance:
         source, centers = self.opened(problem), problem.some_rows(problem.k)
         source.sweep(centers)
         found, scale = source.farthest_rows(centers, count), source.space.scale
-        farthest = np.sort(naive.squares(problem.rows[problem.counted > 0], centers, scale).min(axis=1))[::-1]
+        labels = assert_assigned(problem, source, centers)
+        squares = naive.squares(problem.rows, centers, scale)[np.arange(problem.n), labels]
+        farthest = np.sort(squares[(problem.counted > 0) & (labels >= 0)])[::-1]
         close = {"rtol": 1e-9, "atol": 1e-20 * problem.cosine}
         np.testing.assert_allclose(found.squared_distances, farthest[:count], **close)
         np.testing.assert_allclose(
@@ -260,8 +307,10 @@ class Conformance:
     @given(problems(rows=(700, 3000)), st.booleans())
     def test_a_sample_stands_for_all_rows(self, problem, by_distance):
         source, centers = self.opened(problem), problem.some_rows(problem.k)
+        weight = source.sweep(centers).weights.sum()
         sample = source.sample(400, problem.rng, guide=centers if by_distance else None)
         assert sample.n_rows <= 450
-        np.testing.assert_allclose(sample.sweep(centers).weights.sum(), problem.counted.sum(), rtol=0.2)
+        np.testing.assert_allclose(sample.sweep(centers).weights.sum(), weight, rtol=0.2)
         drawn = sample.take(np.arange(sample.n_rows))
-        assert naive.squares(problem.rows[problem.counted > 0], drawn[:20]).min(axis=0).max() <= 1e-28 * problem.cosine
+        kept = (problem.counted > 0) & (assert_assigned(problem, source, centers) >= 0)
+        assert naive.squares(problem.rows[kept], drawn[:20]).min(axis=0).max() <= 1e-28 * problem.cosine

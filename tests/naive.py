@@ -41,6 +41,25 @@ def assign(X, centers, scale=1.0):
     return squares(X, centers, scale).argmin(axis=1)
 
 
+def has_cheaper_assignment(costs, labels, limits, tolerance):
+    """Whether moving rows could lower the total of `costs` (n, k) within `limits` (2, k).
+
+    That is so if the residual graph has a negative cycle, which Floyd and Warshall's algorithm finds. Its nodes are the
+    clusters, and a hub through which a cluster with room can grow while one with rows to spare shrinks.
+    """
+    k = costs.shape[1]
+    extra = costs - costs[np.arange(len(labels)), labels, None]
+    sizes = np.bincount(labels, minlength=k)
+    paths = np.full((k + 1, k + 1), np.inf)
+    for a in np.flatnonzero(sizes):
+        paths[a, :k] = extra[labels == a].min(axis=0) + tolerance
+    paths[:k, k] = np.where(sizes < limits[1], 0, np.inf)
+    paths[k, :k] = np.where(sizes > limits[0], 0, np.inf)
+    for via in range(k + 1):
+        paths = np.minimum(paths, paths[:, via, None] + paths[via])
+    return bool((np.diag(paths) < 0).any())
+
+
 def inertia(X, centers, weights=None, scale=1.0):
     nearest = squares(X, centers, scale).min(axis=1)
     return math.fsum(nearest if weights is None else weights[weights > 0] * nearest[weights > 0])

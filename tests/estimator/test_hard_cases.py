@@ -1,6 +1,7 @@
 """The kinds of fault that users of k-means libraries report, each with its right answer."""
 
 import multiprocessing
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import naive
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from conformance import points
 from numpy.testing import assert_allclose, assert_array_equal
@@ -313,3 +315,63 @@ def test_odd_shapes(n, d, k, effort):
 def test_an_impossible_number_of_clusters(k):
     with pytest.raises(InputError, match="n_clusters"):
         KMeans(k).fit(B)
+
+
+@pytest.mark.parametrize("d", [2, 70])
+def test_a_no_data_value_at_the_end_of_float32(d):
+    X = blobs(500, d).astype(np.float32)
+    X[5] = np.finfo(np.float32).min
+    assert fitted(X, 30).cluster_centers_.dtype == np.float32
+
+
+def test_given_centres_beyond_float32_stay_finite():
+    model = fitted(B.astype(np.float32), 2, init=col(5, 1e100), empty="keep")
+    assert_array_equal(model.cluster_centers_, col(5.5, 1e100))
+
+
+@pytest.mark.parametrize("d", [1, 3])
+def test_distinct_rows_that_differ_in_their_last_digits(d):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = np.repeat(rng.normal(size=(3, d)), 1000, axis=0) + 1e-14 * rng.normal(size=(3000, d))
+        assert len(set(fitted(X, 6, random_state=seed).labels_)) == 6
+
+
+def test_two_values_one_rounding_error_apart_are_two_clusters():
+    X = np.repeat([[0.3, 1], [0.1 + 0.2, 1], [7, -2]], 1000, axis=0)
+    assert fitted(X, 3, init="uniform").inertia_ == 0
+
+
+@pytest.mark.parametrize("n", [100, 30_000])
+def test_tiny_weights_give_the_same_clusters_or_an_error(n):
+    X = blobs(n, 2) * 1e-100
+    assert_allclose(fitted(X, 7, np.full(n, 1e-80)).inertia_ * 1e80, fitted(X, 7).inertia_, rtol=0.01)
+    with pytest.raises(InputError, match="Multiply sample_weight"):
+        KMeans(7).fit(X, sample_weight=np.full(n, 1e-150))
+
+
+def test_an_image_is_told_how_to_become_pixels():
+    with pytest.raises(InputError, match=r"reshape\(-1, 3\)"):
+        KMeans(2).fit(np.zeros((20, 30, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_from_centers_keeps_the_precision(dtype):
+    assert KMeans.from_centers(B.astype(dtype)).cluster_centers_.dtype == dtype
+
+
+@pytest.mark.parametrize("frame", [pa.table, pa.record_batch, pl.DataFrame, pd.DataFrame])
+def test_a_frame_is_known_by_its_names_and_is_not_kept(frame):
+    X = blobs(2000, 20).astype(np.float32)
+    table = frame({f"x{i}": column for i, column in enumerate(X.T)})
+    model = fitted(table, 3)
+    assert_same_bits(model, fitted(X, 3))
+    assert model.feature_names_in_[19] == "x19"
+    assert len(pickle.dumps(model)) < model.labels_.nbytes + 5000
+    with pytest.raises(ValueError, match="order"):
+        model.predict(frame({f"x{19 - i}": column for i, column in enumerate(X.T)}))
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(InputError, match=r"collect\(\)"):
+        KMeans(2).fit(pl.DataFrame(B).lazy())

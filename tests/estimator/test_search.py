@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 
 from kentroid import KMeans
+from kentroid.blocks.dense import DenseBlock
 
 IRIS = load_iris().data
 IRIS_OPTIMA = [152.347952, 78.851441, 57.228473, 46.446182, 39.039987, 34.298230, 29.988944, 27.786092, 25.834055]
@@ -76,3 +77,21 @@ def test_a_search_from_given_centres_improves_on_them():
     plain, searched = (KMeans(49, init=X[:49], effort=e, random_state=0).fit(X) for e in ("plain", "standard"))
     assert searched.inertia_ < plain.inertia_
     assert groups_found(searched, centers) == 49
+
+
+def test_a_few_far_rows_get_a_centre_on_every_seed():
+    """Far groups on several scales. Splitting the large cluster gains less than the last of them does."""
+    rng = np.random.default_rng(0)
+    bulk = rng.normal(size=(20_000, 4)) * [20, 20, 20, 30]
+    places = [(3000, 0), (0, 2200), (0, -2200), (11_000, 0), (-11_000, 0), (-27_000, 0)]
+    far = np.repeat(np.pad(places, ((0, 0), (0, 2))), [8, 5, 4, 3, 2, 1], axis=0)
+    X = np.vstack([bulk, far + 300 * rng.normal(size=far.shape)])
+    inertias = [KMeans(7, random_state=seed).fit(X).inertia_ for seed in range(30)]
+    assert max(inertias) < 1.005 * min(inertias)
+
+
+def test_the_estimated_speed_of_kernels_does_not_change_the_clusters(monkeypatch):
+    X, _ = lattice(30)
+    expected = KMeans(40, random_state=0).fit(X)
+    monkeypatch.setattr(DenseBlock, "row_cost", lambda self, k: 0.01)
+    assert_array_equal(KMeans(40, random_state=0).fit_predict(X), expected.labels_)

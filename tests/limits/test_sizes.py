@@ -38,15 +38,6 @@ def assert_cheapest(costs, labels, low, high):
     return paid
 
 
-def has_cheaper_cycle(costs, labels):
-    """Whether rows could trade places around some ring of clusters and save anything: Floyd and Warshall's test."""
-    extra = costs - costs[np.arange(len(labels)), labels, None]
-    paths = np.array([extra[labels == a].min(axis=0) for a in range(costs.shape[1])]) + 1e-10 * costs.mean()
-    for via in range(len(paths)):
-        paths = np.minimum(paths, paths[:, via, None] + paths[via])
-    return (np.diag(paths) < 0).any()
-
-
 def random_limits(n, k, rng):
     sizes = rng.multinomial(n, rng.dirichlet(np.ones(k)))
     slack = rng.integers(n // k + 2, size=(2, k)) * rng.integers(2, size=(2, 1))
@@ -105,7 +96,7 @@ def test_bounds_skip_most_rows_and_lose_nothing(d, weighed):
         assert (state.tally.counts == n // k).all()
         if state.iteration % 4 == 0:
             costs = naive.squares(X, state.centers) * (weights[:, None] if weighed else 1)
-            assert not has_cheaper_cycle(costs, source.labels())
+            assert not naive.has_cheaper_assignment(costs, source.labels(), source.rule.limits, 1e-10 * costs.mean())
     assert np.mean(distances[-10:]) < 0.4 * n * k
 
 
@@ -191,3 +182,12 @@ def test_automatic_k_stays_within_what_the_limits_allow(limits, k):
 def test_impossible_limits_are_refused_with_the_arithmetic(k, limits, message):
     with pytest.raises(InputError, match=message):
         KMeans(k, **limits).fit(np.arange(100.0)[:, None])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_cell_is_refused_even_in_a_row_of_no_weight(form, bad):
+    X, weights = np.random.default_rng(0).normal(size=(100, 2)), np.arange(100) != 3
+    X[3, 1] = bad
+    with pytest.raises(InputError, match="row 3, column 1"):
+        KMeans(3, size_max=50).fit(form(X), sample_weight=weights)

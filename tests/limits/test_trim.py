@@ -115,3 +115,12 @@ def test_trim_must_be_a_share(trim):
 def test_trimming_must_leave_a_row_for_each_cluster():
     with pytest.raises(InputError, match="keeps 3 of the 4 rows, too few for 4"):
         KMeans(4, trim=0.25).fit(np.eye(4))
+
+
+@pytest.mark.parametrize("n", [50, 30_000])
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+def test_one_row_with_nearly_all_the_weight(n):
+    X, weights = np.random.default_rng(0).normal(size=(n, 2)), np.append(1e6, np.ones(n - 1))
+    model = KMeans(3, trim=0.05, random_state=0).fit(X, sample_weight=weights)
+    assert not model.outliers_[0]
+    assert np.array_equal(model.outliers_, naive_outliers(model.transform(X).min(axis=1), weights, 0.05))

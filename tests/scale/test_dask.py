@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import signal
 import socket
 import time
@@ -133,6 +134,16 @@ class TestAnywhere:
         assert_same(found, expected)
         assert_array_equal(found.outliers_, expected.outliers_)
 
+    def test_the_fitted_model_holds_no_rows(self, X):
+        reads = []
+        rows = da.from_array(X, UNEVEN).map_blocks(lambda chunk: reads.append(1) or chunk, meta=X[:0])
+        model = from_given(X).fit(rows)
+        saved = pickle.dumps(model.set_params(init="k-means++"))
+        assert len(saved) < 2 * len(X) + 5000
+        reads.clear()
+        assert_array_equal(pickle.loads(saved).labels_.compute(), model.predict(X))
+        assert not reads
+
     def test_errors_count_rows_over_all_chunks(self, X):
         weights = np.ones(len(X))
         weights[4100] = -1
@@ -212,13 +223,16 @@ def test_rows_on_one_worker_are_shared_out_and_the_callers_own_stay(cluster, X):
     assert_array_equal(rows.compute(), X)
 
 
-def test_a_block_that_was_spilled_is_rebuilt(cluster, X):
+@pytest.mark.parametrize("trim", [0, 0.05])
+def test_a_block_that_was_spilled_is_rebuilt(cluster, X, trim):
     def spill(dask_worker):
         while dask_worker.data.fast:
             dask_worker.data.evict()
 
-    found = from_given(X, history=True, callback=lambda step: cluster.run(spill) and None).fit(da.from_array(X, UNEVEN))
-    expected = from_given(X, history=True).fit(X)
+    found = from_given(X, trim=trim, history=True, callback=lambda step: cluster.run(spill) and None).fit(
+        da.from_array(X, UNEVEN)
+    )
+    expected = from_given(X, trim=trim, history=True).fit(X)
     assert_same(found, expected)
     assert [step.moved for step in found.history_] == [step.moved for step in expected.history_]
 

@@ -16,7 +16,6 @@ from numpy.testing import assert_array_equal
 
 from kentroid import InputError, engine
 from kentroid.blocks.dense import DenseBlock
-from kentroid.core import host
 from kentroid.core.metric import EUCLIDEAN
 from kentroid.core.options import Options
 from kentroid.sources import scratch as scratch_module
@@ -160,15 +159,6 @@ def test_the_peak_does_not_grow_and_scratch_files_are_private_and_go_after_ctrl_
     assert int(growth) < 16_000, "kB; the added rows take 88,000, and their labels alone 22,000"
     assert modes == {0o600}
     assert not list(tmp_path.iterdir())
-
-
-@linux
-def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "some").write_text("5000000\n")
-    assert host.allowed_memory() > 5_000_000
-    monkeypatch.setattr(host, "_cgroup_limit_files", lambda: [tmp_path / name for name in ("absent", "none", "some")])
-    assert host.allowed_memory() == 5_000_000
 
 
 def test_without_dask_a_scheduler_says_how_to_install_it(monkeypatch):

@@ -2,6 +2,7 @@
 
 import pickle
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +160,21 @@ def test_a_bad_piece_is_refused_and_changes_nothing(groups):
         fed(X.to_numpy()).partial_fit(np.ones((2, 3)))
     with pytest.raises(InputError, match="all the rows in memory"):
         fed(X, size_min=2)
+
+
+@pytest.mark.parametrize("first_read", ["n_iter_", "labels_"])
+def test_assigned_centres_stay(groups, first_read):
+    X = groups(500, 2, 3) * [1, 100]
+    model = KMeans(3, standardize=True).partial_fit(X)
+    model.cluster_centers_ = X[::200]
+    getattr(model, first_read)
+    assert_array_equal(model.cluster_centers_, X[::200])
+    assert_array_equal(model.labels_, naive.assign(X, X[::200], 1 / X.std(axis=0)))
+
+
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+def test_a_model_with_empty_clusters_stays_fitted():
+    model = KMeans(5).fit(np.repeat([[0.0], [10.0]], 3, axis=0)).partial_fit([[2.0]])
+    check_is_fitted(model)
+    assert model.cluster_centers_[model.predict([[0], [10]])].tolist() == [[0.5], [10]]
+    assert len(np.unique(model.partial_fit([[20], [30]]).cluster_centers_)) == 5

@@ -1,6 +1,7 @@
 """The update step of Lloyd's algorithm: the mean of each cluster, and new centres for empty clusters."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from kentroid.sources.base import Source
 # A row that is given to an empty cluster is taken out of its old cluster's sums only if it holds less than this share
 # of their weight. Otherwise what remained would be mostly rounding error.
 _MAX_REMOVED_SHARE = 0.999999
+_ROUNDING_CHECK_INTERVAL = 25  # iterations; most runs end sooner, and so never pay for the check
 
 
 def cluster_means(tally: Tally, centers: Floats, space: Space) -> Floats:
@@ -35,23 +37,36 @@ def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floa
 class MeanFinder:
     """Finds the next centres at each iteration of one run.
 
-    With `relocate`, each empty cluster gets one of the rows farthest from their centres, as in scikit-learn. Those rows
-    may be no farther than the rounding error of a mean. Running sums then cannot tell identical rows from rows that
-    differ in their last digits, so the rest of the run uses the slower, corrected two-pass mean.
+    With `relocate`, each empty cluster gets one of the rows farthest from their centres, as in scikit-learn.
+
+    Rows that differ only in their last digits can lie closer together than the rounding error of a mean. Clusters
+    would then stay empty, or the run would never end. Once that is seen, the rest of the run uses the slower, corrected
+    two-pass mean.
     """
 
     def __init__(self, source: Source, relocate: bool) -> None:
         self._source = source
         self._relocate = relocate
         self._uses_two_passes = False
+        self._n_calls = 0
 
     def find(self, centers: Floats, tally: Tally) -> tuple[Floats, bool]:
         """New centres (k, d) for the last sweep's clusters, and whether empty clusters are still being given rows."""
+        self._n_calls += 1
+        if self._n_calls % _ROUNDING_CHECK_INTERVAL == 0 and self._spread_is_rounding(centers, tally):
+            self._uses_two_passes = True
         if self._uses_two_passes:
             return self._find_in_two_passes(centers, tally)
         if self._relocate and np.count_nonzero(tally.counts) < len(centers):
             return self._find_with_relocation(centers, tally)
         return cluster_means(tally, centers, self._source.space), False
+
+    def _spread_is_rounding(self, centers: Floats, tally: Tally) -> bool:
+        space = self._source.space
+        if not space.metric.centers_are_means or tally.errors(centers, space) is not None:
+            return False
+        rounding = _rounding_of_mean(centers, tally.counts[:, None], space)
+        return self._source.inertia(centers) <= float(dots(rounding, tally.weights))
 
     def _find_with_relocation(self, centers: Floats, tally: Tally) -> tuple[Floats, bool]:
         space = self._source.space
@@ -85,7 +100,7 @@ class MeanFinder:
         filled = tally.counts > 0
         means[filled] += self._source.summed_offsets(means)[filled] / tally.weights[filled, None]
         empty = np.flatnonzero(~filled)
-        if not len(empty):
+        if not (self._relocate and len(empty)):
             return means, False
         farthest = self._source.farthest_rows(means, len(empty))
         rows = farthest.rows[farthest.squared_distances > 0]
@@ -93,7 +108,7 @@ class MeanFinder:
         return means, len(rows) > 0
 
 
-def _rounding_of_mean(center: Floats, count: float, space: Space) -> float:
+def _rounding_of_mean(center: Floats, count: float | Floats, space: Space) -> Any:
     """The largest squared distance that rounding can put between `count` identical rows and their computed mean."""
     error = (abs(center - space.origin) * count + abs(center)) * space.scale * np.finfo(float).eps
-    return float(dots(error, error))
+    return dots(error, error)

@@ -22,6 +22,8 @@ def _as_frame(X: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(X, pass_through=True)
+    if frame is X and hasattr(X, "__arrow_c_stream__") and hasattr(X, "num_rows"):  # such as an Arrow record batch
+        frame = nw.from_arrow(X, backend="pyarrow")
     if isinstance(frame, nw.LazyFrame):
         raise InputError(f"The input is a lazy frame ({type(X).__name__}). Compute it first, as by X.collect().")
     return frame if isinstance(frame, nw.DataFrame) else None

@@ -1,0 +1,46 @@
+"""The CPUs and memory that a process may use."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import joblib
+import pytest
+
+from kentroid.core import host
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@linux
+def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
+    (tmp_path / "none").write_text("max\n")
+    (tmp_path / "some").write_text("5000000\n")
+    assert host.allowed_memory() > 5_000_000
+    monkeypatch.setattr(host, "_cgroup_limit_files", lambda: [tmp_path / name for name in ("absent", "none", "some")])
+    assert host.allowed_memory() == 5_000_000
+
+
+def test_on_windows_the_real_memory_is_allowed(monkeypatch):
+    psutil = pytest.importorskip("psutil")
+    monkeypatch.setattr(host, "sys", SimpleNamespace(platform="win32"))
+    assert host.allowed_memory() == psutil.virtual_memory().total
+
+
+def test_threads_follow_the_cpu_quota_that_joblib_reads(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 5)
+    monkeypatch.setattr(host, "_usable_cpus", host._usable_cpus.__wrapped__)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [host.thread_count(jobs) for jobs in (None, -1, -2, -9, 7)] == [5, 5, 4, 1, 7]
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert host.thread_count(None) == 3
+
+
+def test_a_fit_of_an_array_imports_no_library_for_frames():
+    program = """
+import sys, numpy
+from kentroid import engine
+engine.fit(numpy.eye(4), engine.Options(2))
+print(sorted({"narwhals", "polars", "pandas", "pyarrow", "dask"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
