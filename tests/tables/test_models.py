@@ -51,6 +51,13 @@ def test_new_rows_are_read_as_the_fitted_ones_were(kinds):
     assert result.predict({"claims": ["-", None, None], "share": [None, "51%", "82%"]}).tolist() == [0, 1, 2]
 
 
+def test_a_doubtful_mark_is_read_as_fits_the_model():
+    Path("towns.csv").write_text("people;x\n" + "4.944;1\n5.120;1\n1.144.833;1\n980.500;1\n" * 5)
+    Path("new.csv").write_text("people\n900.000\n5.000\n")
+    result = cluster("towns.csv", 2)
+    assert result.predict("new.csv").tolist() == [result.labels[2], result.labels[0]]
+
+
 @pytest.mark.parametrize("container", [lambda X: X, lambda X: pl.DataFrame(X).to_arrow()])
 def test_no_model_holds_training_rows(container):
     X = container(np.random.default_rng(0).normal(size=(20_000, 3)))

@@ -69,7 +69,7 @@ def test_any_amounts_are_read_back(cents, marks, sign):
         file.write(csv(";", x=cells, y=["a"] * len(cells)))
     table = ParsedTable(Table("given.csv"))
     kept = np.delete(np.array(cents) / 100, table.totals)
-    assert table.sample.column("x").typed.tolist() == kept.tolist()
+    assert table.sample.column("x").figures.tolist() == kept.tolist()
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,10 @@ def test_any_amounts_are_read_back(cents, marks, sign):
         (["1 year", "2 years", "5 years"], [1, 2, 5]),
         (["2.50° S", "1.25° N", "3° S"], [-2.5, 1.25, -3]),
         (["69.80 W", "12.25 E", "3.11 W"], [-69.8, 12.25, -3.11]),
-        (["60 W", "7.5 W", "100 W"], [60, 7.5, 100]),
+        (["60 W", "61.08 W", "100 W"], [60, 61.08, 100]),
+        (["2700K", "4000K", "6500K"], [2700, 4000, 6500]),
+        (["12", "12B", "14", "15"], [12, 12, 14, 15]),
+        (["$540k", "$1.2m", "$2B"], [540e3, 1.2e6, 2e9]),
         (["$850K", "$1.2M", "$1.250M", "$900"], [850e3, 1.2e6, 1.25e6, 900]),
     ],
 )
@@ -98,6 +101,7 @@ def test_a_number_with_a_word_attached_is_that_number(any_size, cells, expected)
     [
         ["Shop 1", "Shop 2", "Shop 3"],
         ["500 g", "250 g", "1.2 kg", "2 kg"],
+        ["128 GB", "256 GB", "1 TB"],
         ["12A", "14A", "12C", "15C"],
         ["0", "0", "1-2", "3-5", "6+", "0"],
         ["<=50K", ">50K"],
@@ -118,7 +122,10 @@ def test_a_cell_with_no_number_is_missing(blank):
     [
         (["1", "2", "None", "3"], 0),
         (["840", "1020", "-", "990"], 0),
-        (["$840", "$1020", "$ -", *["$990", "$700"] * 10], 0),
+        (["$840", "$1020", "$ -", *["$990", "$700"] * 2], 0),
+        (["$340,000", "$520,000", "-", *["$290,000", "$410,000"] * 10], NAN),
+        (["1", "5", "-", *["2", "4"] * 10], NAN),
+        (["72", "180", "-", "95", "110", "130"], NAN),
         (["0", "2", "None", "3"], NAN),
         (["-4", "2", "-", "3"], NAN),
         (["31", "62", "-", *["45", "23"] * 10], NAN),
@@ -126,6 +133,11 @@ def test_a_cell_with_no_number_is_missing(blank):
 )
 def test_a_dash_is_zero_only_in_a_count_or_an_amount_that_has_no_zero(any_size, cells, meaning):
     assert read(cells, copies=30)[2] == pytest.approx(meaning, nan_ok=True)
+
+
+def test_dashes_can_be_declared_missing(inspect):
+    table = {"children": ["1", "2", "-", "3"] * 10}
+    assert (inspect(table).means["children"], inspect(table, missing=["-"]).means["children"]) == (1.5, 2)
 
 
 def test_a_late_zero_counts_as_an_early_one_does(small_sample):
@@ -155,6 +167,10 @@ def test_a_column_is_decided_by_its_own_cells_before_the_others(any_size):
     commas = ["0,25", "10,5", "3,75"]
     assert read(["1.234", "2.500", "7.5"], ";", copies=60, other=commas) == [1.234, 2.5, 7.5]
     assert read(["1.234", "2.500", "7"], ";", copies=60, other=commas) == [1234, 2500, 7]
+
+
+def test_numbers_under_a_thousand_show_that_the_mark_separates_thousands(any_size):
+    assert read(["45.296", "730", "1.125", "450"], copies=30) == [45296, 730, 1125, 450]
 
 
 def test_the_last_cell_of_a_file_can_settle_the_first(small_batches):

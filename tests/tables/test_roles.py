@@ -21,6 +21,9 @@ def birds(birds):
         ("customerid", RANDOM.choice(9000, 300, replace=False) + 1000),
         ("Sample Number", RANDOM.integers(1, 150, 300)),
         ("__index_level_0__", RANDOM.permutation(900)[:300]),
+        ("Código postal", RANDOM.choice([28001, 28004, 41001], 300)),
+        ("year of birth", RANDOM.integers(1940, 2005, 300)),
+        ("Patient", RANDOM.choice(["Aaa Bbb", "Ccc Ddd", "Eee Fff", "Ggg Hhh"], 300)),
         ("zip", RANDOM.integers(10_000, 10_050, 300)),
         ("thing", [str(10**19 + 977 * i) for i in range(300)]),
         ("thing", [f"{code:05}" for code in RANDOM.integers(1000, 30_000, 300)]),
@@ -60,6 +63,8 @@ def test_what_measures_nothing_is_set_aside(inspect, birds, name, values):
         ("children_num", RANDOM.poisson(2, 300)),
         ("pop", (200_000 + RANDOM.normal(200, 30, 300).cumsum()).round()),
         ("paid", RANDOM.integers(0, 5000, 300)),
+        ("lines of code", RANDOM.integers(20, 900, 300)),
+        ("Year income", RANDOM.integers(33_000, 54_000, 300)),
         ("sku_count", RANDOM.integers(20, 60, 300)),
         ("zip_population", RANDOM.integers(2000, 60_000, 300)),
         ("hours_per_year", RANDOM.integers(1500, 2400, 300)),
@@ -109,11 +114,12 @@ def with_value(values, value, times=4):
     ],
 )
 def test_an_impossible_run_of_nines_is_missing(inspect, small_sample, values, code):
-    table = {"x": with_value(np.tile(values, 4), code)}
+    name = "age" if code == 999 else "x"
+    table = {name: with_value(np.tile(values, 4), code)}
     found = inspect(table)
-    assert found.columns["x"]["missing"] == found.decisions["missing_code"]["count"] == 4
-    assert found.means["x"] == pytest.approx(table["x"][:-4].mean())
-    assert inspect(table, missing=[]).columns["x"]["missing"] == 0
+    assert found.columns[name]["missing"] == found.decisions["missing_code"]["count"] == 4
+    assert found.means[name] == pytest.approx(table[name][:-4].mean())
+    assert inspect(table, missing=[]).columns[name]["missing"] == 0
 
 
 def test_a_survey_may_have_several_codes(inspect):
@@ -127,7 +133,8 @@ def test_a_survey_may_have_several_codes(inspect):
         (RANDOM.choice([9.99, 19.99], 300), 99.99),
         (RANDOM.uniform(3, 12, 300), 99.99),
         (RANDOM.choice([9, 19, 29], 300), 999),
-        (RANDOM.uniform(20, 400, 300), 999),
+        (RANDOM.integers(10, 50, 300), 999),
+        (RANDOM.integers(0, 15, 300), 99),
         (RANDOM.integers(18, 70, 300), 99),
         (RANDOM.uniform(20, 3000, 300), -200),
         (RANDOM.uniform(20, 60, 300), -200),

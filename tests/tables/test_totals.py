@@ -78,6 +78,9 @@ def test_a_word_alone_makes_no_total(name, seed):
     [
         np.vstack([np.eye(6, dtype=int), np.ones(6, int)]),
         np.column_stack([2 ** np.arange(40), np.arange(40) % 3]),
+        np.arange(1, 7)[:, None] * [10, 100],
+        np.arange(1, 25)[:, None] * [1.25, 14.0625],
+        np.array([[100, 120], [150, 130], [250, 250]]),
         np.array([[1, 1], [3, 3], [2, 2]]),
         np.array([[0, 0], [12.25, 7.75], [12.25, 7.75], [3.5, 9.25]]),
         np.random.default_rng(0).integers(1, 6, (2000, 12)),

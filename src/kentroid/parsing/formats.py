@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.parsing.dates import DateOrder
-from kentroid.parsing.number_parser import MAGNITUDES, MAX_WORDS, MarkVotes, Spellings
+from kentroid.parsing.number_parser import MAGNITUDE, MAX_WORDS, MarkVotes, Spellings
 from kentroid.parsing.numbers import Conventions, Flag, Numbers
 from kentroid.text import counted, listed, quoted
 
@@ -48,13 +48,14 @@ def holds_numbers(spellings: Spellings) -> bool:
 def _has_one_unit(spellings: Spellings) -> bool:
     """Whether the words after a column's numbers leave them comparable, unlike 500 g and 1.2 kg.
 
-    A word that goes with one number only is that number's label, and single letters are status flags.
+    Words that each go with one number are labels, as in "0 - Never". Single letters are status flags.
     """
-    if len(spellings.words) > MAX_WORDS:
+    words = spellings.words
+    if len(words) > MAX_WORDS:
         return False
-    words = [word for word, numbers in spellings.words.items() if len(numbers) > 1 or word in MAGNITUDES]
-    units = {"magnitude" if word in MAGNITUDES else word.strip().casefold() for word in words}
-    return len(units) <= 1 or all(map(_FLAG_OR_HEMISPHERE.fullmatch, words))
+    are_labels = MAGNITUDE not in words and all(len(numbers) == 1 for numbers in words.values())
+    singulars = {word.strip().casefold().removesuffix("s") for word in words}
+    return are_labels or len(singulars) == 1 or all(map(_FLAG_OR_HEMISPHERE.fullmatch, words))
 
 
 def sure_mark(votes: MarkVotes) -> str | None:
@@ -80,6 +81,8 @@ def decimal_mark(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str
         return ","
     if not votes.doubtful:
         return "."
+    if votes.three_digits >= 2 and len(votes.doubtful) == 1:  # 450 and 730 beside 1.125: only the large have a mark
+        return "." if "," in votes.doubtful else ","
     if len(marks_in_file) == 1:
         return next(iter(marks_in_file))
     if delimiter in (",", None) or (delimiter != ";" and "," not in votes.doubtful):
@@ -93,14 +96,19 @@ def doubtful_mark_error(file: str, column: str, votes: MarkVotes) -> OptionError
     return OptionError(problem, Remedy("name the decimal mark", "decimal", ".", ","))
 
 
-def conventions_of(spellings: Spellings, sample: Numbers, rows: int) -> Conventions:
-    return Conventions(_percent_is_fraction(sample), _zero_words_are_zero(spellings, sample, rows))
+def conventions_of(name: str, spellings: Spellings, sample: Numbers, rows: int) -> Conventions:
+    letters = {word.strip() for word in spellings.words}
+    return Conventions(
+        percent_as_fraction=_percent_is_fraction(sample),
+        zero_words=_zero_words_are_zero(spellings, sample, rows),
+        hemispheres=letters in ({"N", "S"}, {"E", "W"}) or bool(re.search(r"(?i)\b(lat|lon|lng)", name)),
+    )
 
 
 def _percent_is_fraction(sample: Numbers) -> bool:
     """58% is 0.58, unless the column's bare numbers are themselves percentages: 61 beside 58%."""
     percent = sample.flagged(Flag.PERCENT)
-    sizes = abs(sample.typed)
+    sizes = abs(sample.figures)
     bare = sizes[~percent & (sizes > 0)]
     signed = sizes[percent & (sizes > 0)]
     if not len(bare):
@@ -113,19 +121,21 @@ def _percent_is_fraction(sample: Numbers) -> bool:
 def _zero_words_are_zero(spellings: Spellings, sample: Numbers, rows: int) -> bool:
     """A dash or "none" is zero in a count or an amount that has no other way to say so.
 
-    An age or a height is neither: its values stay well clear of zero, and few of them are missing.
+    The values must come near zero, or else the dashes must be too many to pass for missing measurements.
     """
-    values = sample.typed[~np.isnan(sample.typed)]
+    values = sample.figures[~np.isnan(sample.figures)]
     if not (spellings.zero_words and spellings.lowest > 0 and len(values)):
         return False
+    share = spellings.zero_words / rows
     is_money = bool(spellings.symbols - {"%"})
-    counts_from_one = spellings.lowest == 1 and bool((values % 1 == 0).all())
-    comes_near_zero = 6 * spellings.lowest <= values.max()
-    often_absent = spellings.zero_words >= 0.15 * rows
-    return is_money or counts_from_one or comes_near_zero or often_absent
+    is_count = spellings.lowest == 1 and bool((values % 1 == 0).all())
+    comes_near_zero = 15 * values.min() <= values.max()
+    return bool(comes_near_zero or share >= (0.1 if is_money or is_count else 0.25))
 
 
-def spelling_decisions(spellings: dict[str, Spellings], formats: dict[str, ColumnFormat]) -> Iterator[Decision]:
+def spelling_decisions(
+    spellings: dict[str, Spellings], formats: dict[str, ColumnFormat], delimiters: list[str | None]
+) -> Iterator[Decision]:
     """What was made of the marks, symbols and words in these columns of numbers."""
     if commas := tuple(name for name in spellings if "," in formats[name].decimal_marks):
         remedy = Remedy("read decimal points", "decimal", ".")
@@ -140,22 +150,33 @@ def spelling_decisions(spellings: dict[str, Spellings], formats: dict[str, Colum
     if worded := tuple(name for name, tally in spellings.items() if tally.worded):
         count = sum(spellings[name].worded for name in worded)
         message = f"In {listed(worded, 4)}, took the number from {counted(count, 'cell')} with a word or sign attached."
-        yield Decision("attached_words", message, Remedy("leave a column out", "exclude"), worded, count)
+        words = {word.strip() for name in worded for word in spellings[name].words} - {"", MAGNITUDE}
+        example = f"before {listed(sorted(words), 4)}" if words else ""
+        yield Decision("attached_words", message, Remedy("leave a column out", "exclude"), worded, count, (), example)
     for name, tally in spellings.items():
-        yield from _column_decisions(name, tally, formats[name])
+        yield from _column_decisions(name, tally, formats[name], delimiters)
 
 
-def _column_decisions(name: str, tally: Spellings, form: ColumnFormat) -> Iterator[Decision]:
+def _column_decisions(
+    name: str, tally: Spellings, form: ColumnFormat, delimiters: list[str | None]
+) -> Iterator[Decision]:
     leave_out = Remedy("leave the column out", "exclude", [name])
     for file, votes in tally.marks.items():
         mark = form.decimal_marks[file]
-        guessed = [cell for other, cell in votes.doubtful.items() if other != mark and not sure_mark(votes)]
-        if guessed:
-            other = "," if mark == "." else "."
-            message = f"Read {other!r} in {quoted(name)} as a thousands mark."
-            remedy = Remedy("read it as the decimal mark", "decimal", other)
-            yield Decision("thousands_mark", message, remedy, (name,), example=guessed[0])
+        if not votes.doubtful or sure_mark(votes):
+            continue
+        found, cell = next(iter(votes.doubtful.items()))
+        if found != mark or delimiters[file] == ";":  # elsewhere a decimal point is no surprise
+            role = "the decimal mark" if found == mark else "a thousands mark"
+            remedy = Remedy("read it the other way", "decimal", "," if mark == "." else ".")
+            yield Decision(
+                "guessed_mark", f"Read {found!r} in {quoted(name)} as {role}.", remedy, (name,), example=cell
+            )
             break
+    if MAGNITUDE in tally.words:
+        yield Decision(
+            "magnitudes", f"In {quoted(name)}, multiplied out {MAGNITUDE}: 1.2k is 1,200.", leave_out, (name,)
+        )
     if len(tally.symbols) > 1:
         message = f"{quoted(name)} mixes {listed(sorted(tally.symbols))}, with no conversion."
         yield Decision("mixed_symbols", message, leave_out, (name,))
@@ -163,6 +184,8 @@ def _column_decisions(name: str, tally: Spellings, form: ColumnFormat) -> Iterat
         cells = f"{counted(tally.zero_words, 'cell')} with a dash or 'none'"
         if form.conventions.zero_words:
             message = f"In {quoted(name)}, read {cells} as zero, since the column has no other zero."
+            undo = Remedy("read them as missing", "missing", ["-"])
         else:
             message = f"In {quoted(name)}, read {cells} as missing, and not as zero."
-        yield Decision("zero_words", message, leave_out, (name,), tally.zero_words)
+            undo = None
+        yield Decision("zero_words", message, undo, (name,), tally.zero_words)

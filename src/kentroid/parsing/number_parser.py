@@ -12,7 +12,9 @@ from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.numbers import Flag, Numbers
 
 MAX_WORDS = 30  # a column with more different words after its numbers, and no bare number, is text: addresses, say
-MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, " million": 1e6, " billion": 1e9}
+MAGNITUDE = "k, M or bn"  # stands for all of them among a column's words
+_MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, " million": 1e6, " Mio.": 1e6, "bn": 1e9, " billion": 1e9, " Mrd.": 1e9}
+_MAGNITUDES_OF_MONEY = {"m": 1e6, "B": 1e9, "b": 1e9}  # without a currency they are metres, sizes or flags
 
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -21,7 +23,8 @@ _ZERO_WORD = r"^(?i:none|nil|(?:\p{Sc} ?)?[-–—]+(?: ?\p{Sc})?)$"  # noqa: RU
 _WORD_AFTER = rf"^(?<number>{NUMBER})(?<after>[^0-9.,][^0-9]*(?:\p{{L}}[23])?|\.\s[^0-9]+)$"
 _WORD_BEFORE = rf"^(?:[<>≤≥~≈]=?|[^0-9]*[ (])(?<number>-?(?:{SYMBOL})?{DIGITS}%?)(?<after>[^0-9]*)$"
 _MAY_BE_NUMBER = rf"^\s*(?:[-+('.,0-9]|{SYMBOL}|{MISSING}\s*$|[^\x00-\x7f])"
-_SOUTH_OR_WEST = r"(?:°|[.,][0-9]{2,})\s*[SW]$"
+_SOUTH_OR_WEST = r"^°?\s*[SW]$"
+_THREE_DIGITS = r"^-?[1-9][0-9]{2}$"
 _PROBED_CELLS = 64  # of a plain column; one sure decimal point among them spares a look at the rest
 
 
@@ -31,6 +34,7 @@ class MarkVotes:
 
     sure: Counter[str] = field(default_factory=Counter)  # cells that make sense with one mark only
     pairs: int = 0  # those with a comma that could also be a list of two options
+    three_digits: int = 0  # different whole numbers from 100 to 999
     doubtful: dict[str, str] = field(default_factory=dict)  # for each mark, a cell that makes sense either way
 
     @property
@@ -72,11 +76,11 @@ def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int)
     has_sure_point = cells[names].head(_PROBED_CELLS).select(sure_point).row(0)
     parsed = {}
     for name, sure in zip(names, has_sure_point, strict=True):
-        typed = floats[name].to_numpy()
-        if (sure or not cells[name].str.contains(".", literal=True).any()) and not np.isinf(typed).any():
-            count = spellings[name].add_plain(typed)
+        figures = floats[name].to_numpy()
+        if (sure or not cells[name].str.contains(".", literal=True).any()) and not np.isinf(figures).any():
+            count = spellings[name].add_plain(figures)
             spellings[name].marks[file].sure["."] += count if sure else 0
-            parsed[name] = Numbers(typed)
+            parsed[name] = Numbers(figures)
     return parsed
 
 
@@ -87,13 +91,13 @@ def parse_column(cells: pl.Series, tally: Spellings, start: int, file: int) -> N
         return None
     dictionary = Dictionary.of(cells)
     counts = np.bincount(dictionary.codes, minlength=len(dictionary.distinct) + 1)[:-1]
-    typed, flags = _parse_cells(normalized(dictionary.distinct), counts, tally, tally.marks[file])
+    figures, flags = _parse_cells(normalized(dictionary.distinct), counts, tally, tally.marks[file])
     if len(tally.examples) < MAX_WORDS:
         for place in np.flatnonzero(flags & int(Flag.UNREADABLE))[:MAX_WORDS].tolist():
             tally.examples[start + int((dictionary.codes == place).argmax())] = dictionary.distinct[place]
     if not (tally.bare or tally.worded or tally.zero_words):
         return None
-    return Numbers(dictionary.spread(typed, np.nan), dictionary.spread(flags, 0))
+    return Numbers(dictionary.spread(figures, np.nan), dictionary.spread(flags, 0))
 
 
 def _parse_cells(
@@ -104,12 +108,12 @@ def _parse_cells(
     is_bare = _matches(text, f"^{NUMBER}$")
     among_numbers = bool(tally.bare or is_bare.any())
     number, words = _split_words(text, is_bare, among_numbers, len(tally.words))
-    typed, flags = _parse_digits(digits_of(number), counts, votes)
-    readable = np.isfinite(typed)
-    typed[~readable] = np.nan
+    figures, flags = _parse_digits(digits_of(number), counts, votes)
+    readable = np.isfinite(figures)
+    figures[~readable] = np.nan
     worded = readable & ~is_bare
     if worded.any():
-        _apply_words(text, words, worded, typed, flags, tally)
+        _apply_words(text, words, worded, figures, flags, tally)
 
     zero_words = _matches(text, _ZERO_WORD)
     unreadable = ~(readable | zero_words | _matches(text, f"^{MISSING}$"))
@@ -126,9 +130,9 @@ def _parse_cells(
     tally.zero_words += int(counts[zero_words].sum())
     tally.unreadable += int(counts[unreadable].sum())
     tally.percents += int(counts[percents].sum())
-    tally.lowest = float(np.fmin.reduce(typed, initial=tally.lowest))
+    tally.lowest = float(np.fmin.reduce(figures, initial=tally.lowest))
     tally.symbols.update(number.filter(readable).str.extract(SYMBOL, 0).drop_nulls().unique())
-    return typed, flags
+    return figures, flags
 
 
 def _split_words(
@@ -155,10 +159,10 @@ def _parse_digits(
     digits: pl.Series, counts: NDArray[np.intp], votes: MarkVotes
 ) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
     """Read each cell with the decimal mark that makes sense of it, and flag those that make sense with either."""
-    typed = np.full(len(digits), np.nan)
+    figures = np.full(len(digits), np.nan)
     flags = np.zeros(len(digits), np.uint8)
     if not digits.count():
-        return typed, flags
+        return figures, flags
     doubtful = _matches(digits, _DOUBTFUL)
     valid = {mark: _matches(digits, pattern) for mark, pattern in VALID_WITH.items()}
     for mark, flag in ((",", Flag.DOUBTFUL_COMMA), (".", Flag.DOUBTFUL_POINT)):
@@ -166,31 +170,40 @@ def _parse_digits(
         either = doubtful & _matches(digits, f"[{mark}]")
         readable = (valid[mark] & ~doubtful) | either
         bare = digits.filter(readable).str.replace_all(_OTHER_MARK[mark], "", literal=True)
-        typed[readable] = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        figures[readable] = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         flags[either] = flag
         votes.sure[mark] += int(counts[only_this].sum())
         if either.any():
             votes.doubtful.setdefault(mark, digits[int(either.argmax())])
+    votes.three_digits += int(_matches(digits, _THREE_DIGITS).sum())
     votes.pairs += int(counts[_matches(digits, _PAIR_OF_OPTIONS)].sum())
-    return typed, flags
+    return figures, flags
 
 
 def _apply_words(
     text: pl.Series,
     words: pl.Series,
     worded: NDArray[np.bool_],
-    typed: NDArray[np.float64],
+    figures: NDArray[np.float64],
     flags: NDArray[np.uint8],
     tally: Spellings,
 ) -> None:
     """Apply the words that change a number, as in 2.50° S and 1.2M, and tally all of them."""
     after = words.filter(worded).fill_null("")
-    factors = after.replace_strict(MAGNITUDES, default=1.0, return_dtype=pl.Float64).to_numpy()
-    southern = _matches(text.filter(worded), _SOUTH_OR_WEST) & (abs(typed[worded]) <= 180)
-    typed[worded] *= np.where(southern, -1, factors)
-    flags[np.flatnonzero(worded)[factors > 1]] = 0  # nobody puts a thousands mark in 1.234M
+    rows = np.flatnonzero(worded)
+    factors = after.replace_strict(_MAGNITUDES, default=1.0, return_dtype=pl.Float64).to_numpy()
+    of_money = after.replace_strict(_MAGNITUDES_OF_MONEY, default=1.0, return_dtype=pl.Float64).to_numpy()
+    factors = factors * np.where(_matches(text.filter(worded), r"\p{Sc}"), of_money, 1)
+    multiplied = (factors > 1) & (abs(figures[rows]) < 1000)  # 2700K is a temperature
+    figures[rows[multiplied]] *= factors[multiplied]
+    flags[rows[multiplied]] = 0  # nobody puts a thousands mark in 1.234M
+    southern = _matches(after, _SOUTH_OR_WEST)
+    in_degrees = _matches(after, "°")
+    figures[rows[southern & in_degrees]] *= -1
+    flags[rows[southern & ~in_degrees]] |= np.uint8(Flag.SOUTH_OR_WEST)
+    after = after.set(pl.Series(multiplied), MAGNITUDE)
     if len(tally.words) <= MAX_WORDS:
-        pairs = pl.DataFrame({"word": after, "number": typed[worded]}).group_by("word", maintain_order=True)
+        pairs = pl.DataFrame({"word": after, "number": figures[worded]}).group_by("word", maintain_order=True)
         for word, numbers in pairs.agg(pl.col("number").unique().head(2)).head(MAX_WORDS + 1).iter_rows():
             tally.words.setdefault(word, set()).update(numbers)
 

@@ -26,6 +26,7 @@ class Flag(IntFlag):
     WORD = 8  # 5+, 41.2 b, about 5
     ZERO_WORD = 16  # a dash, or "none": either zero or a missing value
     UNREADABLE = 32  # neither a number nor empty
+    SOUTH_OR_WEST = 64  # 33.87 S, with no degree sign: the letter may be a unit
 
 
 class Conventions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,48 +35,51 @@ class Conventions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     percent_as_fraction: bool = True  # 58% is 0.58, and not 58
     zero_words: bool = False  # a dash or "none" is 0, and not missing
     attached_words: bool = True  # 5+ is 5, and not missing
+    hemispheres: bool = False  # 33.87 S is -33.87, and not so many siemens
 
 
 @dataclass(frozen=True)
 class Numbers:
     """One column of cells, read as numbers."""
 
-    typed: Floats  # the figure in each cell, with a doubtful mark taken as the decimal one; NaN if there is none
+    figures: Floats  # the figure in each cell, with a doubtful mark taken as the decimal one; NaN if there is none
     flags: NDArray[np.uint8] | None = None  # None where every cell is plain or empty
 
     def flagged(self, flag: Flag) -> NDArray[np.bool_]:
         if self.flags is None:
-            return np.zeros(len(self.typed), bool)
+            return np.zeros(len(self.figures), bool)
         return (self.flags & int(flag)).astype(bool)
 
     def take(self, rows: Indices) -> "Numbers":
-        return Numbers(self.typed[rows], None if self.flags is None else self.flags[rows])
+        return Numbers(self.figures[rows], None if self.flags is None else self.flags[rows])
 
     def with_thousands(self, marks: int | NDArray[np.uint8]) -> "Numbers":
         """These numbers, where the doubtful `marks` (flags, for all rows or for each) separate thousands."""
         if self.flags is None:
             return self
         grouped = (self.flags & marks).astype(bool)
-        typed = self.typed.copy()
-        typed[grouped] = np.rint(typed[grouped] * 1000)
-        return Numbers(typed, self.flags)
+        figures = self.figures.copy()
+        figures[grouped] = np.rint(figures[grouped] * 1000)
+        return Numbers(figures, self.flags)
 
     def values(self, conventions: Conventions) -> Floats:
         if self.flags is None:
-            return self.typed
-        values = self.typed.copy()
+            return self.figures
+        values = self.figures.copy()
         if conventions.percent_as_fraction:
             values[self.flagged(Flag.PERCENT)] /= 100
         if conventions.zero_words:
             values[self.flagged(Flag.ZERO_WORD)] = 0
+        if conventions.hemispheres:
+            values[self.flagged(Flag.SOUTH_OR_WEST)] *= -1
         if not conventions.attached_words:
             values[self.flagged(Flag.WORD)] = np.nan
         return values
 
     @staticmethod
     def concatenate(parts: list["Numbers"]) -> "Numbers":
-        typed = np.concatenate([part.typed for part in parts])
+        figures = np.concatenate([part.figures for part in parts])
         if all(part.flags is None for part in parts):
-            return Numbers(typed)
-        flags = [np.zeros(len(part.typed), np.uint8) if part.flags is None else part.flags for part in parts]
-        return Numbers(typed, np.concatenate(flags))
+            return Numbers(figures)
+        flags = [np.zeros(len(part.figures), np.uint8) if part.flags is None else part.flags for part in parts]
+        return Numbers(figures, np.concatenate(flags))

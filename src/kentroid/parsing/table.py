@@ -73,13 +73,14 @@ class ParsedTable:
         self.formats = self._decide_formats(sample)
         self.totals: Indices = np.empty(0, np.intp)  # positions
         self._total_lines: tuple[int, ...] = ()
-        if not table.options.keep_totals:
+        is_bare_array = not (table.paths or table.has_header)
+        if not (table.options.keep_totals or is_bare_array):
             self._find_totals()
         files = np.searchsorted(list(self._file_ends.values()), sample.positions, side="right")
         self.sample = self._finish(sample, np.array(list(self._file_ends))[files])
         self.rows = self.spans[-1].stop - len(self.totals)  # of data
         for name in self.numeric_columns:
-            conventions = formats.conventions_of(self.spellings[name], self.sample.column(name), self.rows)
+            conventions = formats.conventions_of(name, self.spellings[name], self.sample.column(name), self.rows)
             self.formats[name].conventions = conventions
 
     @property
@@ -99,6 +100,17 @@ class ParsedTable:
     def is_percent(self, name: str) -> bool:
         """Whether a column's values are fractions that were written as percentages."""
         return bool(self.spellings[name].percents) and self.formats[name].conventions.percent_as_fraction
+
+    def expect(self, name: str, usual: float) -> None:
+        """Settle a column's doubtful marks by the size that its numbers usually have: the readings are 1,000 apart."""
+        form = self.formats[name]
+        for file, votes in self.spellings[name].marks.items():
+            if votes.doubtful and not (formats.sure_mark(votes) or self.source.options.decimal):
+                mark, cell = next(iter(votes.doubtful.items()))
+                as_decimal = abs(float(cell.replace(",", ".")))
+                is_decimal = usual < as_decimal * 1000**0.5
+                form.decimal_marks[file] = mark if is_decimal else ".,".replace(mark, "")
+                form.doubt = None
 
     def batches(self, stage: str, numbers: Collection[str], cells: Collection[str] = ()) -> Iterator[ParsedBatch]:
         """The data rows, a batch for each span, with these columns as `numbers` and as `cells`."""
@@ -129,6 +141,8 @@ class ParsedTable:
     def decisions(self, columns: Collection[str]) -> list[Decision]:
         """How the table was read, and the numbers in these columns."""
         decisions = list(self.source.decisions)
+        if len(columns) < len(self.columns):  # an example could come from one of the others
+            decisions = [replace(decision, example="") for decision in decisions]
         if count := len(self.totals):
             message = (
                 f"Took {counted(count, 'row')} for totals, starting with row {self._total_lines[0]:,}, since the "
@@ -137,7 +151,8 @@ class ParsedTable:
             remedy = Remedy("cluster them too", "keep_totals", True)
             decisions.append(Decision("totals", message, remedy, (), count, self._total_lines, sets_aside=True))
         spellings = {name: self.spellings[name] for name in self.numeric_columns if name in columns}
-        return [*decisions, *formats.spelling_decisions(spellings, self.formats)]
+        delimiters = [file.delimiter for file in self.source.files]
+        return [*decisions, *formats.spelling_decisions(spellings, self.formats, delimiters)]
 
     def _as_written(self, rows: ParsedBatch) -> ParsedBatch:
         """The rows with their text as String again."""
@@ -170,7 +185,7 @@ class ParsedTable:
         for column in filled:
             if column.name in typed:
                 self._typed[column.name] += column.count()
-                self.spellings[column.name].add_plain(typed[column.name].typed)
+                self.spellings[column.name].add_plain(typed[column.name].figures)
             elif column.dtype != pl.String:
                 self._other[column.name] += column.count()
                 cells_per_row += int(vector_lengths(column).max()) if is_vector(column.dtype) else 0
@@ -265,9 +280,11 @@ class ParsedTable:
 
 
 def _typed_numbers(columns: list[pl.Series]) -> dict[str, Numbers]:
-    """The columns that are numbers by their type. An infinite value is unreadable."""
+    """The columns that are numbers by their type. A duration is in days, and an infinite value is unreadable."""
     numbers = {}
     for column in columns:
+        if column.dtype == pl.Duration:
+            column = column.dt.total_days(fractional=True)
         if column.dtype.is_numeric():
             values = column.cast(pl.Float64).to_numpy()
             infinite = np.isinf(values)

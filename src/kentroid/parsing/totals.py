@@ -20,7 +20,9 @@ MAX_COLUMNS = 12  # that are checked; more add time and no certainty
 _NEEDED_BITS = 14.0  # one chance in 16,000
 _LABEL_BITS = 11.0
 _SUM_TOLERANCE = 0.002  # relative, since a total is often worked out before its parts are rounded
-_LEAST_ADDENDS = 3.5  # effective ones. Each term of a doubling series is the sum of those before, of which 3 count
+# With no label, a sum needs enough columns or enough addends. In a doubling series, each term is the sum of those
+# before it, in one column and with three effective addends.
+_LEAST_COLUMNS_AND_ADDENDS = 4.5
 _FIRST_WINDOW = 32  # rows searched at once; the window doubles while nothing is found
 
 
@@ -103,7 +105,8 @@ class TotalsFinder:
         chosen[-1] |= start + len(values) == self._end
         highest = np.fmax.reduce(values, axis=0)
         lowest = np.fmin.reduce(values, axis=0)
-        for sums in {id(s): self._above - s for s in (self._file_start, self._section_start)}.values():
+        for first in (self._file_start, self._section_start) if self._rows else (self._file_start,):
+            sums = self._above - first
             _, total, squares = sums.moments
             out_of_reach = (lowest >= 0) & (total > 2 * highest)  # so it is, in most of a long table
             filled = np.nan_to_num(values[:, ~out_of_reach])
@@ -148,11 +151,13 @@ def _is_total(row: Floats, above: _Sums, labelled: bool, last: bool) -> bool:
     is_rate = present & (abs(row - mean) <= deviation + rounding)  # such as a weighted mean: no evidence, but no clash
     sum_bits = np.log2(abs(row) / (2 * np.maximum(rounding, abs(row - total)))) + 2 * np.log2(addends)
     mean_bits = np.log2(deviation / rounding)
-    bits = sum_bits[is_sum].sum() + mean_bits[is_mean].sum() + (_LABEL_BITS if labelled else 0)
+    # Columns in proportion to one another, such as a dose and its cost, are one piece of evidence.
+    independent = np.flatnonzero(is_sum)[np.unique(addends[is_sum].round(6), return_index=True)[1]]
+    bits = sum_bits[independent].sum() + mean_bits[is_mean].sum() + (_LABEL_BITS if labelled else 0)
 
     if is_sum.any():
         agreeing = (is_sum | is_mean | is_rate).sum()
-        plausible = labelled or is_sum.sum() > 1 or addends[is_sum].max() >= _LEAST_ADDENDS
+        plausible = labelled or len(independent) + addends[is_sum].max() >= _LEAST_COLUMNS_AND_ADDENDS
     else:  # an ordinary row can lie at the mean, but seldom the very last
         agreeing = (present & (abs(row - mean) <= rounding)).sum()
         plausible = is_mean.any() and (labelled or (last and is_mean.sum() > 1))
@@ -160,8 +165,8 @@ def _is_total(row: Floats, above: _Sums, labelled: bool, last: bool) -> bool:
 
 
 def _rounding(values: Floats) -> Floats:
-    """Half a unit of each figure's last decimal place."""
-    half_units = 0.5 * 10.0 ** -np.arange(10)
-    scaled = values[:, None] * 10.0 ** np.arange(10)
-    exact = abs(scaled - np.rint(scaled)) < 1e-6
-    return np.maximum(np.where(exact.any(axis=1), half_units[exact.argmax(axis=1)], 0), 1e-9 * abs(values))
+    """Half a unit of each figure's last significant digit: 0.005 for 1.25, and 50 for 300."""
+    units = 10.0 ** np.arange(6, -10, -1)
+    scaled = values[:, None] / units
+    exact = (abs(scaled - np.rint(scaled)) < 1e-6) & (abs(scaled) > 0.5)
+    return np.maximum(np.where(exact.any(axis=1), units[exact.argmax(axis=1)] / 2, 0), 1e-9 * abs(values))

@@ -22,6 +22,7 @@ class ColumnOptions:
     scale: Scale = "auto"
     weights: str | None = None
     missing: tuple[float, ...] | None = None  # numbers that stand for a missing value; None to recognise them
+    dashes_missing: bool = False  # whether a dash or "none" is never zero
     id: str | None = None
     column_weights: dict[str, float] = field(default_factory=dict)
 
@@ -45,7 +46,7 @@ class ColumnOptions:
             _find(table, exclude, "exclude"),
             scale,
             _find_one(table, weights, "weights"),
-            _codes(missing),
+            *_codes(missing),
             _find_one(table, id, "id"),
             _column_weights(table, column_weights),
         )
@@ -81,9 +82,14 @@ def _find_one(table: Table, name: Any, option: str) -> str | None:
     return found[0]
 
 
-def _codes(missing: Any) -> tuple[float, ...] | None:
+def _codes(missing: Any) -> tuple[tuple[float, ...] | None, bool]:
+    """The numbers that stand for a missing value, and whether a dash does. A dash alone leaves the numbers open."""
+    if missing is None:
+        return None, False
     try:
-        return None if missing is None else tuple(map(float, [missing] if isinstance(missing, Real | str) else missing))
+        codes = [missing] if isinstance(missing, Real | str) else list(missing)
+        numbers = tuple(float(code) for code in codes if code != "-")
+        return (numbers or None, True) if "-" in codes else (numbers, False)
     except (TypeError, ValueError):
         problem = f"The codes for missing values must be numbers, and not {missing!r}."
         raise OptionError(problem, Remedy("name some, or none", "missing", [-999, -1], [])) from None

@@ -11,10 +11,13 @@ import polars as pl
 from kentroid.core.types import Floats
 from kentroid.profiling.profile import NumberProfile, Values
 
-_ID_WORDS = frozenset(("id", "uuid", "key", "code", "cod", "zip", "postcode", "phone", "sku"))
+_ID_WORDS = frozenset(("id", "uuid", "key", "code", "zip", "postcode", "phone", "sku"))
 _NUMBERING = re.compile(r"(id|code|no|nr|num|number|nummer|#)$|^(index|idx|row|rownames|unnamed|index level)$")
 _CATEGORY_WORDS = frozenset(("type", "category", "class", "group", "label", "cluster", "segment", "region", "channel"))
-_DATE_WORDS = frozenset(("year", "yr", "jahr", "date", "timestamp", "joined", "created"))
+_DATE_WORDS = frozenset(("date", "timestamp", "joined"))
+_YEAR_WORDS = frozenset(("year", "yr", "jahr"))
+_LEADING_ID = re.compile(r"id|[ck][oó]d(igo)?|kode")  # as in "id_cliente"
+_PREPOSITIONS = frozenset(("of", "on", "per", "in", "by", "to"))  # what follows is not what is measured
 _PARTS_OF_A_YEAR = (["month"], ["quarter"], ["weekday"])
 
 _YEARS = (1900, 2060)
@@ -38,8 +41,10 @@ def is_calendar(column: NumberProfile, values: Values) -> bool:
     words = words_of(column.name)
     if words in _PARTS_OF_A_YEAR:
         return bool(column.whole and low >= 0 and high <= 12)
-    if _DATE_WORDS.intersection(words):
+    if _DATE_WORDS.intersection(words) and not _ends_in_a_phrase(words):
         return any(first <= low and high <= last for first, last in _DATE_RANGES)
+    if _YEAR_WORDS.intersection(words) and not _ends_in_a_phrase(words):
+        return bool(_YEARS[0] <= low and high <= _YEARS[1])
     neighbouring = high - low <= 40 and 2 * (values.distinct or 0) > high - low
     return bool(column.whole and neighbouring and 1990 <= high <= _YEARS[1])
 
@@ -65,7 +70,9 @@ def is_spelt_as_code(values: Values, cells: pl.Series) -> bool:
 def is_named_as_id(name: str, values: Values) -> bool:
     """An "id" or a "code" needs only whole numbers. A "number" may be a count, and so must look like an id too."""
     words = words_of(name)
-    if words[-1] in _ID_WORDS or words[0] in ("id", "cod"):
+    if _ends_in_a_phrase(words):
+        return False
+    if words[-1] in _ID_WORDS or (len(words) > 1 and _LEADING_ID.fullmatch(words[0])):
         return True
     if has_few_values(values) or not _NUMBERING.search(" ".join(words)):
         return False
@@ -115,6 +122,11 @@ def is_related(column: Floats, others: list[Floats]) -> bool:
             if correlation > max(3.5 / np.sqrt(both.sum()), 0.1):
                 return True
     return False
+
+
+def _ends_in_a_phrase(words: list[str]) -> bool:
+    """Whether a name is like "lines of code", where the last word does not say what the column is."""
+    return len(words) > 2 and words[-2] in _PREPOSITIONS and words[0] not in _DATE_WORDS | _YEAR_WORDS
 
 
 def _are_small_codes(values: Values) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kentroid.core.types import Floats
+from kentroid.profiling.identifiers import words_of
 from kentroid.profiling.statistics import Tails
 
 _NINES = re.compile(r"-(9+[789](\.9+)?|[78]{3,}|32768)|9+[789]|9{3,}\.9")
@@ -28,6 +29,7 @@ class _Candidate:
     count: int
     far: bool  # if not, it is only negative in a column that otherwise never is
     among_prices: bool  # whether many of the column's other values end in 9 too
+    bounded: bool  # whether the column cannot hold large values: it is a short scale, or an age
 
 
 def find_missing_codes(columns: Mapping[str, Tails]) -> dict[str, tuple[float, ...]]:
@@ -64,12 +66,13 @@ def _candidates(name: str, tails: Tails) -> Iterator[_Candidate]:
             continue
         span = rest[-1] - rest[0]
         among_prices = bool(np.mean([f"{value:.10g}".endswith("9") for value in rest[-10:]]) > 0.5)
+        bounded = bool(rest[-1] <= 10 and (rest % 1 == 0).all()) or "age" in words_of(name)
         for end in ends:
             value = float(values[end])
             far = value < rest[0] - _FAR_BELOW * span or value > rest[-1] + _FAR_ABOVE * span
             off_the_scale = rest[0] - value > 1.5 * (rest[1] - rest[0])  # -1 is on the scale -1, 0, 1
             if value != 0 and (far or (value < 0 <= rest[0] and off_the_scale)):
-                yield _Candidate(name, value, int(tails.counts[end]), bool(far), among_prices)
+                yield _Candidate(name, value, int(tails.counts[end]), bool(far), among_prices, bounded)
 
 
 def _run_of_nines(values: Floats) -> int:
@@ -78,12 +81,16 @@ def _run_of_nines(values: Floats) -> int:
 
 
 def _is_conventional(candidate: _Candidate) -> bool:
-    """A lone 99 or 999 may be real, and is left to be flagged as an outlier."""
-    unmistakable = candidate.value <= -999 or candidate.value >= 9999
-    return _is_nines(candidate.value) and not candidate.among_prices and (candidate.count > 1 or unmistakable)
+    """A fee can be 99 or 999, however far from the other fees. An answer from 1 to 5 cannot."""
+    if not _is_nines(candidate.value) or candidate.among_prices:
+        return False
+    if candidate.value <= -999 or candidate.value >= 9999:
+        return True
+    return candidate.bounded or (candidate.value < 0 and candidate.count > 1)
 
 
 def _stands_apart_in_several(candidates: list[_Candidate], columns_with_value: int) -> bool:
     repeated = [candidate for candidate in candidates if candidate.count > 1 and not candidate.among_prices]
-    several = len(repeated) >= 3 or sum(candidate.far and candidate.value < 0 for candidate in repeated) >= 2
+    striking = [c for c in repeated if c.far and (c.value < 0 or _is_nines(c.value))]
+    several = len(repeated) >= 3 or len(striking) >= 2
     return several and 2 * len(candidates) > columns_with_value

@@ -96,7 +96,12 @@ def _text_role(name: str, categories: Categories, rows: int) -> Role:
         return CONSTANT
     common = categories.common()
     names_rows = identifiers.words_of(name)[-1] in ("name", "id", "email") and distinct > 5
-    if not common or names_rows or any(_PERSONAL.search(value) or len(value) > 100 for value in common):
+    if (
+        not common
+        or names_rows
+        or _are_full_names(categories)
+        or any(_PERSONAL.search(value) or len(value) > 100 for value in common)
+    ):
         return _FREE_TEXT
     if distinct == 1:
         return TICK_BOX
@@ -111,17 +116,25 @@ def _text_role(name: str, categories: Categories, rows: int) -> Role:
     return _FREE_TEXT
 
 
+def _are_full_names(categories: Categories) -> bool:
+    """Whether every value is two or three capitalised words, none of which many values share."""
+    names = [value.replace(",", " ").split() for value in categories.values[:MAX_CATEGORIES]]
+    if len(names) < 4 or not all(len(words) in (2, 3) and all(word.istitle() for word in words) for words in names):
+        return False
+    return len({word for words in names for word in words}) >= 1.5 * len(names) and not categories.order()
+
+
 def _unnamed_ids(profile: TableProfile, values: Mapping[str, Values], roles: dict[str, Role]) -> dict[str, Role]:
     """Numbers that look issued, and that say nothing of the columns that do not."""
     table = profile.table
     measured = [name for name in profile.numbers if roles[name] is MEASUREMENT]
     plain = [name for name in measured if profile.numbers[name].whole and not table.spellings[name].symbols]
     suspects = {name for name in plain if identifiers.looks_like_id(values[name])}
-    others = [table.sample.column(name).typed for name in measured if name not in suspects][:_MOST_COMPARED]
+    others = [table.sample.column(name).figures for name in measured if name not in suspects][:_MOST_COMPARED]
     if not others:  # several such columns and nothing else are more likely coordinates
         return {}
     return {
-        name: IDENTIFIER for name in suspects if not identifiers.is_related(table.sample.column(name).typed, others)
+        name: IDENTIFIER for name in suspects if not identifiers.is_related(table.sample.column(name).figures, others)
     }
 
 

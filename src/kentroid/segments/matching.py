@@ -27,36 +27,58 @@ class Match:
         encoders = _encoders(model)
         wanted = Preprocessor(encoders).columns
         found = _find(wanted, table)
-        by_name = model.columns is not None and table.has_header
         self.table = ParsedTable(table, list(found.values()) if len(found) == len(wanted) else (), progress)
         self._packed: list[str] = []  # columns of numbers that together are the model's vector
         self._unpacked: str | None = None  # a column of vectors that holds the model's numbers
 
-        present = self.table.all_columns
+        both_have_names = model.columns is not None and table.has_header
         vectors = [name for name, form in self.table.formats.items() if form.kind == "vector"]
-        all_found = len(found) == len(wanted)
-        if len(encoders) == 1 and isinstance(encoders[0], VectorEncoder) and not (by_name and all_found):
-            if len(vectors) > 1 or (not vectors and len(present) != encoders[0].width):
-                raise _wrong_count(table, len(present), encoders[0].width)
-            self._packed = [] if vectors else present
-            sources = vectors or wanted
-        elif not by_name and len(vectors) == len(present) == 1:
+        needs_a_vector = len(encoders) == 1 and isinstance(encoders[0], VectorEncoder)
+        if needs_a_vector and not (both_have_names and found):
+            sources = [self._find_vector(vectors, encoders[0])]
+        elif both_have_names:
+            sources = self._by_name(wanted, found)
+        elif vectors and len(self.table.all_columns) == 1:
             self._unpacked = vectors[0]
             sources = wanted
-        elif by_name or (all_found and len(present) != len(wanted)):
-            if lacking := [name for name in wanted if name not in found]:
-                raise InputError(
-                    f"{table.name} lacks {listed(lacking)}, which the model needs. It has {listed(present)}."
-                )
-            sources = list(found.values())
-        elif model.columns and len(present) == len(model.columns) and set(wanted) <= set(model.columns):
-            sources = [present[model.columns.index(name)] for name in wanted]
-        elif len(present) == len(wanted):
-            sources = wanted if set(wanted) == set(present) else present
         else:
-            raise _wrong_count(table, len(present), len(wanted))
+            sources = self._by_position(wanted, found, model.columns)
         names = dict(zip(wanted, sources, strict=True))
         self.encoders = [self._adapted(encoder.renamed(names)) for encoder in encoders]
+
+    def _find_vector(self, vectors: list[str], encoder: Encoder) -> str:
+        """The table's one column of vectors; failing that, its columns are packed into one."""
+        if len(vectors) == 1:
+            return vectors[0]
+        if vectors or len(self.table.all_columns) != encoder.width:
+            raise self._wrong_count(encoder.width)
+        self._packed = self.table.all_columns
+        return encoder.name
+
+    def _by_name(self, wanted: list[str], found: dict[str, str]) -> list[str]:
+        if lacking := [name for name in wanted if name not in found]:
+            present = listed(self.table.all_columns)
+            raise InputError(
+                f"{self.table.source.name} lacks {listed(lacking)}, which the model needs. It has {present}."
+            )
+        return list(found.values())
+
+    def _by_position(self, wanted: list[str], found: dict[str, str], fitted: tuple[str, ...] | None) -> list[str]:
+        """The table has either all the columns that were fitted, or just those that the model uses."""
+        present = self.table.all_columns
+        if len(found) == len(wanted):  # such as "column 2", on both sides
+            return list(found.values())
+        if fitted and len(present) == len(fitted) and set(wanted) <= set(fitted):
+            return [present[fitted.index(name)] for name in wanted]
+        if len(present) != len(wanted):
+            raise self._wrong_count(len(wanted))
+        return present
+
+    def _wrong_count(self, needed: int) -> InputError:
+        return InputError(
+            f"{self.table.source.name} has {counted(len(self.table.all_columns), 'column')}, and the model needs "
+            f"{needed:,}. Where either has no column names, give just the model's columns, in its order."
+        )
 
     def batches(self) -> Iterator[ParsedBatch]:
         """The table's rows, in the form that the encoders read."""
@@ -80,6 +102,8 @@ class Match:
             return msgspec.structs.replace(encoder, order=form.date_order)
         if form and isinstance(encoder, NumericEncoder):
             form.conventions = encoder.conventions
+            if encoder.usual:
+                self.table.expect(encoder.name, max(abs(encoder.usual[1]), (encoder.usual[2] - encoder.usual[0]) / 10))
         for name in encoder.number_columns:
             if name in self.table.formats and (doubt := self.table.formats[name].doubt):
                 raise doubt
@@ -99,10 +123,3 @@ def _find(wanted: list[str], table: Table) -> dict[str, str]:
     matches = find_names(wanted, [*table.columns, *table.index_columns])
     found = {name: match or table.aliases.get(name) for name, match in matches.items()}
     return {name: match for name, match in found.items() if match}
-
-
-def _wrong_count(table: Table, has: int, needs: int) -> InputError:
-    return InputError(
-        f"{table.name} has {counted(has, 'column')}, and the model needs {needs:,}. Where either has no column names, "
-        "give just the model's columns, in its order."
-    )

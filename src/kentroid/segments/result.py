@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import numpy as np
 import polars as pl
@@ -92,6 +92,9 @@ class Result:
         if self.k > _LISTED_SEGMENTS:
             lines.append("  …")
         return "\n".join(lines)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A result holds the table's rows, and so is not pickled. Keep its model with save(path).")
 
     def _repr_html_(self) -> str:
         from kentroid.views.report import render_summary
