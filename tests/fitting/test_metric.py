@@ -19,7 +19,7 @@ def with_copies(k, seed=0):
     return standardised(np.column_stack([X, rng.normal(size=(600, 1)) + 0.2 * rng.normal(size=(600, 5))])), truth
 
 
-@pytest.mark.parametrize(("make", "k"), [(with_noise, 4), (with_copies, 2), (with_copies, 4)])
+@pytest.mark.parametrize(("make", "k"), [(with_noise, 5), (with_copies, 2), (with_copies, 4)])
 def test_noise_columns_and_copies_do_not_decide(make, k):
     X, truth = make(k)
     assert agreement(fit(X, k, learn=False).labels, truth) < 0.8

@@ -3,25 +3,36 @@
 import numpy as np
 
 from kentroid.blocks.assigner import Assigner
-from kentroid.core.types import Floats
+from kentroid.core.types import Floats, Ints
 from kentroid.kernels import valleys
 from kentroid.kernels.runtime.jit import LANES
 
 
-def valley_depths(
-    assigner: Assigner, means: Floats, between: Floats, weights: Floats, copies: float, noise: Floats, steps: Floats
-) -> Floats:
-    """See `MemorySource.valley_depths`."""
+def count_valleys(
+    assigner: Assigner,
+    means: Floats,
+    between: Floats,
+    parents: Ints,
+    blurs: Floats,
+    weights: Floats,
+    noise: Floats,
+    copies: float,
+) -> tuple[Floats, float]:
+    """See `MemorySource.count_valleys`."""
     block = assigner.block
     k = len(means)
-    unit = assigner.quantization.unit
-    gain = assigner.space.scale * unit
     labels = assigner.labels()
-
     squared = np.empty(block.n * k + LANES, np.float32)[:-LANES].reshape(-1, k)  # kernels read whole vectors
     block.pairwise_distances(means, assigner.quantization, squared, rough=True)
-    valleys.step_back(squared, labels, weights, copies, np.zeros(k))
-    depths = np.full(k, np.inf)
-    per_row = squared, labels, weights, copies, noise
-    valleys.valleys(*per_row, means, steps * gain * gain, between * unit * unit, depths, *valleys.room(k))
-    return depths
+    padded_parents = np.zeros(k + LANES, np.int32)
+    padded_parents[:k] = parents
+
+    totals = np.zeros((2, k))
+    silhouette = valleys.silhouette(squared, labels, weights, totals)
+    valleys.leave_one_out(squared, labels, weights, copies, totals[0])
+    counts = np.zeros((3, k))
+    between = between * assigner.quantization.unit * assigner.quantization.unit
+    valleys.count_valleys(
+        squared, labels, weights, noise, between, padded_parents, blurs, counts, *valleys.workspace(k)
+    )
+    return counts / copies, silhouette

@@ -14,6 +14,7 @@ from kentroid.core.steps import Step
 from kentroid.errors import InputError
 
 MAX_CLUSTERS = 1 << 20
+MAX_CHOSEN_CLUSTERS = 500  # choosing k scores every number up to its limit
 
 _ALLOWED_WORDS = {
     "effort": ("auto", *EFFORTS),
@@ -55,7 +56,7 @@ def _check_size_limit(name: str, limit: Any, least: int) -> None:
 class Options:
     """The parameters of `KMeans`, under the same names. Bad values raise `InputError`."""
 
-    n_clusters: int | str = 8
+    n_clusters: Any = 8  # a whole number, "auto", or (low, high)
     init: Any = "k-means++"
     effort: str = "auto"
     n_init: int | str = "auto"
@@ -79,9 +80,15 @@ class Options:
         self._check_together()
 
     def _check_start(self) -> None:
-        is_count = is_whole(self.n_clusters, 1) and int(self.n_clusters) <= MAX_CLUSTERS
-        wanted = "a whole number from 1 to 1,048,576, or 'auto'"
-        require(is_count or self.automatic, "n_clusters", self.n_clusters, wanted)
+        k = self.n_clusters
+        if isinstance(k, tuple | list):
+            is_range = len(k) == 2 and is_whole(k[0], 1) and is_whole(k[1], k[0]) and k[1] <= MAX_CHOSEN_CLUSTERS
+            wanted = f"a range (low, high) of whole numbers, with 1 <= low <= high <= {MAX_CHOSEN_CLUSTERS}"
+            require(is_range, "n_clusters", k, wanted)
+        else:
+            is_count = is_whole(k, 1) and int(k) <= MAX_CLUSTERS
+            wanted = "a whole number from 1 to 1,048,576, 'auto', or a range (low, high)"
+            require(is_count or self.automatic, "n_clusters", k, wanted)
 
         init = self.init
         if isinstance(init, str):
@@ -123,7 +130,9 @@ class Options:
                 "Leave one out, or scale the columns yourself first."
             )
         if self.automatic and self.given_centers:
-            raise InputError("Centres given as init settle the number of clusters. Set n_clusters to it, not 'auto'.")
+            raise InputError(
+                f"Centres given as init settle the number of clusters. Set n_clusters to it, not {self.n_clusters!r}."
+            )
         for name in ("size_min", "size_max"):
             limit = getattr(self, name)
             if limit is not None and np.ndim(limit) and len(limit) != self.n_clusters:
@@ -144,7 +153,13 @@ class Options:
     @property
     def automatic(self) -> bool:
         """Whether the number of clusters is still to be chosen."""
-        return _is_word(self.n_clusters, "auto")
+        return _is_word(self.n_clusters, "auto") or self.k_range is not None
+
+    @property
+    def k_range(self) -> range | None:
+        """The numbers of clusters to choose among, if a range was given."""
+        k = self.n_clusters
+        return range(k[0], k[1] + 1) if isinstance(k, tuple | list) else None
 
     @property
     def limited(self) -> bool:

@@ -26,6 +26,7 @@ from kentroid.core.work import sweep_work
 from kentroid.engine.fitting import fit
 from kentroid.inputs.arrays import as_matrix, as_weights, check_width
 from kentroid.model import Model
+from kentroid.selection.choose_k import Choice
 from kentroid.sources.base import MemorySource
 
 _AUTOMATIC_CLUSTERS = 40  # that the coreset is sized for when k is "auto"
@@ -50,6 +51,7 @@ class StreamFit(NamedTuple):
     n_iter: int
     converged: bool
     outlier_distance: float = math.inf  # beyond which `trim` leaves a row out
+    choice: Choice | None = None
 
 
 class Stream:
@@ -60,7 +62,7 @@ class Stream:
         self._options = replace(options, history=False, callback=None)
         self._metric = METRICS[options.metric]
         self._threads = thread_count(options.n_jobs)
-        self._min_rows = 1 if options.automatic else int(options.n_clusters)
+        self._min_rows = (options.k_range or [1])[0] if options.automatic else int(options.n_clusters)
         rng = options.generator()
         k = _AUTOMATIC_CLUSTERS if options.automatic else self._min_rows
         self._coreset = StreamingCoreset(k, options.standardize, self._metric, self._threads, rng)
@@ -170,7 +172,7 @@ class Stream:
         if result.outliers is not None:
             _, distances = result.model.nearest(rows.matrix, 1, self._threads)
             outlier_distance = float(distances[~result.outliers].max())
-        return StreamFit(result.model, result.inertia, result.n_iter, result.converged, outlier_distance)
+        return StreamFit(result.model, result.inertia, result.n_iter, result.converged, outlier_distance, result.choice)
 
     def _refine(
         self, rows: MemorySource, centers: Floats, relocate: bool = True, sort_by_size: bool = False

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _OPTION_NAMES = [field.name for field in fields(Options)]
 
 # `partial_fit` leaves these attributes to be computed when they are first read.
-_CENTER_ATTRIBUTES = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_")
+_CENTER_ATTRIBUTES = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_", "history_", "choice_")
 _ROW_ATTRIBUTES = ("labels_", "inertia_", "outliers_")
 
 
@@ -42,8 +42,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     Parameters
     ----------
-    n_clusters : int or "auto", default=8
-        The number of clusters, or "auto" to let `kentroid.choose_k` decide.
+    n_clusters : int, "auto" or (low, high), default=8
+        The number of clusters; "auto" to let `kentroid.choose_k` decide; or a range for it to decide within.
     init : {"k-means++", "random", "uniform"}, array of shape (k, d) or callable, default="k-means++"
         The first centres: greedy k-means++, random rows, anywhere within each column's range, those given, or those
         that `init(X, n_clusters, random_state)` returns. Given centres keep their order; otherwise clusters are
@@ -87,6 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     inertia_ : float
     n_iter_ : int
     n_clusters_ : int
+    choice_ : the evidence for an automatic number of clusters, as `choose_k` gives it; None if the number was given
     converged_ : bool
     outliers_ : boolean ndarray of shape (n,), the rows that `trim` set aside; None without `trim`
     history_ : sequence of steps, each with `centers`, `inertia`, `moved` and `kind`; None without `history`
@@ -98,7 +99,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def __init__(
         self,
-        n_clusters: int | str = 8,
+        n_clusters: int | str | tuple[int, int] = 8,
         *,
         init: Any = "k-means++",
         effort: str = "auto",
@@ -165,6 +166,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_iter_ = result.n_iter
         self.converged_ = result.converged
         self.history_ = result.history
+        self.choice_ = result.choice
         self.outliers_ = result.outliers
         self._cluster_weights = result.weights
         return self
@@ -229,6 +231,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_iter_ = result.n_iter
         self.converged_ = result.converged
         self.history_ = None
+        self.choice_ = result.choice
         self.__dict__.update(assigned)
 
     def _label_last_piece(self) -> None:

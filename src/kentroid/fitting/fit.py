@@ -58,19 +58,18 @@ def fit_table(
     Each call of `batches` passes over the rows again. A row of zero weight is labelled, but moves no centre. Clusters
     are numbered by size and empty ones are dropped, unless the options give their numbers a meaning.
     """
-    rows = Sample(sample, sample_weights)
+    rows = Sample(sample, sample_weights, columns)
     if not len(rows):  # the few rows that have any weight escaped the sample
-        rows = _weighted_rows(batches, len(sample))
+        rows = _weighted_rows(batches, len(sample), columns)
     rows = rows.trimmed(USUAL_MAX_K if options.automatic else int(options.n_clusters), options)
-    rng = options.generator()
-    learner = MetricLearner(rows.imputed, rows.weights, columns, rng) if learns(learn, columns, options) else None
+    learner = MetricLearner(rows) if _learns(learn, columns, options) else None
     choice = None
     if options.automatic:
         total = sum(len(points) for points, _ in batches()) if options.limited else n_rows
-        choice = choose_segments(rows, columns, learner, options, total, rng)
+        choice = choose_segments(rows, learner, options, total)
         options = replace(options, n_clusters=choice.k)
     k = int(options.n_clusters)
-    projection = learner.for_clusters(k) if learner and k > 1 else None
+    projection = learner.for_clusters(k, options.generator()) if learner and k > 1 else None
 
     stored = _store(batches, n_rows, rows, projection, options, resources)
     decode = _decoder(rows, projection)
@@ -79,6 +78,7 @@ def fit_table(
     centers, labels, sizes, order = _final_labels(batches, stored, fit, centers, options)
     centers = centers.with_variance_of(rows.points, rows.weights)
 
+    choice = choice and replace(choice, centers=centers.values)
     history = fit.history and tuple(replace(step, centers=decode(step.centers)[order]) for step in fit.history)
     scaled = centers.values if centers.scale is None else centers.values * centers.scale
     shares = column_shares(scaled, sizes, projection, columns)
@@ -91,16 +91,16 @@ def fit_table(
     return TableFit(centers, labels, fit.outliers, fit.inertia, fit.converged, history, choice, shares, decisions)
 
 
-def learns(learn: bool, columns: Sequence[ColumnSpec], options: Options) -> bool:
+def _learns(learn: bool, columns: Sequence[ColumnSpec], options: Options) -> bool:
     """Whether a distance is learned, given that the user's scale allows it (`learn`)."""
     return learn and can_learn(columns) and options.metric == "euclidean" and not options.standardize
 
 
-def _weighted_rows(batches: Batches, most: int) -> Sample:
-    found = [Sample(points, weights) for points, weights in batches()]
+def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> Sample:
+    found = [Sample(points, weights, columns) for points, weights in batches()]
     if not any(map(len, found)):
         raise OptionError("There is nothing to cluster: no usable row has any weight.", Remedy("weigh rows", "weights"))
-    return Sample(np.concatenate([part.points[:most] for part in found])[:most], None)
+    return Sample(np.concatenate([part.points[:most] for part in found])[:most], None, columns)
 
 
 def _decoder(rows: Sample, projection: Floats | None) -> Callable[[Floats], Floats]:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
-from kentroid.engine import Options
+from kentroid import engine
+from kentroid.core.types import Floats
 from kentroid.fitting.columns import ColumnSpec, categorical, coordinate_weights, spans
 from kentroid.fitting.moments import memberships, principal_axes
-from kentroid.fitting.sample import fit_quietly
+from kentroid.fitting.sample import Sample, fixed_generator
 
 MAX_DIMENSIONS = 64  # wider rows are first reduced to this many principal components
 MAX_ROWS = 2000  # learning looks at no more
@@ -22,14 +22,15 @@ _MAX_CLUSTERS = 24  # more clusters than this show no more about the shape of on
 
 # Ridges, in units of a standardised column's variance. Results on real tables change little within a factor of two.
 _RIDGE = 0.15
-_CATEGORY_RIDGE = 0.1  # in addition: a category can have no variance inside clusters, and would then decide alone
 _TOTAL_RIDGE = 1.0  # for whitening before there are any clusters
+_ROUNDING_RIDGE = 0.15  # times the squared step. Clusters that follow a 0/1 column or a scale leave it no variance
 _SHRINKAGE = 2.0  # times the mean variance and the columns per row, since W is uncertain in a short, wide table
 
+_KURTOSIS_RANGE = 1.4, 3.0  # from two clear modes to a normal distribution
+_ROWS_FOR_STEPS = 500
 _RESTARTS = 3
 _ROUNDS = 2
 _SURVEY_CLUSTERS = 6
-_SURVEY_ROUNDS = 3
 
 
 def can_learn(columns: Sequence[ColumnSpec]) -> bool:
@@ -43,15 +44,13 @@ class _Candidate(NamedTuple):
 
 
 class MetricLearner:
-    """Learns projections, (d, m), from complete rows with positive weights."""
+    """Learns projections, (d, m), from a sample."""
 
-    def __init__(
-        self, points: Floats, weights: Floats, columns: Sequence[ColumnSpec], rng: np.random.Generator
-    ) -> None:
+    def __init__(self, rows: Sample) -> None:
+        points, weights, columns = rows.imputed, rows.weights, rows.columns
         if len(points) > MAX_ROWS:
-            chosen = rng.choice(len(points), MAX_ROWS, replace=False)
+            chosen = fixed_generator().choice(len(points), MAX_ROWS, replace=False)
             points, weights = points[chosen], weights[chosen]
-        self._rng = rng
         self._weights = weights / weights.sum()
         centered = points - self._weights @ points
         d = points.shape[1]
@@ -61,51 +60,50 @@ class MetricLearner:
             return (basis.T * diagonal) @ basis
 
         # Whitening would cancel the user's column weights, so they are taken out before it and put back after it.
-        self._emphasis = in_basis(coordinate_weights(columns))
+        column_weights = coordinate_weights(columns)
+        self._emphasis = in_basis(column_weights)
         self._reduction = basis @ np.linalg.inv(self._emphasis)
         self._points = centered @ self._reduction
         self._total = (self._points.T * self._weights) @ self._points
-        self._category_ridge = in_basis(np.where(categorical(columns), _CATEGORY_RIDGE, 0.0))
+        steps = _effective_steps(rows.points[:: len(rows) // _ROWS_FOR_STEPS + 1], self._weights @ np.square(centered))
+        self._rounding_ridge = in_basis(_ROUNDING_RIDGE * np.square(steps / column_weights))
         self._places = [
             basis[span].T @ basis[span]
             for column, span in zip(columns, spans(columns), strict=True)
             if column.kind == "place"
         ]
         self._identity = np.eye(basis.shape[1])
+        # A start that discounts correlated columns, and favours those that look as if they hold groups.
+        gains = np.where(categorical(columns), 1.0, _clusterability(centered, self._weights, steps))
+        self._second_start = self._whitening(self._regularised(self._total, _TOTAL_RIDGE)) @ in_basis(gains)
 
-    def for_clusters(self, k: int) -> Floats:
-        """The projection for `k` clusters: the better of two starts, one of which discounts correlated columns."""
+    def for_clusters(self, k: int, rng: np.random.Generator) -> Floats:
+        """The projection for `k` clusters: the better result of two starts, one of them the plain distance."""
         k = min(k, _MAX_CLUSTERS, len(self._points))
-        starts = self._emphasis, self._whitening(self._regularised(self._total, _TOTAL_RIDGE))
-        candidates = [self._improve(start, k) for start in starts]
+        candidates = [self._improve(start, k, rng) for start in (self._emphasis, self._second_start)]
         return self._reduction @ min(candidates, key=lambda candidate: candidate.log_determinant).whitening
 
-    def for_survey(self) -> Floats:
+    def for_survey(self, rng: np.random.Generator) -> Floats:
         """A projection that shows groups hidden by noise columns or copies, when their number is not yet known."""
         k = min(_SURVEY_CLUSTERS, len(self._points))
-        whitening = self._whitening(self._regularised(self._total, _TOTAL_RIDGE))
-        for _ in range(_SURVEY_ROUNDS):
-            whitening = self._whitening(self._within(self._cluster(whitening, k))[0])
-        return self._reduction @ whitening
+        within, _ = self._within_clusters(self._second_start, k, rng)
+        return self._reduction @ self._whitening(within)
 
-    def _improve(self, whitening: Floats, k: int) -> _Candidate:
+    def _improve(self, whitening: Floats, k: int, rng: np.random.Generator) -> _Candidate:
         # With spare clusters, even groups that the start neglects are told apart, and so stay out of W.
         spare = max(min(2 * k, len(self._points) // 3), k)
-        whitening = self._whitening(self._within(self._cluster(whitening, spare))[0])
-        within, means = self._within(self._cluster(whitening, k, _RESTARTS))
+        within, _ = self._within_clusters(whitening, spare, rng)
+        within, means = self._within_clusters(self._whitening(within), k, rng, _RESTARTS)
         for _ in range(_ROUNDS):
             whitening = self._whitening(within)
-            within, means = self._within(self._cluster(whitening, means @ whitening))
+            within, means = self._within_clusters(whitening, means @ whitening, rng)
         return _Candidate(float(np.linalg.slogdet(within)[1]), self._whitening(within))
 
-    def _cluster(self, whitening: Floats, start: int | Floats, restarts: int = 1) -> Ints:
-        k, init = (start, "k-means++") if isinstance(start, int) else (len(start), start)
-        options = Options(k, init, "plain", restarts, max_iter=8, random_state=self._rng, n_jobs=1)
-        labels: Ints = fit_quietly(self._points @ whitening, options, self._weights).labels
-        return labels
-
-    def _within(self, labels: Ints) -> tuple[Floats, Floats]:
-        """The regularised pooled covariance, and the means of the clusters that have rows."""
+    def _within_clusters(
+        self, whitening: Floats, start: int | Floats, rng: np.random.Generator, restarts: int = 1
+    ) -> tuple[Floats, Floats]:
+        """Cluster the whitened rows. Return the regularised W, and the means of the clusters that have rows."""
+        labels = engine.rough_labels(self._points @ whitening, self._weights, start, rng, restarts)
         members = memberships(labels, self._weights, labels.max() + 1)
         sizes = members.sum(axis=1)
         sums = (members @ self._points)[sizes > 0]
@@ -114,7 +112,7 @@ class MetricLearner:
 
     def _regularised(self, covariance: Floats, ridge: float) -> Floats:
         ridge += _SHRINKAGE * np.trace(covariance) / len(self._points)
-        covariance = covariance + ridge * self._identity + self._category_ridge
+        covariance = covariance + ridge * self._identity + self._rounding_ridge
         for place in self._places:  # a map may be scaled as a whole, but not stretched or sheared
             rest = self._identity - place
             variance = np.trace(place @ covariance) / max(np.trace(place), 1e-12)
@@ -126,6 +124,34 @@ class MetricLearner:
         variances, axes = np.linalg.eigh(covariance)
         whitening: Floats = (axes / np.sqrt(variances)) @ axes.T @ self._emphasis
         return whitening
+
+
+def _effective_steps(points: Floats, variances: Floats) -> Floats:
+    """For each coordinate, the step of an evenly used scale that has the same variance and the same chance of a tie.
+
+    L equally common values a step s apart tie with probability 1 / L, and have the variance s^2 (L^2 - 1) / 12. This
+    also covers a scale with rare values, and an amount that is often zero. A column counts as at least two values.
+    """
+    ordered = np.sort(points, axis=0)
+    index = np.arange(len(points))[:, None]
+    first_equal = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1, axis=0), index, 0), axis=0)
+    present = np.count_nonzero(~np.isnan(points), axis=0)
+    ties = np.minimum((index - first_equal).sum(axis=0) / np.maximum(present * (present - 1) / 2, 1), 0.5)
+    return np.asarray(np.sqrt(12 * variances * ties * ties / (1 - ties * ties)))
+
+
+def _clusterability(centered: Floats, weights: Floats, steps: Floats) -> Floats:
+    """A gain for each coordinate: 1 if it looks normal or heavy-tailed, and up to 25 if it has distinct modes.
+
+    Groups of like size give a low kurtosis (Pena and Prieto, 2001). So do few values, so rounding is blurred out first.
+    """
+    squares = np.square(centered)
+    variances = weights @ squares
+    blur = np.square(steps / 2)
+    fourth_moments = weights @ np.square(squares) + 6 * variances * blur + 3 * blur * blur
+    spreads = np.square(variances + blur)
+    kurtosis = np.divide(fourth_moments, spreads, out=np.full(len(spreads), 3.0), where=spreads > 0)
+    return np.asarray(np.square(2 / (kurtosis.clip(*_KURTOSIS_RANGE) - 1)))
 
 
 def column_shares(centers: Floats, sizes: Floats, projection: Floats | None, columns: Sequence[ColumnSpec]) -> Floats:

@@ -7,6 +7,7 @@ from kentroid.kernels.runtime.jit import kernel
 from kentroid.kernels.runtime.signatures import (
     Float64_1D,
     Float64_2D,
+    Int32_1D,
 )
 from kentroid.kernels.runtime.simd import fma, load, reduce_add, splat
 
@@ -49,3 +50,28 @@ def merge_clusters(centers: Float64_2D, weights: Float64_1D, apart: Float64_2D, 
             square[j * k + kept] = square[kept * k + j]
         weight[kept] += weight[gone]
         weight[gone] = -1.0
+
+
+@kernel
+def spanning_tree(between: Float64_2D, parents: Int32_1D, lengths: Float64_1D) -> None:
+    """Prim's minimum spanning tree of the centres, rooted at 0, given the squared distances `between` them.
+
+    Fills `parents` (k,), which starts at zero, and `lengths` (k,) with the squared distance to each parent.
+    """
+    k = between.shape[0]
+    square, parent, length = pointer(between), pointer(parents), pointer(lengths)
+    for j in range(k):
+        length[j] = square[j]
+    length[0] = -1.0  # marks a centre that is in the tree
+    for _ in range(k - 1):
+        added = 0
+        for j in range(k):
+            if length[j] >= 0 and (added == 0 or length[j] < length[added]):
+                added = j
+        length[added] = -1.0
+        for j in range(k):
+            if square[added * k + j] < length[j]:
+                length[j] = square[added * k + j]
+                parent[j] = added
+    for j in range(k):
+        length[j] = square[j * k + parent[j]]

@@ -1,1 +1,1 @@
-"""Choosing the number of clusters."""
+"""Choosing the number of clusters, and testing whether clusters are separated."""

@@ -8,27 +8,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kentroid.algorithms.seeding import rough_centers
-from kentroid.core.options import Options, require
-from kentroid.core.space import Space
+from kentroid.core.options import MAX_CHOSEN_CLUSTERS, Options, require
 from kentroid.core.types import Floats
-from kentroid.selection.merge_path import Level, MergePath
+from kentroid.selection.merge_path import USUAL_REACH, MergePath, Solution, rows_for_path
+from kentroid.selection.scores import FEW_CLUSTERS, ONE_CLUSTER, elbows, log_falls, score_path
 from kentroid.sources.base import Source
 from kentroid.sources.rules import NEAREST
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST = 500  # the greatest `k_max`
-_FEW, _FAR = 12, 128  # how far to look by default: at least, if there are two rows for each; and at most
-_CELLS = 1 << 22  # in a set of centres, past which very wide rows are searched only half as far
-_GUIDE_CLUSTERS = 16  # rough centres by which the sample is drawn
-
-# Scores, in units of one cluster that stands apart.
-_ONE = 1.95  # that of k=1: two clear clusters just beat it
-_ONE_IF_LINKED = 0.3  # the same, where several columns divide the rows in the same way
-_ELBOW = 1.6  # for an elbow where the inertia's fall slows e times
-_CLOSE = 0.75  # a lead under this is unsure
+MAX_RUNNERS_UP = 3
+_CENTER_CELLS = 1 << 22  # past this many values in a set of centres, very wide rows are searched only half as far
+_ELBOW_SPAN = 2  # it takes this many more solutions to see an elbow
+_CLOSE = 0.75  # a smaller lead is a close call
+_SHARP_ELBOW = math.log(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +32,7 @@ class Choice:
     k: int
     runners_up: tuple[int, ...]  # the next best, best first
     reason: str  # in plain words, with any doubt
-    scores: dict[int, float] = field(repr=False)  # for each k from 1; higher is better
+    scores: dict[int, float] = field(repr=False)  # for each k that was considered; higher is better
     inertia: dict[int, float] = field(repr=False)  # for the same k; estimated, if the rows were sampled
     centers: Floats = field(repr=False)  # (k, d), in original units
 
@@ -50,92 +44,69 @@ class Choice:
 
 
 def choose(source: Source, options: Options, rng: np.random.Generator, k_max: int | None = None) -> Choice:
-    """Choose k for an opened source."""
-    reach = min(k_max or 0, source.space.columns.n_rows)
-    require(reach <= _MOST, "k_max", k_max, f"at most {_MOST}; for more clusters, compare a few fits by their inertia")
-    size = max(options.resolved_effort.rows_to_choose_k, 40 * reach)
-    rows = source.sample_if_large(size, _FAR, rng, 4 / 3, lambda: rough_centers(source, _GUIDE_CLUSTERS, size, rng))
+    """Choose k for an opened source: within the options' range, or else from 1 to `k_max`."""
+    low, k_max = (options.k_range[0], options.k_range[-1]) if options.k_range else (1, k_max)
+    limit = min(k_max or 0, source.space.columns.n_rows)
+    wanted = f"at most {MAX_CHOSEN_CLUSTERS}; for more clusters, compare a few fits by their inertia"
+    require(limit <= MAX_CHOSEN_CLUSTERS, "k_max", k_max, wanted)
+
+    rows = rows_for_path(source, limit, options, rng)
     n = int(np.count_nonzero(rows.row_weights()))
-    far = min(max(_CELLS // len(rows.space.scale), _FAR // 2), _FAR)
-    top = min(k_max or max(min(n // 4, far), min(n // 2, _FEW), 1), n)
-    levels = MergePath(rows, rng).levels(min(top + max(top // 4, 2), n), skipping=k_max is None)
+    cap = min(k_max or _default_cap(n, len(rows.space.scale)), n)
+    start = min(cap + max(cap // 4, _ELBOW_SPAN), n)
+    solutions = MergePath(rows, rng).solutions(start if k_max else FEW_CLUSTERS + _ELBOW_SPAN, start)
     rows.use(NEAREST)  # frees the bounds
-    if k_max is None and levels[-1].inertia:
-        top = min(top, max(len(levels) - 2, 1))  # an elbow takes two more to see
-    scores = _scores(levels, source.space, n)[:top]
-    k, *others = (np.argsort(-scores, kind="stable") + 1).tolist()
-    return Choice(
-        k,
-        tuple(other for other in others if other > 1 or scores[k - 1] - scores[0] < _CLOSE)[:3],
-        _reason(levels[k - 1], scores, others),
-        dict(enumerate(scores.tolist(), 1)),
-        {level.k: source.metric.loss(level.inertia) for level in levels[:top]},
-        levels[k - 1].centers,
-    )
+    if len(solutions) < low:
+        padded = np.resize(solutions[-1].centers, (low, len(rows.space.scale)))
+        return Choice(low, (), only_copies(len(solutions)), {}, {}, padded)
+
+    high = cap
+    if k_max is None and solutions[-1].inertia:
+        high = min(cap, max(len(solutions) - _ELBOW_SPAN, 1))
+    scores = dict(enumerate(score_path(solutions, source.space, n)[low - 1 : high], low))
+    k, *others = sorted(scores, key=lambda each: -scores[each])
+    runners_up = [other for other in others if other > 1 or scores[k] - scores[1] < _CLOSE]
+    inertia = {each: source.metric.loss(solutions[each - 1].inertia) for each in scores}
+    reason = _reason(solutions[k - 1], scores, others)
+    if others and solutions[k - 1].inertia and k > 1:
+        reason += _doubt_about_cap(k, max(scores), cap, solutions, n)
+    return Choice(k, tuple(runners_up[:MAX_RUNNERS_UP]), reason, scores, inertia, solutions[k - 1].centers)
 
 
-def _scores(levels: list[Level], space: Space, n: int) -> Floats:
-    """For each k: the clusters that stand apart, less those that do not, plus the sharpness of the inertia's elbow."""
-    inertia = np.array([level.inertia for level in levels])
-    falls = np.maximum(-np.diff(np.log(inertia + (1e-12 * inertia[0] or 1))), 1e-4)
-    if len(levels) == n > 2:  # a cluster for each row always ends at nothing
-        falls[-1] = falls[-2]
-    later = np.append(falls, [falls[-1:]] * 2)
-    earlier = np.append(
-        falls[:_FEW], np.minimum(falls[_FEW:], falls[_FEW - 1 : -1])
-    )  # among many, one fall may be luck
-    elbows = np.log(earlier / np.maximum(later[1:-1], later[2:])).clip(0, 3).tolist()
-    scores = [_ONE_IF_LINKED if _linked(levels, space, n) else _ONE, *map(_score, levels[1:], falls.tolist(), elbows)]
-    if not levels[-1].inertia and len(levels) <= min(_FEW, n / 2):  # the rows are copies of a few
-        scores[-1] = max(scores) + 1
-    return np.array(scores)
+def only_copies(count: int) -> str:
+    return "The rows are all alike." if count == 1 else f"The rows are copies of just {count} different ones."
 
 
-def _score(level: Level, fall: float, elbow: float) -> float:
-    k, standing = level.k, sorted(level.standing.tolist())
-    apart = sum(standing)
-    # Two kinds of elbow are no sign of clusters: taking a few stray rows off a heavy tail, and cutting an evenly
-    # filled box into cubes. The second never lowers the inertia faster than cutting up a line does.
-    elbow *= _share(max(5 * _outside_largest(level), standing[-2]))
-    elbow *= _share(max(0.6 + 0.6 * apart / k, fall / (2 * math.log(k / (k - 1))) - 1))
-    # Rows that are lumpy at every scale have some clusters apart at any k. A large k needs most of them, or an elbow.
-    doubted = max(apart - min(3, 6 * max(apart, 0) / k), 0)
-    score = apart - doubted * _share((1 - apart / k - 0.3 * elbow) / 0.4) + _ELBOW * elbow
-    return min(score, k + 0.8)  # an elbow makes up for doubt, but never outweighs one more clear cluster
+def _default_cap(n: int, d: int) -> int:
+    """The largest k to look for: one for every four rows, but a few even among few rows."""
+    reach = min(max(_CENTER_CELLS // d, USUAL_REACH // 2), USUAL_REACH)
+    return max(min(n // 4, reach), min(n // 2, FEW_CLUSTERS), 1)
 
 
-def _share(value: float) -> float:
-    return min(max(value, 0), 1)
-
-
-def _outside_largest(level: Level) -> float:
-    return float(1 - level.weights.max() / level.weights.sum())
-
-
-def _linked(levels: list[Level], space: Space, n: int) -> bool:
-    """Whether two large halves explain more than they could if the columns had nothing to do with each other."""
-    if len(levels) < 2 or _outside_largest(levels[1]) < 0.2:
-        return False
-    scatter = space.columns.scatter * space.scale * space.scale
-    by_chance = (np.sqrt(scatter.max()) + np.sqrt(scatter.sum() / n)) ** 2  # the main axis of independent columns
-    return bool(levels[0].inertia - levels[1].inertia > 1.4 * by_chance)
-
-
-def _reason(chosen: Level, scores: Floats, others: list[int]) -> str:
+def _reason(chosen: Solution, scores: dict[int, float], others: list[int]) -> str:
     k = chosen.k
     if not chosen.inertia:
-        return "The rows are all alike." if k == 1 else f"The rows are copies of just {k} different ones."
+        return only_copies(k)
     if not others:
-        return "No other number was tried: that takes at least 4 rows, and a k_max over 1."
+        return "No other number was tried: that takes at least 4 rows, and room for more than one k."
     if k == 1:
         return (
             "The rows form one group: no way to divide them leaves clear gaps. "
             f"If you need slices all the same, k = {others[0]} fits best."
         )
-    weak = ", though weakly" if scores[k - 1] < _ONE else ""
-    reason = f"Of the numbers from 1 to {len(scores)}, {k} scores best{weak}."
-    if scores[k - 1] - scores[others[0] - 1] < _CLOSE:
+    weakly = ", though weakly" if scores[k] < ONE_CLUSTER else ""
+    reason = f"Of the numbers from {min(scores)} to {max(scores)}, {k} scores best{weakly}."
+    if scores[k] - scores[others[0]] < _CLOSE:
         reason += f" It is a close call: k = {others[0]} is nearly as good."
-    if k == len(scores):
-        reason += " No larger number was tried, so there may be more."
     return reason
+
+
+def _doubt_about_cap(k: int, high: int, cap: int, solutions: list[Solution], n: int) -> str:
+    """A sentence if the rows may hold more clusters than were tried.
+
+    Scores that are still climbing are uneven, so the best of them can lie well short of the cap. It has no elbow.
+    """
+    still_climbing = high == cap and k > max(cap / 2, FEW_CLUSTERS)
+    if k == high or (still_climbing and elbows(log_falls(solutions, n))[k - 2] < _SHARP_ELBOW):
+        return f" The search reached its cap of {high}, so there may be more clusters: try a higher k_max or range."
+    return ""

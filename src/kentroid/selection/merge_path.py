@@ -1,88 +1,115 @@
-"""Clusters for every k in a range: from many down to one, by Ward's merges (1963) and a few Lloyd iterations each."""
+"""Clusterings for every k in a range, from one fit with too many clusters.
+
+Each is made from the one above it by Ward's merge (1963) and a few Lloyd iterations. That ends in far fewer poor local
+optima than splitting upwards does.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import LloydSettings, approximate_inertia, converge
-from kentroid.algorithms.seeding import greedy_kmeans_plusplus
+from kentroid.algorithms.lloyd import LloydSettings, approximate_inertia, cluster_means, converge
+from kentroid.algorithms.seeding import greedy_kmeans_plusplus, rough_centers
+from kentroid.core.options import Options
+from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.kernels import ward
-from kentroid.selection.separation import SeparationTest, spacing
-from kentroid.sources.base import MemorySource
+from kentroid.selection.rounding import Rounding
+from kentroid.selection.separation import SeparationTest, center_distances
+from kentroid.sources.base import MemorySource, Source
 
-_SETTINGS = LloydSettings(max_iter=8, tol=1e-4)
-_ALWAYS = 12  # no k up to this is skipped
-_PROMISING = 0.1  # the mean standing from which each k deserves a look
+FEW_ITERATIONS = LloydSettings(max_iter=8, tol=1e-4)
+USUAL_REACH = 128  # the largest k that is looked for, unless the user names a limit
+_PROMISING = 0.1  # the mean separation from which every smaller k deserves a look
+_ROWS_PER_CLUSTER = 40  # in the sample, when the user names a large limit
+_GUIDE_CLUSTERS = 16  # rough centres by which the sample is drawn
+_SAMPLE_SLACK = 4 / 3
 
 
-class Level(NamedTuple):
+class Solution(NamedTuple):
     centers: Floats  # (k, d)
     means: Floats  # the same, but under the cosine metric shorter than 1
     weights: Floats  # (k,)
-    apart: Floats  # (k, k), squared distances between the means
-    standing: Floats  # (k,), see `SeparationTest.standing`
-    inertia: float
+    between: Floats  # (k, k), squared distances between the means
+    separation: Floats  # (k,), see `Borders.scores`
+    silhouette: float
+    inertia: float  # in squared Euclidean distances, under any metric
 
     @property
     def k(self) -> int:
         return len(self.centers)
 
 
+def rows_for_path(source: Source, limit: int, options: Options, rng: np.random.Generator) -> MemorySource:
+    """All the rows if they are few. Otherwise a coreset, which keeps small, distant groups."""
+    size = max(options.resolved_effort.rows_to_choose_k, _ROWS_PER_CLUSTER * limit)
+    return source.sample_if_large(
+        size, USUAL_REACH, rng, _SAMPLE_SLACK, lambda: rough_centers(source, _GUIDE_CLUSTERS, size, rng)
+    )
+
+
+def means_of(rows: MemorySource, centers: Floats, tally: Tally) -> Floats:
+    """The clusters' plain means (k, d). Under the cosine metric they are not scaled to length 1, as centres are."""
+    if rows.metric.centers_are_means:
+        return cluster_means(tally, centers, rows.space)
+    return tally.sums / np.maximum(tally.weights, 1e-300)[:, None]
+
+
 class MergePath:
-    """Starts from too many clusters and joins them, which strands far fewer centres than splitting does."""
+    def __init__(self, rows: MemorySource, rng: np.random.Generator, rounding: Rounding | None = None) -> None:
+        self._rows = rows
+        self._rng = rng
+        self._test = SeparationTest(rows, rounding)
 
-    def __init__(self, rows: MemorySource, rng: np.random.Generator) -> None:
-        self._rows, self._rng, self._separation = rows, rng, SeparationTest(rows, rng)
-        self._swept: Floats | None = None  # the centres that the rows' labels and bounds refer to
+    def solutions(self, at_least: int, at_most: int) -> list[Solution]:
+        """One for each k from 1, with inertia that never rises. They end early if every row lies on a centre.
 
-    def levels(self, top: int, skipping: bool) -> list[Level]:
-        """For k from 1 to `top`, or to the number of different rows. Inertia never rises along them.
-
-        With `skipping` they stop short of the k at which hardly any cluster stands apart.
+        They reach `at_least`, and go on towards `at_most` only as far as some clusters are separated.
         """
-        level = self._settled(greedy_kmeans_plusplus(self._rows, top, self._rng))
-        while skipping and level.k > _ALWAYS + 2 and not _promising(level):
-            lower = self._joined(level, max(level.k * 3 // 4, _ALWAYS + 2))
+        solution = self._refined(greedy_kmeans_plusplus(self._rows, at_most, self._rng))
+        while solution.k > at_least and not _promising(solution):
+            lower = self._merged(solution, max(solution.k * 3 // 4, at_least))
             if _promising(lower):
                 break
-            level = lower
-        levels = [level]
-        while levels[-1].k > 1:
-            levels.append(self._joined(levels[-1], levels[-1].k - 1))
-        levels.reverse()
-        for k in range(1, len(levels)):
-            below = levels[k - 1]
-            if below.inertia and (levels[k].inertia > below.inertia or not levels[k].weights.all()):
-                levels[k] = self._grown(below)
-            if not (below.inertia and levels[k].weights.all()):  # every row lies on a centre, but for rounding
-                return [*levels[: k - 1], below._replace(inertia=0.0)]
-        return levels
+            solution = lower
+        path = [solution]
+        while path[-1].k > 1:
+            path.append(self._merged(path[-1], path[-1].k - 1))
+        path.reverse()
+        for k in range(1, len(path)):
+            below = path[k - 1]
+            if below.inertia and (path[k].inertia > below.inertia or not path[k].weights.all()):
+                path[k] = self._grown(below)
+            if not (below.inertia and path[k].weights.all()):  # every row lies on a centre, but for rounding
+                return [*path[: k - 1], below._replace(inertia=0.0)]
+        return path
 
-    def _settled(self, centers: Floats) -> Level:
-        state = converge(self._rows, centers, _SETTINGS)
-        self._swept = centers = state.centers
+    def _refined(self, start: Floats) -> Solution:
+        rows = self._rows
+        state = converge(rows, start, FEW_ITERATIONS)
+        centers = state.centers
+        means = centers if rows.metric.centers_are_means else means_of(rows, centers, state.tally)
+        between = center_distances(means, rows.space.scale)
+        inertia = approximate_inertia(rows, centers, state.tally)
+        borders = self._test.borders(means, between)
         weights = state.tally.weights.copy()
-        means = centers
-        if not self._rows.metric.centers_are_means:
-            means = state.tally.sums / np.maximum(weights, 1e-300)[:, None]
-        apart, inertia = spacing(means, self._rows.space.scale), approximate_inertia(self._rows, centers, state.tally)
-        return Level(centers, means, weights, apart, self._separation.standing(means, apart), inertia)
+        return Solution(centers, means, weights, between, borders.scores(), borders.silhouette, inertia)
 
-    def _joined(self, level: Level, k: int) -> Level:
-        means, weights = level.means.copy(), level.weights / level.weights.max()
-        ward.merge_clusters(means, weights, level.apart.copy(), level.k - k)
+    def _merged(self, solution: Solution, k: int) -> Solution:
+        means = solution.means.copy()
+        weights = solution.weights / solution.weights.max()
+        ward.merge_clusters(means, weights, solution.between.copy(), solution.k - k)
         kept = np.flatnonzero(weights >= 0)
-        centers = self._rows.metric.project(means[kept], level.centers[kept])
-        if level.centers is self._swept:
+        if solution.centers is self._rows.swept_centers:
             self._rows.reindex(kept)
-        return self._settled(centers)
+        return self._refined(self._rows.metric.project(means[kept], solution.centers[kept]))
 
-    def _grown(self, level: Level) -> Level:
+    def _grown(self, solution: Solution) -> Solution:
         """With one more centre, on the farthest row, which cannot be worse."""
-        self._rows.sweep(level.centers)
-        return self._settled(np.concatenate([level.centers, self._rows.farthest_rows(level.centers, 1).rows]))
+        self._rows.sweep(solution.centers)
+        farthest = self._rows.farthest_rows(solution.centers, 1).rows
+        return self._refined(np.concatenate([solution.centers, farthest]))
 
 
-def _promising(level: Level) -> bool:
-    return bool(level.standing.sum() >= _PROMISING * level.k)
+def _promising(solution: Solution) -> bool:
+    return bool(solution.separation.sum() >= _PROMISING * solution.k)

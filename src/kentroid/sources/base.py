@@ -22,7 +22,7 @@ from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.factory import block_of
 from kentroid.blocks.sampling import stratified_by_cluster
 from kentroid.blocks.seeding import SeedingState
-from kentroid.blocks.valleys import valley_depths
+from kentroid.blocks.valleys import count_valleys
 from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
 from kentroid.core.tally import FarRows, Tally
@@ -335,12 +335,20 @@ class MemorySource(Source):
         self._tally, runners_up = self._nearest.sweep_with_runners_up(centers)
         return self._tally, runners_up
 
-    def valley_depths(
-        self, means: Floats, between: Floats, weights: Floats, copies: float, noise: Floats, steps: Floats
-    ) -> Floats:
-        """For each cluster of the last sweep, its shallowest dip in density towards a neighbour, in standard errors.
+    def count_valleys(
+        self,
+        means: Floats,
+        between: Floats,
+        parents: Ints,
+        blurs: Floats,
+        weights: Floats,
+        noise: Floats,
+        copies: float,
+    ) -> tuple[Floats, float]:
+        """Count rows along the line from each cluster of the last sweep to its parent, and take the mean silhouette.
 
         Takes the clusters' `means` (k, d), the squared distances `between` them (k, k), and row `weights` (n,) of at
-        most 1. Every `copies` rows count as one. Rows are blurred by `noise` (n,) times the columns' `steps` (d,).
+        most 1. A row is moved along line i by its `noise` times `blurs[i]`, and every `copies` rows count as one.
+        The counts (3, k) are those near the cluster's centre, near its parent's, and in the valley between them.
         """
-        return valley_depths(self._nearest, means, between, weights, copies, noise, steps)
+        return count_valleys(self._nearest, means, between, parents, blurs, weights, noise, copies)

@@ -1,0 +1,117 @@
+"""The measurements behind the verdicts on a table's segments: their separation, and their stability."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid import engine
+from kentroid.core.types import Floats, Ints
+from kentroid.engine import Borders, Options
+from kentroid.fitting.agreement import adjusted_rand_index
+from kentroid.fitting.centers import Centers
+from kentroid.fitting.columns import spans
+from kentroid.fitting.metric import MAX_DIMENSIONS, MetricLearner
+from kentroid.fitting.moments import principal_axes
+from kentroid.fitting.sample import Sample, fit_quietly, fixed_generator, sample_options
+
+REFITS = 5
+_NULL_TABLES = 3
+
+# Depths are in standard errors. Between a hint and a gap the answer is "partly", so it cannot flip from yes to no.
+_GAP_DEPTH = 2.5
+_GAP_DENSITY = 0.7
+_HINT_DEPTH = 1.8  # for one border
+_HINT_DEPTH_PER_LOG = 0.6  # more, times the log of the number of borders, since the deepest of many may be chance
+_HINT_DENSITY = 0.8
+
+
+class Separation(NamedTuple):
+    """One entry for each edge of the minimum spanning tree of the centres, (k - 1,)."""
+
+    pairs: NDArray[np.integer]  # (k - 1, 2), the segments at its ends
+    depths: Floats  # of the valley between them in standard errors, beyond what tables with no groups give
+    densities: Floats  # rows in the valley, over those at the sparser of the two centres
+
+    def gaps(self) -> NDArray[np.bool_]:
+        """Which borders are plainly gaps."""
+        return (self.depths >= _GAP_DEPTH) & (self.densities <= _GAP_DENSITY)
+
+    def answer(self) -> Literal["yes", "partly", "no"]:
+        if self.gaps().all():
+            return "yes"
+        least = _HINT_DEPTH + _HINT_DEPTH_PER_LOG * np.log(len(self.depths))
+        return "partly" if ((self.depths >= least) & (self.densities <= _HINT_DENSITY)).any() else "no"
+
+    def groups(self) -> list[list[int]]:
+        """The segments, gathered into groups that have gaps between them and none inside."""
+        group_of = np.arange(len(self.pairs) + 1)
+        for first, second in self.pairs[~self.gaps()]:
+            group_of[group_of == group_of[second]] = group_of[first]
+        return sorted(np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of))
+
+
+def separation(rows: Sample, centers: Centers, options: Options) -> Separation:
+    """Test the borders between segments, against null tables that go through the same learning and the same fit."""
+    k = len(centers.values)
+    rng = fixed_generator()
+    null_depths = []
+    for _ in range(_NULL_TABLES):
+        null = null_table(rows, rng)
+        projection, fitted = _refit(null, k, centers.projection is not None, options, rng)
+        null_depths.append(_borders(null, projection, fitted.centers, options).depths().min(axis=0).mean())
+    borders = _borders(rows, centers.projection, centers.project(centers.values), options)
+    depths = borders.depths().min(axis=0) - max(float(np.mean(null_depths)), 0)
+    densities = borders.valleys / np.maximum(borders.peaks.min(axis=0), 1)
+    pairs = np.column_stack([np.arange(1, k), borders.parents])
+    return Separation(pairs, depths, densities)
+
+
+def stability(rows: Sample, labels: Ints, centers: Centers, options: Options) -> float:
+    """The mean adjusted Rand index between `labels` and whole refits on bootstrap samples (after Hennig, 2007)."""
+    rng = fixed_generator()
+    indices = []
+    for _ in range(REFITS):
+        drawn = rng.choice(len(rows), len(rows), p=rows.weights / rows.weights.sum())
+        redrawn = Sample(rows.imputed[drawn], None, rows.columns)
+        projection, fitted = _refit(redrawn, len(centers.values), centers.projection is not None, options, rng)
+        points = rows.imputed if projection is None else rows.imputed @ projection
+        indices.append(adjusted_rand_index(labels, fitted.predict(points, options.n_jobs), rows.weights))
+    return float(np.mean(indices))
+
+
+def null_table(rows: Sample, rng: np.random.Generator) -> Sample:
+    """A table like this one, but with no groups.
+
+    Its numbers come from one normal distribution with the same covariance, as in SigClust (Liu et al., 2008). Each
+    category is shuffled by itself. The same cells are missing.
+    """
+    mean = rows.weights @ rows.imputed / rows.weights.sum()
+    centered = rows.imputed - mean
+    axes, variances = principal_axes(centered, rows.weights, MAX_DIMENSIONS)
+    points = mean + rng.standard_normal((len(rows), len(variances))) @ (axes * np.sqrt(variances)).T
+    if len(variances) < len(mean):
+        rest = rows.weights @ np.square(centered) / rows.weights.sum() - np.square(axes) @ variances
+        points += rng.standard_normal(points.shape) * np.sqrt(rest.clip(0))
+    points[np.isnan(rows.points)] = np.nan
+    for column, span in zip(rows.columns, spans(rows.columns), strict=True):
+        if column.kind == "category":
+            points[:, span] = rng.permutation(rows.points[:, span])
+    return Sample(points, rows.weights, rows.columns)
+
+
+def _refit(
+    rows: Sample, k: int, learned: bool, options: Options, rng: np.random.Generator
+) -> tuple[Floats | None, engine.Model]:
+    """The projection, if one is `learned`, and the centres after it."""
+    projection = MetricLearner(rows).for_clusters(k, rng) if learned else None
+    points = rows.imputed if projection is None else rows.imputed @ projection
+    refitting = replace(sample_options(options, k), trim=options.trim, random_state=rng)
+    return projection, fit_quietly(points, refitting, rows.weights).model
+
+
+def _borders(rows: Sample, projection: Floats | None, centers: Floats, options: Options) -> Borders:
+    if projection is None:
+        return engine.borders(rows.imputed, rows.weights, rows.rounding, centers, options)
+    return engine.borders(rows.imputed @ projection, rows.weights, rows.rounding.after(projection), centers, options)

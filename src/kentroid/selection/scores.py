@@ -1,0 +1,93 @@
+"""The score of each k on a merge path, in units of one separated cluster.
+
+A k scores the sum of its clusters' separation, plus a bonus where the inertia has an elbow. The constants were tuned
+on the data of benchmarks/choosing.py.
+"""
+
+import math
+
+import numpy as np
+
+from kentroid.core.space import Space
+from kentroid.core.types import Floats
+from kentroid.selection.merge_path import Solution
+
+FEW_CLUSTERS = 12
+ONE_CLUSTER = 1.95  # the score of k = 1, which two separated clusters just beat
+_ONE_CLUSTER_IF_LINKED = 0.3  # the same, where several columns divide the rows in the same way
+_LINKED = 1.4  # times the variance that one cut could explain if the columns were independent
+_SMALL_SHARE = 0.2  # of the rows; a cut that takes off less may only have found a tail
+
+_ELBOW_BONUS = 1.6  # where the fall of the log inertia slows by a factor of e
+_MAX_ELBOW = 3.0
+_MAX_LEAD = 0.8  # over k; so an elbow makes up for doubt, but never outweighs one more separated cluster
+_VALLEY_FOR_ELBOW = 0.3, 0.8  # the separation at which the best valley starts to support an elbow, and does so fully
+_TRUSTED_CLUSTERS = 3  # separated ones, that count even when most others are not
+
+
+def log_falls(solutions: list[Solution], n_rows: int) -> Floats:
+    """How far the log inertia falls on the way to each k from 2."""
+    inertia = np.array([solution.inertia for solution in solutions])
+    falls: Floats = np.maximum(-np.diff(np.log(inertia + (1e-12 * inertia[0] or 1))), 1e-4)
+    if len(solutions) == n_rows > 2:  # a cluster for each row always ends at zero
+        falls[-1] = falls[-2]
+    return falls
+
+
+def elbows(falls: Floats) -> Floats:
+    """For each k from 2, the log of how many times greater the fall to it is than either of the next two."""
+    after = np.append(falls, [falls[-1:]] * 2)
+    before = falls.copy()
+    before[FEW_CLUSTERS:] = np.minimum(falls[FEW_CLUSTERS:], falls[FEW_CLUSTERS - 1 : -1])  # one fall may be luck
+    return np.asarray(np.log(before / np.maximum(after[1:-1], after[2:])).clip(0, _MAX_ELBOW))
+
+
+def score_path(solutions: list[Solution], space: Space, n_rows: int) -> list[float]:
+    """The score of each k from 1."""
+    falls = log_falls(solutions, n_rows)
+    scores = [_ONE_CLUSTER_IF_LINKED if _columns_are_linked(solutions, space, n_rows) else ONE_CLUSTER]
+    scores += map(_score, solutions[1:], falls.tolist(), elbows(falls).tolist())
+    if not solutions[-1].inertia and len(solutions) <= min(FEW_CLUSTERS, n_rows / 2):  # the rows are copies of a few
+        scores[-1] = max(scores) + 1
+    return scores
+
+
+def _score(solution: Solution, fall: float, elbow: float) -> float:
+    k = solution.k
+    separation = sorted(solution.separation.tolist())
+    total = sum(separation)
+    mean = total / k
+    best_valley = separation[-2]  # a valley has two sides
+
+    # Taking a few stray rows off a heavy tail makes an elbow that is no sign of clusters.
+    elbow *= _clipped(max(_outside_largest(solution) / _SMALL_SHARE, best_valley))
+    # So does cutting an evenly filled box into cubes. An elbow therefore needs a valley, or else a steeper fall than
+    # any box gives. The steepest is that of a line, whose inertia goes as 1 / k^2.
+    low, high = _VALLEY_FOR_ELBOW
+    by_valleys = min(0.6 * (1 + mean), (best_valley - low) / (high - low))
+    by_steepness = fall / (2 * math.log(k / (k - 1))) - 1
+    elbow *= _clipped(max(by_valleys, by_steepness))
+
+    # Rows that are lumpy at every scale have some separated clusters at any k. Beyond the first few, they count fully
+    # if all are separated and not at all if the mean is under 0.6. An elbow lowers those marks.
+    trusted = _TRUSTED_CLUSTERS * _clipped(2 * mean)
+    doubt = _clipped((1 - mean - 0.3 * elbow) / 0.4)
+    score = total - doubt * max(total - trusted, 0) + _ELBOW_BONUS * elbow
+    return float(min(score, k + _MAX_LEAD))
+
+
+def _clipped(value: float) -> float:
+    return min(max(value, 0), 1)
+
+
+def _outside_largest(solution: Solution) -> float:
+    return float(1 - solution.weights.max() / solution.weights.sum())
+
+
+def _columns_are_linked(solutions: list[Solution], space: Space, n_rows: int) -> bool:
+    """Whether two large halves explain more than they could if the columns were independent."""
+    if len(solutions) < 2 or _outside_largest(solutions[1]) < _SMALL_SHARE:
+        return False
+    scatter = space.columns.scatter * space.scale * space.scale
+    by_chance = (np.sqrt(scatter.max()) + np.sqrt(scatter.sum() / n_rows)) ** 2  # bounds the largest sample eigenvalue
+    return bool(solutions[0].inertia - solutions[1].inertia > _LINKED * by_chance)
