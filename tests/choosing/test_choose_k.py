@@ -182,3 +182,38 @@ def test_a_bad_k_max_is_named(k_max):
 def test_a_gap_in_the_rows_is_named():
     with pytest.raises(InputError, match="row 2, column 1"):
         choose_k([[0, 0], [1, 1], [2, np.nan]])
+
+
+def test_an_evenly_filled_box_is_one_cluster():
+    boxes = [np.random.default_rng(seed).random((300, 3)) * [2 + seed % 3, 1, 1] for seed in range(30)]
+    assert sum(choose_k(box).k > 1 for box in boxes) <= 1
+
+
+def test_reaching_the_cap_is_admitted():
+    rng = np.random.default_rng(0)
+    tight = np.repeat(rng.normal(size=(300, 4)), 6, axis=0) + rng.normal(0, 0.003, (1800, 4))
+    assert "reached its cap of 128" in choose_k(tight).reason
+    assert "cap" not in choose_k(KNOWN["a hundred"][1]).reason
+
+
+@pytest.mark.parametrize(("asked", "k"), [((3, 7), 4), ([6, 9], 6), ((1, 4), 4)])
+def test_the_estimator_chooses_within_a_range(asked, k):
+    model = KMeans(asked, random_state=0).fit(FOUR)
+    assert model.n_clusters_ == model.choice_.k == k
+    assert list(model.choice_.scores) == list(range(asked[0], asked[1] + 1))
+    assert KMeans(asked, random_state=0).partial_fit(FOUR).choice_.k == k
+
+
+def test_a_given_number_has_no_choice():
+    assert KMeans("auto").fit(FOUR).set_params(n_clusters=3).fit(FOUR).choice_ is None
+
+
+@pytest.mark.parametrize("asked", [(0, 3), (5, 3), (2, 501), (2, 3, 4), (2.0, 3), ()])
+def test_a_bad_range_is_named(asked):
+    with pytest.raises(InputError, match=r"range \(low, high\)"):
+        KMeans(asked).fit(FOUR)
+
+
+def test_a_range_beyond_the_rows():
+    with pytest.raises(InputError, match="n_samples=3 should be >= n_clusters=5"):
+        KMeans((5, 8)).fit(FOUR[:3])

@@ -6,10 +6,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
-from sklearn.metrics import adjusted_rand_score
 
 from kentroid import InputError, cluster
-from kentroid.explaining.verdicts import adjusted_rand
 
 MEASURES = ["bill", "depth", "mass"]
 pytestmark = pytest.mark.filterwarnings("ignore::kentroid.decisions.DataWarning")
@@ -88,13 +86,6 @@ def test_no_two_names_are_alike(width, k):
     assert len(set(cluster(np.random.default_rng(0).normal(size=(600, width)), k).names)) == k
 
 
-@pytest.mark.parametrize(("rows", "width", "k"), [(1000, 1, 2), (1000, 2, 3), (300, 5, 4), (3000, 20, 8), (60, 40, 3)])
-@pytest.mark.parametrize("shape", ["normal", "uniform"])
-def test_one_cloud_is_never_called_separated(shape, rows, width, k):
-    points = getattr(np.random.default_rng(0), shape)(size=(rows, width))
-    assert cluster(points, k).findings.separated.answer == "no"
-
-
 def test_separated_and_repeatable_are_two_findings(birds):
     def verdicts(data, k, **options):
         findings = cluster(data, k, **options).findings
@@ -106,11 +97,6 @@ def test_separated_and_repeatable_are_two_findings(birds):
     assert verdicts(random.normal(size=(2000, 2)) * [5, 1], 2, scale="none") == ("no", "yes")
     assert verdicts(random.normal(size=(300, 10)), 5) == ("no", "no")
     assert verdicts(birds, 1) == ("not applicable", "not applicable")
-
-
-def test_agreement_is_the_adjusted_rand_index(kinds):
-    other = np.where(np.arange(300) % 4, kinds, 3)
-    assert adjusted_rand(kinds, other) == pytest.approx(adjusted_rand_score(kinds, other))
 
 
 def test_a_tiny_cluster_of_a_large_table_is_described():

@@ -74,7 +74,7 @@ class Explanation:
         points = np.ascontiguousarray(self._evidence.rows.points[rows], np.float64)
         weights = problem.plan.profile.row_weights(self._evidence.rows.batch.take(rows))
         labels = self._evidence.assigned.labels[rows]
-        return verdicts(points, weights, labels, self._clustering.fit, problem.columns, problem.options, problem.learn)
+        return verdicts(points, weights, labels, self._clustering.fit, problem.columns, problem.options)
 
     def _share_names(self) -> list[str]:
         return [", ".join(encoder.columns) for encoder in self._clustering.problem.preprocessor.encoders]

@@ -46,7 +46,7 @@ def dominant_column(
     rows: Sample, centers: Centers, columns: Sequence[ColumnSpec], shares: Floats
 ) -> Iterator[Decision]:
     """Point out a column that the segments merely restate."""
-    if len(columns) < 2 or len(centers.values) < 2:
+    if len(columns) < 3 or len(centers.values) < 2:
         return
     name = None
     if shares.max() >= _DOMINANT_SHARE:

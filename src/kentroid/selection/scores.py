@@ -45,14 +45,16 @@ def elbows(falls: Floats) -> Floats:
 def score_path(solutions: list[Solution], space: Space, n_rows: int) -> list[float]:
     """The score of each k from 1."""
     falls = log_falls(solutions, n_rows)
-    scores = [_ONE_CLUSTER_IF_LINKED if _columns_are_linked(solutions, space, n_rows) else ONE_CLUSTER]
-    scores += map(_score, solutions[1:], falls.tolist(), elbows(falls).tolist())
+    linked = _columns_are_linked(solutions, space, n_rows)
+    scores = [_ONE_CLUSTER_IF_LINKED if linked else ONE_CLUSTER]
+    for solution, fall, elbow in zip(solutions[1:], falls.tolist(), elbows(falls).tolist(), strict=True):
+        scores.append(_score(solution, fall, elbow, linked))
     if not solutions[-1].inertia and len(solutions) <= min(FEW_CLUSTERS, n_rows / 2):  # the rows are copies of a few
         scores[-1] = max(scores) + 1
     return scores
 
 
-def _score(solution: Solution, fall: float, elbow: float) -> float:
+def _score(solution: Solution, fall: float, elbow: float, linked: bool) -> float:
     k = solution.k
     separation = sorted(solution.separation.tolist())
     total = sum(separation)
@@ -61,10 +63,12 @@ def _score(solution: Solution, fall: float, elbow: float) -> float:
 
     # Taking a few stray rows off a heavy tail makes an elbow that is no sign of clusters.
     elbow *= _clipped(max(_outside_largest(solution) / _SMALL_SHARE, best_valley))
-    # So does cutting an evenly filled box into cubes. An elbow therefore needs a valley, or else a steeper fall than
-    # any box gives. The steepest is that of a line, whose inertia goes as 1 / k^2.
-    low, high = _VALLEY_FOR_ELBOW
-    by_valleys = min(0.6 * (1 + mean), (best_valley - low) / (high - low))
+    # So does cutting an evenly filled box into cubes. An elbow therefore needs a valley or linked columns, or else a
+    # steeper fall than any box gives. The steepest is that of a line, whose inertia goes as 1 / k^2.
+    by_valleys = 0.6 * (1 + mean)
+    if not linked:
+        low, high = _VALLEY_FOR_ELBOW
+        by_valleys = min(by_valleys, (best_valley - low) / (high - low))
     by_steepness = fall / (2 * math.log(k / (k - 1))) - 1
     elbow *= _clipped(max(by_valleys, by_steepness))
 
