@@ -1,5 +1,6 @@
 """Reading cells of text as numbers, however they are spelt, and tallying the spellings that each column uses."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -25,7 +26,8 @@ _WORD_BEFORE = rf"^(?:[<>≤≥~≈]=?|[^0-9]*[ (])(?<number>-?(?:{SYMBOL})?{DIG
 _MAY_BE_NUMBER = rf"^\s*(?:[-+('.,0-9]|{SYMBOL}|{MISSING}\s*$|[^\x00-\x7f])"
 _SOUTH_OR_WEST = r"^°?\s*[SW]$"
 _THREE_DIGITS = r"^-?[1-9][0-9]{2}$"
-_PROBED_CELLS = 64  # of a plain column; one sure decimal point among them spares a look at the rest
+_SURE_POINT = re.compile(r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\.")
+_PROBED_CELLS = 32  # of a plain column; one sure decimal point among them spares a look at the rest
 
 
 @dataclass
@@ -67,20 +69,20 @@ class Spellings:
 
 def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int) -> dict[str, Numbers]:
     """Those of a batch's text columns that hold only plain numbers, with no doubtful mark. This is the fast path."""
-    floats = cells.cast(pl.Float64, strict=False)
-    nulls = zip(cells.columns, cells.null_count().row(0), floats.null_count().row(0), strict=True)
-    names = [name for name, before, after in nulls if before == after]
-    if not names:
-        return {}
-    sure_point = pl.all().str.contains(r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\.").any()
-    has_sure_point = cells[names].head(_PROBED_CELLS).select(sure_point).row(0)
+    columns = zip(cells, cells.cast(pl.Float64, strict=False), strict=True)
+    plain = [(text, floats) for text, floats in columns if text.null_count() == floats.null_count()]
     parsed = {}
-    for name, sure in zip(names, has_sure_point, strict=True):
-        figures = floats[name].to_numpy()
-        if (sure or not cells[name].str.contains(".", literal=True).any()) and not np.isinf(figures).any():
-            count = spellings[name].add_plain(figures)
-            spellings[name].marks[file].sure["."] += count if sure else 0
-            parsed[name] = Numbers(figures)
+    for text, floats in plain:
+        tally = spellings[text.name]
+        votes = tally.marks[file]
+        sure = votes.sure["."] > votes.sure[","] or any(
+            map(_SURE_POINT.search, filter(None, text.head(_PROBED_CELLS).to_list()))
+        )
+        figures = floats.to_numpy()
+        if (sure or not text.str.contains(".", literal=True).any()) and not np.isinf(figures).any():
+            count = tally.add_plain(figures)
+            votes.sure["."] += count if sure else 0
+            parsed[text.name] = Numbers(figures)
     return parsed
 
 

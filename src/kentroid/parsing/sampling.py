@@ -26,7 +26,7 @@ class Reservoir:
         drawn = np.flatnonzero(keys < self._threshold)
         self._keys = np.append(self._keys, keys[drawn])
         self._parts.append(batch.take(drawn))
-        if len(self._keys) > 1.5 * self._size or len(self._parts) > _MAX_PARTS:
+        if len(self._keys) > 2 * self._size or len(self._parts) > _MAX_PARTS:
             self._parts = [self.sample()]
 
     def sample(self) -> ParsedBatch:

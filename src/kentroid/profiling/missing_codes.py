@@ -65,13 +65,13 @@ def _candidates(name: str, tails: Tails) -> Iterator[_Candidate]:
         if len(rest) < 2:
             continue
         span = rest[-1] - rest[0]
-        among_prices = bool(np.mean([f"{value:.10g}".endswith("9") for value in rest[-10:]]) > 0.5)
-        bounded = bool(rest[-1] <= 10 and (rest % 1 == 0).all()) or "age" in words_of(name)
         for end in ends:
             value = float(values[end])
             far = value < rest[0] - _FAR_BELOW * span or value > rest[-1] + _FAR_ABOVE * span
             off_the_scale = rest[0] - value > 1.5 * (rest[1] - rest[0])  # -1 is on the scale -1, 0, 1
             if value != 0 and (far or (value < 0 <= rest[0] and off_the_scale)):
+                among_prices = bool(np.mean([f"{other:.10g}".endswith("9") for other in rest[-10:]]) > 0.5)
+                bounded = bool(rest[-1] <= 10 and (rest % 1 == 0).all()) or "age" in words_of(name)
                 yield _Candidate(name, value, int(tails.counts[end]), bool(far), among_prices, bounded)
 
 

@@ -9,6 +9,7 @@ from kentroid.core.dots import dots
 from kentroid.core.types import Floats
 
 TAIL_VALUES = 48  # distinct values that are remembered at each end of a column
+_BOTH_ENDS = np.r_[0:TAIL_VALUES, -TAIL_VALUES:0]
 
 
 class Moments:
@@ -48,19 +49,23 @@ class Tails:
         self.complete = True  # whether these are all of the column's values
 
     def add(self, values: Floats) -> None:
+        if not len(values):
+            return
         if not self.complete:
             values = values[(values <= self.values[TAIL_VALUES - 1]) | (values >= self.values[-TAIL_VALUES])]
-        distinct, counts = np.unique(values, return_counts=True)
-        distinct, counts = self._trimmed(distinct, counts)
+        ordered = np.sort(values)
+        is_first = np.ones(len(ordered) + 1, bool)  # of a run of equal values; the last entry closes the last run
+        is_first[1:-1] = ordered[1:] != ordered[:-1]
+        edges = np.flatnonzero(is_first)
+        distinct, counts = self._trimmed(ordered[edges[:-1]], edges[1:] - edges[:-1])
         if len(self.values):
-            distinct, places = np.unique(np.append(self.values, distinct), return_inverse=True)
-            counts = np.bincount(places, np.append(self.counts, counts)).astype(np.intp)
+            merged = np.concatenate([self.values, distinct])
+            distinct = np.unique(merged)
+            counts = np.bincount(distinct.searchsorted(merged), np.concatenate([self.counts, counts])).astype(np.intp)
         self.values, self.counts = self._trimmed(distinct, counts)
 
     def _trimmed(self, values: Floats, counts: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
         if len(values) <= 2 * TAIL_VALUES:
             return values, counts
         self.complete = False
-        ends = np.arange(-TAIL_VALUES, TAIL_VALUES)
-        kept = np.roll(ends, TAIL_VALUES)
-        return values[kept], counts[kept]
+        return values[_BOTH_ENDS], counts[_BOTH_ENDS]
