@@ -1,4 +1,4 @@
-"""A fitted model and its rows, put as the views want them."""
+"""Adapters from a fitted `KMeans` and its rows to the inputs of the plots and the animation."""
 
 from __future__ import annotations
 
