@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import LloydSettings, approximate_inertia, cluster_means, converge
+from kentroid.algorithms.lloyd import LloydSettings, approximate_inertia, converge
+from kentroid.algorithms.means import cluster_means
 from kentroid.algorithms.seeding import greedy_kmeans_plusplus, rough_centers
 from kentroid.core.options import Options
 from kentroid.core.tally import Tally
