@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from encoded import fit, groups, standardised
+from encoded import fit, groups, numbers, standardised
 
 from kentroid import InputError, cluster
+from kentroid.engine import Options
+from kentroid.fitting import nearby_labels
 
 
 def lattice(across, down, each, seed=0):
@@ -76,3 +78,9 @@ def test_size_limits_narrow_the_choice():
 )
 def test_two_segments_wherever_the_rows_differ(rows, k):
     assert len(fit(np.array(rows, float), "auto").centers.values) == k
+
+
+def test_nearby_labels_are_those_of_a_fit_with_that_k():
+    X = standardised(np.random.default_rng(0).normal(size=(300, 4)))
+    found = nearby_labels(X, None, numbers(4), Options(random_state=0), True, [2, 3, 301])
+    assert {k: labels.tolist() for k, labels in found.items()} == {k: fit(X, k).labels.tolist() for k in (2, 3)}

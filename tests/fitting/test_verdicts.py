@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from encoded import groups, numbers, standardised
+from encoded import groups, numbers
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import cluster
@@ -11,7 +11,7 @@ from kentroid.engine import Options
 from kentroid.fitting import Centers
 from kentroid.fitting.agreement import adjusted_rand_index
 from kentroid.fitting.sample import Sample
-from kentroid.fitting.validation import Separation, labels_for_k, separation
+from kentroid.fitting.validation import Separation, separation
 
 
 def one_factor(rng, n, d, correlation):
@@ -89,9 +89,3 @@ def test_the_weighted_index_is_the_adjusted_rand_index():
     second = np.where(rng.random(300) < 0.3, 4, first)
     assert adjusted_rand_index(first, second, np.full(300, 0.2)) == pytest.approx(adjusted_rand_score(first, second))
     assert adjusted_rand_index(first, second, 1.0 * (second < 4)) == pytest.approx(1)
-
-
-def test_labels_for_another_k():
-    X, truth = groups(4)
-    labels = labels_for_k(Sample(standardised(X), None, numbers(2)), 4, Centers(np.eye(2), np.eye(2)), Options())
-    assert adjusted_rand_score(labels, truth) > 0.98

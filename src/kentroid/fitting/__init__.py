@@ -6,6 +6,7 @@
 from kentroid.fitting.centers import Centers
 from kentroid.fitting.columns import ColumnSpec
 from kentroid.fitting.fit import TableFit, fit_table
+from kentroid.fitting.nearby import nearby_labels
 from kentroid.fitting.storage import Resources
 
-__all__ = ["Centers", "ColumnSpec", "Resources", "TableFit", "fit_table"]
+__all__ = ["Centers", "ColumnSpec", "Resources", "TableFit", "fit_table", "nearby_labels"]

@@ -16,7 +16,7 @@ from kentroid.engine import Choice, Options, Step
 from kentroid.fitting import notes
 from kentroid.fitting.centers import Centers, incomplete_rows
 from kentroid.fitting.columns import ColumnSpec
-from kentroid.fitting.metric import MetricLearner, can_learn, column_shares
+from kentroid.fitting.metric import column_shares, learner_for
 from kentroid.fitting.missing import refine_on_present_cells
 from kentroid.fitting.moments import cluster_means
 from kentroid.fitting.sample import Sample, fit_quietly, sample_options
@@ -62,7 +62,7 @@ def fit_table(
     if not len(rows):  # the few rows that have any weight escaped the sample
         rows = _weighted_rows(batches, len(sample), columns)
     rows = rows.trimmed(USUAL_MAX_K if options.automatic else int(options.n_clusters), options)
-    learner = MetricLearner(rows) if _learns(learn, columns, options) else None
+    learner = learner_for(rows, options) if learn else None
     choice = None
     if options.automatic:
         total = sum(len(points) for points, _ in batches()) if options.limited else n_rows
@@ -89,11 +89,6 @@ def fit_table(
         *notes.dominant_column(rows, centers, columns, shares),
     )
     return TableFit(centers, labels, fit.outliers, fit.inertia, fit.converged, history, choice, shares, decisions)
-
-
-def _learns(learn: bool, columns: Sequence[ColumnSpec], options: Options) -> bool:
-    """Whether a distance is learned, given that the user's scale allows it (`learn`)."""
-    return learn and can_learn(columns) and options.metric == "euclidean" and not options.standardize
 
 
 def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> Sample:

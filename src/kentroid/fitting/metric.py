@@ -12,6 +12,7 @@ import numpy as np
 
 from kentroid import engine
 from kentroid.core.types import Floats
+from kentroid.engine import Options
 from kentroid.fitting.columns import ColumnSpec, categorical, coordinate_weights, spans
 from kentroid.fitting.moments import memberships, principal_axes
 from kentroid.fitting.sample import Sample, fixed_generator
@@ -31,11 +32,6 @@ _ROWS_FOR_STEPS = 500
 _RESTARTS = 3
 _ROUNDS = 2
 _SURVEY_CLUSTERS = 6
-
-
-def can_learn(columns: Sequence[ColumnSpec]) -> bool:
-    """Whether there is anything to learn. One column has no rival, and vectors bring their own geometry."""
-    return len(columns) > 1 and all(column.kind != "vector" for column in columns)
 
 
 class _Candidate(NamedTuple):
@@ -124,6 +120,14 @@ class MetricLearner:
         variances, axes = np.linalg.eigh(covariance)
         whitening: Floats = (axes / np.sqrt(variances)) @ axes.T @ self._emphasis
         return whitening
+
+
+def learner_for(rows: Sample, options: Options) -> MetricLearner | None:
+    """None if there is nothing to learn: one column has no rival, and vectors and cosines bring their own geometry."""
+    has_vectors = any(column.kind == "vector" for column in rows.columns)
+    if len(rows.columns) < 2 or has_vectors or options.metric != "euclidean" or options.standardize:
+        return None
+    return MetricLearner(rows)
 
 
 def _effective_steps(points: Floats, variances: Floats) -> Floats:

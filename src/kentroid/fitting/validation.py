@@ -81,12 +81,6 @@ def stability(rows: Sample, labels: Ints, centers: Centers, options: Options) ->
     return float(np.mean(indices))
 
 
-def labels_for_k(rows: Sample, k: int, centers: Centers, options: Options) -> Ints:
-    """The sample's labels had there been `k` segments, fitted in the way that these `centers` were."""
-    projection, fitted = _refit(rows, k, centers.projection is not None, options, options.generator())
-    return fitted.predict(rows.imputed if projection is None else rows.imputed @ projection, options.n_jobs)
-
-
 def null_table(rows: Sample, rng: np.random.Generator) -> Sample:
     """A table like this one, but with no groups.
 
