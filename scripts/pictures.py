@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from kentroid.cli.fit import demo
 from kentroid.lessons import animate_example
-from kentroid.views.stills import stills
+from kentroid.views.frames import render_frames
 
 ROOT = Path(__file__).parents[1]
 IMAGES = ROOT / "docs" / "images"
@@ -34,10 +34,15 @@ def grid(images, across):
 def algorithm():
     animation = animate_example("uniform")
     animation.save(IMAGES / "animation.gif")
-    frames = list(stills(animation.films))
+    frames = list(render_frames(animation.storyboards))
     save(grid([*frames[:5], frames[-1]], 3), "steps.png", 1280)
-    for lesson in ("bad-start", "unscaled", "outlier", "rings", "no-structure"):
-        *_, last = stills(animate_example(lesson).films)
+    seeding = list(render_frames(animate_example("k-means++").storyboards))
+    save(grid(seeding[2:5], 3), "seeding.png", 1280)
+    bad, _ = animate_example("bad-start").storyboards
+    search = [frame.kind for frame in bad.frames].index("search")
+    save(grid(list(render_frames([bad]))[search : search + 3], 3), "bad-start.png", 1280)
+    for lesson in ("unscaled", "outlier", "rings", "no-structure"):
+        *_, last = render_frames(animate_example(lesson).storyboards)
         save(last, f"{lesson}.png", last.width * 2 // 3)
 
 

@@ -13,8 +13,8 @@ from kentroid.core.steps import Step
 from kentroid.engine import Model
 from kentroid.errors import InputError
 from kentroid.views.axis import Floats
-from kentroid.views.film import Run
 from kentroid.views.plane import Cloud, unit_length
+from kentroid.views.run import Run
 
 if TYPE_CHECKING:
     from kentroid.estimator.kmeans import KMeans
@@ -67,11 +67,21 @@ def labels_at(model: Model, centers: Floats, values: Floats) -> NDArray[np.int32
 
 
 def run_of(model: Model, steps: Sequence[Step], converged: bool, cloud: Cloud) -> Run:
+    measured = as_measured(model, cloud)
+    is_cosine = model.metric == "cosine"
+
+    def losses(centers: Floats, labels: NDArray[np.int32]) -> Floats:
+        squares = np.square(measured.points - _measure(model, centers)[labels]).sum(axis=1)
+        return np.where(measured.points.any(axis=1), squares / 2, 0) if is_cosine else np.asarray(squares)
+
+    unit = "in the columns' units, squared" if model.scale is None else "in squared z-scores"
     return Run(
-        as_measured(model, cloud),
+        measured,
         steps,
         converged,
         assign=lambda centers: labels_at(model, centers, cloud.values),
+        losses=losses,
+        unit="as a sum of cosine distances" if is_cosine else unit,
         measure=lambda centers: _measure(model, centers),
     )
 

@@ -1,4 +1,4 @@
-"""The built-in examples of `kentroid animate`: two that show how k-means works, and five that show how it fails."""
+"""The built-in examples of `kentroid animate`: three that show how k-means works, and five that show how it fails."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from kentroid.core.options import Options
 from kentroid.errors import FitWarning, InputError
 from kentroid.views.animation import Animation
 from kentroid.views.axis import Floats
-from kentroid.views.film import Film
 from kentroid.views.plane import Cloud, Columns
+from kentroid.views.storyboard import Storyboard
 
 # Centres anywhere in the data's range, then assign and move until no point switches. An empty cluster keeps its centre.
 TEXTBOOK: dict[str, Any] = {"init": "uniform", "effort": "plain", "n_init": 1, "empty": "keep", "tol": 0.0}
@@ -23,8 +23,8 @@ DATA_SEED = 1957  # the points stay the same, so the user's seed changes only th
 
 
 @dataclass(frozen=True)
-class Take:
-    """One run to film."""
+class Variant:
+    """One run to show."""
 
     X: Floats
     title: str = ""
@@ -35,46 +35,60 @@ class Take:
 @dataclass(frozen=True)
 class Example:
     k: int
-    takes: Callable[[], list[Take]]
-    lesson: str = ""  # true of this k, and of the starts that the takes fix
+    variants: Callable[[], list[Variant]]
+    lesson: str = ""  # true of this k, and of the starts that the variants fix
 
 
-def _bad_start() -> list[Take]:
-    X = datasets.boxes([(40, (0, 0), (22, 22)), (40, (8, 45), (30, 67)), (50, (70, 15), (100, 50))], DATA_SEED)
+def _three_groups() -> Floats:
+    return datasets.boxes([(40, (0, 0), (22, 22)), (40, (8, 45), (30, 67)), (50, (70, 15), (100, 50))], DATA_SEED)
+
+
+def _bad_start() -> list[Variant]:
+    X = _three_groups()
     return [
-        Take(X, "A bad start", {"init": np.array([[40.0, 44], [66, 62], [96, 4]]), "standardize": False}),
-        Take(X, "A good start", {"init": np.array([[40.0, 44], [66, 62], [56, 4]]), "standardize": False}),
+        Variant(
+            X,
+            "A bad start",
+            {"init": np.array([[40.0, 44], [66, 62], [96, 4]]), "standardize": False, "effort": "standard"},
+        ),
+        Variant(X, "A good start", {"init": np.array([[40.0, 44], [66, 62], [56, 4]]), "standardize": False}),
     ]
 
 
-def _unscaled() -> list[Take]:
+def _unscaled() -> list[Variant]:
     X = datasets.boxes([(60, (20_000, 22), (90_000, 32)), (60, (20_000, 56), (90_000, 66))], DATA_SEED)
     start, names = {"init": np.array([[50_000.0, 34], [60_000, 52]])}, ("Income", "Age")
-    return [Take(X, "Raw units", start | {"standardize": False}, names), Take(X, "Z-scores", start, names)]
+    return [Variant(X, "Raw units", start | {"standardize": False}, names), Variant(X, "Z-scores", start, names)]
 
 
-def _outlier() -> list[Take]:
+def _outlier() -> list[Variant]:
     X = datasets.boxes([(15, (0, 0), (12, 20)), (15, (26, 0), (38, 20)), (1, (140, 70), (145, 75))], DATA_SEED)
     start = {"init": np.array([[16.0, 26], [60, 20]]), "standardize": False}
-    return [Take(X, "With one far point", start), Take(X[:-1], "Without it", start)]
+    return [Variant(X, "With one far point", start), Variant(X[:-1], "Without it", start)]
 
 
-def _no_structure() -> list[Take]:
+def _no_structure() -> list[Variant]:
     X = datasets.uniform(150, DATA_SEED)
     return [
-        Take(X, "One start", {"init": np.array([[10.0, 30], [30, 55], [12, 85]])}),
-        Take(X, "Another start", {"init": np.array([[90.0, 20], [70, 50], [85, 75]])}),
+        Variant(X, "One start", {"init": np.array([[10.0, 30], [30, 55], [12, 85]])}),
+        Variant(X, "Another start", {"init": np.array([[90.0, 20], [70, 50], [85, 75]])}),
     ]
 
 
 EXAMPLES = {
-    "uniform": Example(5, lambda: [Take(datasets.uniform(seed=DATA_SEED))]),
-    "boxes": Example(3, lambda: [Take(datasets.three_boxes(DATA_SEED))]),
+    "uniform": Example(5, lambda: [Variant(datasets.uniform(seed=DATA_SEED))]),
+    "boxes": Example(3, lambda: [Variant(datasets.three_boxes(DATA_SEED))]),
+    "k-means++": Example(
+        3,
+        lambda: [Variant(_three_groups(), options={"init": "k-means++", "standardize": False})],
+        "k-means++ spreads the first centres out: a point's chance of being the next grows with its squared distance "
+        "from the centres so far. That makes a bad start rare.",
+    ),
     "bad-start": Example(
         3,
         _bad_start,
-        "The same points from two starts. Both converge, but the bad one splits a group and merges two others, and "
-        "its inertia stays higher. Kentroid's default search moves centres out of such traps.",
+        "The same points from two starts. The bad one gets stuck: it splits a group and merges two others. Then "
+        "Kentroid's search moves a centre from where it is least use to where the error is largest.",
     ),
     "unscaled": Example(
         2,
@@ -90,7 +104,7 @@ EXAMPLES = {
     ),
     "rings": Example(
         2,
-        lambda: [Take(datasets.rings(DATA_SEED))],
+        lambda: [Variant(datasets.rings(DATA_SEED))],
         "The border between two centres is always straight, so k-means cuts both rings in half. Shapes like these "
         "need other columns, such as the radius, or another method.",
     ),
@@ -112,20 +126,25 @@ def animate_example(
     example = EXAMPLES[name]
     usual = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
     usual["max_iter"] = Options.max_iter
-    changes = {option: value for option, value in chosen.items() if value != usual.get(option)}
-    takes, runs = example.takes(), []
-    for take in takes:
-        options = usual | take.options | changes
-        if (seed or "n_clusters" in changes) and not isinstance(options["init"], str):
-            raise InputError(f"The {name} lesson places its own {example.k} centres. Leave out -k and --seed.")
+    variants = example.variants()
+    changed = False
+    runs = []
+    for variant in variants:
+        own = usual | variant.options
+        changes = {option for option, value in chosen.items() if not np.array_equal(value, own.get(option, ""))}
+        if (seed or changes & {"n_clusters", "init"}) and not isinstance(own["init"], str):
+            raise InputError(f"The {name} lesson places its own {example.k} centres. Leave out -k, --init and --seed.")
+        changed = changed or bool(changes)
+        options = own | chosen
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # the captions tell of empty clusters and early stops
-            fit = engine.fit(take.X, Options(**options))
+            fit = engine.fit(variant.X, Options(**options))
         assert fit.history is not None
-        cloud = Cloud(take.names, take.X, take.X, len(take.X))
+        cloud = Cloud(variant.names, variant.X, variant.X, len(variant.X))
         runs.append(fitted.run_of(fit.model, fit.history, fit.converged, cloud))
-    everything = np.vstack([take.X for take in takes])
-    films = [
-        Film.of(run, columns, take.title, [run.measure(everything)]) for take, run in zip(takes, runs, strict=True)
+    everything = np.vstack([variant.X for variant in variants])
+    boards = [
+        Storyboard.of(run, columns, variant.title, [run.measure(everything)])
+        for variant, run in zip(variants, runs, strict=True)
     ]
-    return Animation(films, seconds, "" if changes else example.lesson)
+    return Animation(boards, seconds, "" if changed else example.lesson)

@@ -60,6 +60,7 @@ def test_it_replaces_its_own_file_but_not_the_users(run, tmp_path):
         ("--example ring", "rings"),
         ("--columns x", "for a file"),
         ("outlier -k 3", "Leave out -k"),
+        ("--example bad-start --init random", "Leave out -k, --init"),
         ("-o run.mp4", r"\.gif"),
     ],
 )

@@ -25,12 +25,12 @@ def test_users_text_stays_text_in_the_player(visit, names):
 
 
 def test_buttons_slider_and_keys_step_through_the_frames(visit, animation):
-    page, (film,) = visit(animation.html(), reduced_motion="reduce"), animation.films
+    page, (board,) = visit(animation.html(), reduced_motion="reduce"), animation.storyboards
     pictures, last = {}, len(animation) - 1
     for act, index in [
         (lambda: page.keyboard.press("ArrowLeft"), 0),
         (lambda: page.click("#forward"), 1),
-        (lambda: page.keyboard.press("Space"), 2),
+        (lambda: page.keyboard.press("Enter"), 2),
         (lambda: page.keyboard.press("ArrowRight"), 3),
         (lambda: page.click("#back"), 2),
         (lambda: page.fill("#slider", "4"), 4),
@@ -41,7 +41,7 @@ def test_buttons_slider_and_keys_step_through_the_frames(visit, animation):
     ]:
         act()
         assert page.input_value("#slider") == str(index)
-        assert page.inner_text(".caption") == film.frames[index].caption
+        assert page.inner_text(".caption") == board.frames[index].caption
         assert pictures.setdefault(index, page.evaluate(PICTURE)) == page.evaluate(PICTURE)
     assert len(set(pictures.values())) == len(pictures)
 
@@ -63,14 +63,25 @@ def test_play_glides_at_half_a_second_a_frame_and_stops_at_the_end(visit, animat
     page.click("#play")
     page.clock.run_for(2000)
     assert (page.input_value("#slider"), page.inner_text("#play")) == (str(len(animation) - 1), "Play")
-    assert len(page.get_attribute(".past", "points").split()) == len(animation.films[0].scenes)
+    assert len(page.get_attribute(".past", "points").split()) == len(animation) - 2
 
 
-def test_a_lesson_shows_both_runs_on_a_phone(visit):
-    page = visit(animate_example("bad-start").html(), width=340)
+def test_space_plays_after_a_click(visit, animation):
+    page = visit(animation.html())
+    page.click("#forward")
+    page.keyboard.press("Space")
+    assert page.inner_text("#play") == "Pause"
+
+
+@pytest.mark.parametrize("lesson", ["bad-start", "unscaled", "no-structure"])
+@pytest.mark.parametrize(("width", "height"), [(375, 667), (1280, 800)])
+def test_a_lesson_shows_both_pictures_and_their_figures_together(visit, lesson, width, height):
+    page = visit(animate_example(lesson).html())
+    page.set_viewport_size({"width": width, "height": height})
     page.keyboard.press("End")
-    assert all(heading.startswith("Converged") for heading in page.locator(".heading").all_text_contents())
-    assert len(set(page.locator(".inertia").all_text_contents())) == 2
+    boxes = [part.bounding_box() for part in page.locator(".stage, .inertia, .caption").all()]
+    assert len(boxes) == 6
+    assert max(box["y"] + box["height"] for box in boxes) <= height
     assert fits(page)
 
 

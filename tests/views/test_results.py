@@ -130,15 +130,15 @@ def test_the_evidence_for_k_is_the_choices_own():
 
 def test_a_tables_animation_ends_on_its_labels():
     result = cluster(datasets.uniform(200), k=3)
-    assert np.array_equal(result.animate().films[0].scenes[-1].labels, result.labels)
+    assert np.array_equal(result.animate().storyboards[0].scenes[-1].labels, result.labels)
 
 
 def test_a_wild_row_does_not_squeeze_the_others_into_a_corner():
     result = cluster(np.vstack([datasets.uniform(200), [1e6, 1e6]]), k=3)
-    (film,) = result.animate().films
-    assert np.ptp(film.spots, axis=0).min() > 0.5
-    assert film.note.startswith("Too far out to draw: 1 outlier.")
+    (board,) = result.animate().storyboards
+    assert np.ptp(board.spots[:-1], axis=0).min() > 0.5
+    assert "drawn on their edge: 1 point" in board.note
     assert "Beyond the edge: 1 outlier." in words(result.plot())
     mild = cluster(np.vstack([datasets.uniform(200), [125, 125]]), k=3, trim=0.005)
     assert mild.outliers[-1]
-    assert len(mild.animate().films[0].spots) == 201
+    assert len(mild.animate().storyboards[0].spots) == 201

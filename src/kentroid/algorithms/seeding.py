@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.core.efforts import SampleSize
-from kentroid.core.types import Floats
+from kentroid.core.types import Floats, Indices
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import as_centers
 from kentroid.sources.base import MemorySource, Source
@@ -85,12 +85,24 @@ def greedy_kmeans_plusplus(
         if state.exhausted:  # there are fewer distinct rows than centres
             centers[n_chosen:] = centers[0]
             break
-        # A round adds at most half as many centres as there are, so that its candidates are not badly out of date.
-        count = min(max(n_chosen // 2, 1), k - n_chosen, state.max_candidates // n_local_trials)
+        count = min(_round_size(n_chosen, k), state.max_candidates // n_local_trials)
         chosen = state.next_centers(count, count * n_local_trials, rng, count_own_gain)
         centers[n_chosen : n_chosen + len(chosen)] = chosen
         n_chosen += len(chosen)
     return centers
+
+
+def _round_size(n_chosen: int, k: int) -> int:
+    """A round adds at most half as many centres as there are, so that its candidates are not badly out of date."""
+    return min(max(n_chosen // 2, 1), k - n_chosen)
+
+
+def seeding_rounds(k: int) -> Indices:
+    """The round in which k-means++ draws each of its centres, (k,), if no round is cut short."""
+    sizes: list[int] = []
+    while sum(sizes) < k:
+        sizes.append(_round_size(sum(sizes), k))
+    return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def _random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:

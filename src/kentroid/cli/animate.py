@@ -15,7 +15,7 @@ from kentroid.files import refuse_inputs
 if TYPE_CHECKING:
     from kentroid.segments.result import Result
 
-_EXAMPLES = "uniform (the default), boxes, bad-start, unscaled, outlier, rings or no-structure."
+_EXAMPLES = "uniform (the default), boxes, k-means++, bad-start, unscaled, outlier, rings or no-structure."
 
 
 def animate(
@@ -28,13 +28,18 @@ def animate(
     seconds: Annotated[float, Option(metavar="X", help="How long each frame lasts.")] = 0.5,
     axes: Annotated[str | None, Option(metavar="X,Y", help="Two columns to draw, in place of a projection.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives other first centres.")] = 0,
-    init: Annotated[str, Option(metavar="HOW", help="First centres: uniform, random (rows) or k-means++.")] = "uniform",
-    effort: Annotated[str, Option(metavar="HOW", help="plain is the textbook; standard adds the search.")] = "plain",
+    init: Annotated[
+        str | None, Option(metavar="HOW", help="First centres: uniform (the default), random or k-means++.")
+    ] = None,
+    effort: Annotated[
+        str | None, Option(metavar="HOW", help="plain (the default), or standard for the search too.")
+    ] = None,
     max_iter: Annotated[int, Option("--max-iter", "--max_iter", metavar="N", help="The most moves.")] = 300,
     force: Annotated[bool, Option("--force", help="Replace a file that is not an earlier animation.")] = False,
     columns: flags.Columns = None,
     exclude: flags.Exclude = None,
     scale: flags.Scale = "auto",
+    weights: flags.Weights = None,
     missing: flags.Missing = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
@@ -49,20 +54,20 @@ def animate(
 
     if source is not None and example is not None:
         raise InputError("Give a file or --example, not both.")
-    if source and source[0].isalpha() and source.replace("-", "").isalnum() and not Path(source).is_file():
+    if source and source[0].isalpha() and source.replace("-", "").rstrip("+").isalnum() and not Path(source).is_file():
         source, example = None, source
     _check_output(output, source, seconds, force)
-    options: dict[str, Any] = {"init": init, "effort": effort, "max_iter": max_iter}
-    options |= {} if k is None else {"n_clusters": k}
+    given = {"n_clusters": k, "init": init, "effort": effort, "max_iter": max_iter}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     drawn = None if axes is None else [name.strip() for name in axes.split(",")]
-    preparing = columns, exclude, scale, None, missing
+    preparing = columns, exclude, scale, weights, missing
     reading = sheet, header, separator, decimal, encoding, dates, keep_totals
     # The captions tell of empty clusters and early stops.
     with compile_notice(), warnings.catch_warnings(action="ignore", category=FitWarning):
         if source is not None:
             result = _fit(source, preparing, reading, lessons.TEXTBOOK | options | {"seed": seed})
             animation = result.animate(columns=drawn, seconds=seconds)
-        elif any((columns, exclude, scale != "auto", missing, *reading)):
+        elif any((columns, exclude, scale != "auto", weights, missing, *reading)):
             raise InputError("Options such as --columns and --scale are for a file. Name one, or leave them out.")
         else:
             animation = lessons.animate_example(example or "uniform", seed, seconds, drawn, **options)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kentroid.core.types import Floats
+from kentroid.core.types import Floats, Indices
 
 # "start": the initial centres. "move": one Lloyd iteration. "jump": better centres found by the search.
 StepKind = Literal["start", "move", "jump"]
@@ -17,3 +17,4 @@ class Step:
     inertia: float
     moved: int  # rows that changed cluster since the step before; at the start, all of them
     kind: StepKind
+    seeding_rounds: Indices | None = None  # (k,), at a start from k-means++: the round that drew each centre, from 0

@@ -71,13 +71,14 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
         if not recorder.stopped or state.converged:
             _warn_if_unfinished(state, tally, options, warning)
         inertia = source.metric.loss(source.inertia(centers))
+        seeded = options.uses_kmeans_plusplus and suggested is None and type(strategy) is Strategy
         return Fit(
             model=Model(centers, source.space.scale if options.standardize else None, options.metric),
             labels=read_labels(),
             inertia=inertia,
             n_iter=n_iter,
             converged=state.converged,
-            history=recorder.history(order, centers, inertia),
+            history=recorder.history(order, centers, inertia, seeded),
             outliers=source.outliers(),
             choice=choice,
             weights=tally.weights.copy(),

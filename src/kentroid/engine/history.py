@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kentroid.algorithms.seeding import seeding_rounds
 from kentroid.core.options import Options
 from kentroid.core.steps import Step, StepKind
 from kentroid.core.tally import Tally
@@ -63,12 +64,17 @@ class StepRecorder:
             self._source.count_changes()  # so that the next count starts from these labels
             self._lowest_inertia = self._inertia(centers)
 
-    def history(self, order: Indices, centers: Floats, inertia: float) -> tuple[Step, ...] | None:
+    def history(
+        self, order: Indices, centers: Floats, inertia: float, from_kmeans_plusplus: bool
+    ) -> tuple[Step, ...] | None:
         """The steps with their clusters in the final `order` (k,), ending on exactly the final centres and inertia."""
         if not self._keeps_history:
             return None
-        earlier = (replace(step, centers=_read_only(step.centers[order])) for step in self.steps[:-1])
-        return (*earlier, replace(self.steps[-1], centers=_read_only(centers), inertia=inertia))
+        steps = [replace(step, centers=_read_only(step.centers[order])) for step in self.steps[:-1]]
+        steps.append(replace(self.steps[-1], centers=_read_only(centers), inertia=inertia))
+        if from_kmeans_plusplus:
+            steps[0] = replace(steps[0], seeding_rounds=seeding_rounds(len(order))[order])
+        return tuple(steps)
 
     def _inertia(self, centers: Floats, tally: Tally | None = None) -> float:
         source = self._source

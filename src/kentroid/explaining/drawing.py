@@ -24,6 +24,8 @@ class Drawing:
         self._evidence = evidence
         self._rows = rows
         self.encoded = evidence.rows.points[rows].astype(np.float64)  # with NaN for missing values
+        weights = clustering.problem.weights(evidence.rows)
+        self.weights = None if weights is None else weights[rows]
 
     def coordinates(self, points: Floats) -> Floats:
         """(n, features), from complete encoded points."""
@@ -45,7 +47,7 @@ class Drawing:
         complete = centers.complete(self.encoded, labels)
         points = self.coordinates(complete)
         values = np.hstack([block[self._rows] for block in self._evidence.rows.values])
-        values = np.where(np.isnan(values), self._values_at(complete, labels), values)
+        values = np.where(np.isnan(values), self.original_units(complete, self._clustering.means[labels]), values)
         means = self._clustering.means.copy()
         place = None
         for encoder, share in zip(encoders, self._clustering.fit.shares, strict=True):
@@ -73,9 +75,9 @@ class Drawing:
             place=place,
         )
 
-    def _values_at(self, complete: Floats, labels: NDArray[np.int32]) -> Floats:
-        """Where a missing value is drawn, in original units: at its row's centre."""
-        values = self._clustering.means[labels]
+    def original_units(self, complete: Floats, others: Floats) -> Floats:
+        """(n, features): the numbers and dates of complete encoded points, and `others` for the other features."""
+        values = others.copy()
         names = {name: i for i, name in enumerate(self._preprocessor.feature_names)}
         for encoder, place in zip(self._preprocessor.encoders, self._preprocessor.slices, strict=True):
             if isinstance(encoder, ScalarEncoder):

@@ -41,6 +41,7 @@ class TableFit:
     choice: Choice | None
     shares: Floats  # each column's share of the variance between the clusters
     decisions: tuple[Decision, ...]
+    imputer: Centers | None = None  # the centres from which the engine's rows took their missing cells
 
 
 def fit_table(
@@ -88,7 +89,8 @@ def fit_table(
         *notes.empty_segments(k, len(order)),
         *notes.dominant_column(rows, centers, columns, shares),
     )
-    return TableFit(centers, labels, fit.outliers, fit.inertia, fit.converged, history, choice, shares, decisions)
+    outcome = fit.outliers, fit.inertia, fit.converged, history
+    return TableFit(centers, labels, *outcome, choice, shares, decisions, stored.imputer)
 
 
 def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> Sample:
@@ -131,6 +133,7 @@ class _Stored:
     buffer: RowBuffer
     incomplete: int = 0  # rows with a missing cell
     unit_weights: bool = True  # whether every weight is 0 or 1
+    imputer: Centers | None = None
 
 
 def _store(
@@ -155,7 +158,8 @@ def _store(
     for points, weights in batches():
         if count := int(incomplete_rows(points).sum()):
             stored.incomplete += count
-            points = sample_centers().complete(points, sample_centers().nearest(points, options.n_jobs))
+            stored.imputer = sample_centers()
+            points = stored.imputer.complete(points, stored.imputer.nearest(points, options.n_jobs))
         if weights is not None and not ((weights == 0) | (weights == 1)).all():
             stored.unit_weights = False
         stored.buffer.append(points if projection is None else points @ projection, weights)

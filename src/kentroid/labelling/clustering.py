@@ -36,8 +36,8 @@ class Problem:
 
     @property
     def learn(self) -> bool:
-        """Whether the user's scale lets the fit learn a distance."""
-        return self.plan.options.scale == "auto"
+        """Whether the fit may learn a distance. A named scale, or the textbook's effort, asks for none."""
+        return self.plan.options.scale == "auto" and self.options.effort != "plain"
 
     @cached_property
     def sample(self) -> Encoded:

@@ -1,7 +1,5 @@
 """What `cluster()` hands back."""
 
-import warnings
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
@@ -12,7 +10,6 @@ from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
 from kentroid.decisions import Interface, decisions_json, notes
-from kentroid.errors import FitWarning
 from kentroid.explaining.explanation import Explanation
 from kentroid.files import PathLike, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
@@ -204,22 +201,14 @@ class Result:
 
     def animate(self, path: PathLike | None = None, *, columns: Any = None, seconds: float = 0.5) -> "Animation":
         """The fit, step by step. `path` may name a `.gif`, an `.html` player, or a folder for PNG frames."""
-        from kentroid.views.animation import animate_findings, refuse_limits
+        from kentroid.segments.animating import table_run
+        from kentroid.views.animation import Animation, refuse_limits
+        from kentroid.views.storyboard import Storyboard
 
-        problem = self._clustering.problem
-        refuse_limits(problem.options.limited)
+        refuse_limits(self._clustering.problem.options.limited)
         refuse_inputs([path] if path else [], self._table.source.paths)
-        fit = self._clustering.fit
-        if fit.history is None:  # recording the steps costs time, so the fit is done again only now
-            with warnings.catch_warnings(action="ignore", category=FitWarning):
-                fit = problem.with_history().fit()
-        drawing = self._explanation.drawing
-        return animate_findings(
-            self.findings,
-            fit,
-            path,
-            assign=lambda centers: replace(fit.centers, values=centers).nearest(drawing.encoded),
-            measure=drawing.coordinates,
-            columns=columns,
-            seconds=seconds,
-        )
+        run = table_run(self._clustering, self._explanation.drawing, self.findings, columns)
+        animation = Animation([Storyboard.of(run, columns)], seconds)
+        if path is not None:
+            animation.save(path)
+        return animation

@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kentroid.core.steps import Step
 from kentroid.errors import InputError
 from kentroid.files import PathLike, atomic_write, write_text
-from kentroid.text import counted
-from kentroid.views.atlas import SegmentMap
-from kentroid.views.axis import Floats
-from kentroid.views.film import Film, Run
-from kentroid.views.findings import Findings
-from kentroid.views.plane import Cloud, Columns
 from kentroid.views.player import render_player
+from kentroid.views.storyboard import Storyboard
 
 SIGNATURE = "Kentroid animation"  # near the start of each file, to tell ours from the user's own
 LAST_FRAME_HOLD = 5  # frames' worth of time, to read why it stopped before a GIF starts again
@@ -32,7 +23,7 @@ LAST_FRAME_HOLD = 5  # frames' worth of time, to read why it stopped before a GI
 class Animation:
     """One run, or a few side by side. As the last value of a notebook's cell it shows as the player."""
 
-    films: Sequence[Film]
+    storyboards: Sequence[Storyboard]
     seconds: float = 0.5
     lesson: str = ""
 
@@ -40,18 +31,18 @@ class Animation:
         check_seconds(self.seconds)
 
     def __len__(self) -> int:
-        return max(len(film.frames) for film in self.films)
+        return max(len(board.frames) for board in self.storyboards)
 
     def __repr__(self) -> str:
         return f"<Animation of {len(self)} frames>"
 
     def html(self) -> str:
         """The player, as one page that needs no network."""
-        return render_player(self.films, self.lesson, self.seconds, SIGNATURE)
+        return render_player(self.storyboards, self.lesson, self.seconds, SIGNATURE)
 
     def _repr_html_(self) -> str:
         # A frame keeps the player's styles and keys apart from the notebook's. The player then fits it to its height.
-        look = "width: 100%; height: 760px; border: 0"
+        look = "width: 100%; height: 780px; border: 0"
         return (
             f'<div><iframe title="k-means, step by step" style="{look}" srcdoc="{escape(self.html())}"></iframe></div>'
         )
@@ -69,11 +60,12 @@ class Animation:
     def _save_gif(self, path: PathLike) -> None:
         from PIL import Image
 
-        from kentroid.views.stills import gif_palette, stills
+        from kentroid.views.frames import gif_palette, render_frames
 
         colours = gif_palette()
         first, *rest = (
-            still.quantize(palette=colours, dither=Image.Dither.NONE) for still in stills(self.films, self.lesson)
+            image.quantize(palette=colours, dither=Image.Dither.NONE)
+            for image in render_frames(self.storyboards, self.lesson)
         )
         pause = round(1000 * self.seconds)
         pauses = [pause] * len(rest) + [pause * LAST_FRAME_HOLD]
@@ -92,14 +84,14 @@ class Animation:
     def _save_frames(self, folder: Path) -> None:
         from PIL.PngImagePlugin import PngInfo
 
-        from kentroid.views.stills import stills
+        from kentroid.views.frames import render_frames
 
         signed = PngInfo()
         signed.add_text("Software", SIGNATURE)
         paths = [folder / f"frame-{number:03}.png" for number in range(1, len(self) + 1)]
         with ExitStack() as drafts:
-            for path, still in zip(paths, stills(self.films, self.lesson), strict=True):
-                still.save(drafts.enter_context(atomic_write(path)), "PNG", pnginfo=signed, compress_level=3)
+            for path, image in zip(paths, render_frames(self.storyboards, self.lesson), strict=True):
+                image.save(drafts.enter_context(atomic_write(path)), "PNG", pnginfo=signed, compress_level=3)
         for earlier in set(files_at(folder)) - set(paths):  # a longer run's last frames would pass for this one's
             if is_signed(earlier):
                 earlier.unlink()
@@ -145,42 +137,3 @@ def is_signed(path: Path) -> bool:
             return SIGNATURE.encode() in file.read(1024)
     except OSError:
         return False
-
-
-class Recorded(Protocol):
-    """A fit of the engine."""
-
-    @property
-    def history(self) -> Sequence[Step] | None: ...
-    @property
-    def converged(self) -> bool: ...
-    @property
-    def outliers(self) -> object: ...  # None unless it was trimmed
-
-
-def animate_findings(
-    findings: Findings,
-    fit: Recorded,
-    path: PathLike | None = None,
-    *,
-    assign: Callable[[Floats], NDArray[np.int32]],
-    measure: Callable[[Floats], Floats],
-    columns: Columns = None,
-    seconds: float = 0.5,
-) -> Animation:
-    """Animate a fit to a table's prepared rows.
-
-    For a step's centres, `assign` labels the sample, and `measure` places them.
-    """
-    assert fit.history is not None
-    inside = SegmentMap.of(findings, columns).inside
-    cloud = Cloud.of(findings).only(inside)
-    if beyond := int((~inside).sum()):
-        total = len(cloud.points) if cloud.total == len(inside) else cloud.total
-        cloud = replace(cloud, total=total, remark=f"Too far out to draw: {counted(beyond, 'outlier')}.")
-    run = Run(cloud, fit.history, fit.converged, lambda centers: assign(centers)[inside], measure)
-    run = replace(run, trimmed=fit.outliers is not None)
-    animation = Animation([Film.of(run, columns)], seconds)
-    if path is not None:
-        animation.save(path)
-    return animation

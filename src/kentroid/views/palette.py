@@ -1,5 +1,9 @@
 """The colour and shape of each cluster, the same in every view."""
 
+import numpy as np
+
+from kentroid.core.types import Floats
+
 # From the colour-blind-safe sets of Okabe and Ito and of Paul Tol, ordered so that the first few lie farthest apart.
 COLOURS = (
     "#0072b2",
@@ -42,6 +46,20 @@ def shape(cluster: int) -> int:
 def dot_radius(count: int) -> float:
     """The radius of a dot in pixels, smaller in a crowd."""
     return float(min(4.5, max(1.4, 17 / max(count, 1) ** 0.28)))
+
+
+def dot_sizes(weights: Floats) -> Floats:
+    """Factors on the dots' radius that make their areas follow the weights; 0 for no weight."""
+    counted = weights > 0
+    if not counted.any():
+        return weights
+    usual = max(np.median(weights[counted]), weights.max() / 9)
+    return np.where(counted, np.sqrt(weights / usual).clip(min=0.2), 0)
+
+
+def shades(chances: Floats) -> Floats:
+    """The opacity of each dot, in proportion to its chance."""
+    return np.asarray(chances / (chances.max() or 1) * (0.45 if np.ptp(chances) == 0 else 1))
 
 
 def ring_gap(count: int) -> float:

@@ -1,22 +1,19 @@
-"""The player: one HTML page that steps through films. Its script only draws what is computed here."""
+"""The player: one HTML page that steps through storyboards. Its script only draws what is computed here."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
+from kentroid.core.types import Floats
 from kentroid.views import palette
-from kentroid.views.axis import Floats
+from kentroid.views.captions import Frame
 from kentroid.views.curve import Curve
-from kentroid.views.film import Film
 from kentroid.views.pages import render
+from kentroid.views.storyboard import Storyboard
 from kentroid.views.wording import figure
 
 
-def render_player(films: Sequence[Film], lesson: str, seconds: float, signature: str) -> str:
-    curves = [
-        Curve.of({scene.number: scene.inertia for scene in film.scenes}, "Round", "Inertia", from_zero=True)
-        for film in films
-    ]
-    k = max(len(film.scenes[0].centers) for film in films)
+def render_player(boards: Sequence[Storyboard], lesson: str, seconds: float, signature: str) -> str:
+    curves = [_inertia_curve(board) for board in boards]
+    k = max(len(board.scenes[0].centers) for board in boards)
     data = {
         "seconds": seconds,
         "colours": [palette.colour(cluster) for cluster in range(k)],
@@ -25,39 +22,63 @@ def render_player(films: Sequence[Film], lesson: str, seconds: float, signature:
         "numbered": 1 < k <= palette.MOST_NUMBERED,
         "ink": palette.INK,
         "grey": palette.GREY,
-        "films": [_film(film, curve) for film, curve in zip(films, curves, strict=True)],
+        "runs": [_run(board, curve) for board, curve in zip(boards, curves, strict=True)],
     }
     return render(
         "player.html",
-        panels=list(zip(films, curves, strict=True)),
+        panels=list(zip(boards, curves, strict=True)),
         lesson=lesson,
-        count=max(len(film.frames) for film in films),
+        count=max(len(board.frames) for board in boards),
         signature=signature,
         data=data,
     )
 
 
-def _film(film: Film, curve: Curve | None) -> dict[str, object]:
-    scenes = [
-        {
-            "centers": _brief(scene.centers),
-            "labels": scene.labels.tolist(),
-            "switched": scene.switched.tolist(),
-            "regions": [_brief(polygon) for polygon in scene.regions],
-            "inertia": figure(scene.inertia),
-            "mark": curve.spots.get(scene.number) if curve else None,
-        }
-        for scene in film.scenes
-    ]
+def _inertia_curve(board: Storyboard) -> Curve | None:
+    inertias = {number: frame.inertia for number, frame in enumerate(board.frames, 1) if frame.inertia is not None}
+    return Curve.of(inertias, "Frame", "Inertia", from_zero=True)
+
+
+def _run(board: Storyboard, curve: Curve | None) -> dict[str, object]:
+    scenes = []
+    for scene in board.scenes:
+        sizes = palette.dot_sizes(scene.weights)
+        scenes.append(
+            {
+                "centers": _rounded(scene.centers),
+                "labels": scene.labels.tolist(),
+                "sizes": None if (sizes == 1).all() else _rounded(sizes),
+                "switched": scene.switched.tolist(),
+                "regions": [_rounded(polygon) for polygon in scene.regions],
+            }
+        )
+    marks = curve.spots if curve else {}
     return {
-        "spots": _brief(film.spots),
-        "radius": palette.dot_radius(len(film.spots)),
-        "gap": palette.ring_gap(len(film.spots)),
-        "faint": palette.spoke_opacity(len(film.spots)),
+        "spots": _rounded(board.spots),
+        "hollow": board.filled.nonzero()[0].tolist(),
+        "radius": palette.dot_radius(len(board.spots)),
+        "gap": palette.ring_gap(len(board.spots)),
+        "faint": palette.spoke_opacity(len(board.spots)),
         "scenes": scenes,
-        "frames": [asdict(frame) for frame in film.frames],
+        "frames": [_frame(frame, marks.get(number)) for number, frame in enumerate(board.frames, 1)],
     }
 
 
-def _brief(positions: Floats) -> object:
-    return positions.round(4).tolist()
+def _frame(frame: Frame, mark: tuple[float, float] | None) -> dict[str, object]:
+    return {
+        "kind": frame.kind,
+        "heading": frame.heading,
+        "caption": frame.caption,
+        "centers": frame.centers,
+        "labels": frame.labels,
+        "inertia": None if frame.inertia is None else figure(frame.inertia),
+        "mark": mark,
+        "placed": frame.placed,
+        "shades": None if frame.chances is None else palette.shades(frame.chances).round(2).tolist(),
+        "leastUseful": frame.least_useful,
+        "largestError": frame.largest_error,
+    }
+
+
+def _rounded(values: Floats) -> object:
+    return values.round(4).tolist()

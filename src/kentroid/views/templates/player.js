@@ -5,17 +5,18 @@ const [back, play, forward, slider, counter] = ["back", "play", "forward", "slid
 const last = Number(slider.max);
 const shapes = data.shapes.map((path) => new Path2D(path));
 const star = new Path2D(data.star);
+const cross = new Path2D("M-1-1L1 1M-1 1L1-1");
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
-const panels = data.films.map((film, place) => {
-  const root = document.querySelectorAll(".film")[place];
-  return { film, root, canvas: root.querySelector("canvas") };
+const panels = data.runs.map((run, place) => {
+  const root = document.querySelectorAll(".run")[place];
+  return { run, root, aside: document.querySelectorAll("aside")[place], canvas: root.querySelector("canvas") };
 });
 let index = 0, timer = null, gliding = 0;
 
-const frameOf = (film, at) => film.frames[Math.min(at, film.frames.length - 1)];
+const frameOf = (run, at) => run.frames[Math.min(at, run.frames.length - 1)];
 
 // A canvas that takes positions from 0 to 1, with y upwards.
-function easel(canvas) {
+function painter(canvas) {
   const { width, height } = canvas.getBoundingClientRect();
   canvas.width = Math.round(width * devicePixelRatio);
   canvas.height = Math.round(height * devicePixelRatio);
@@ -51,69 +52,90 @@ function easel(canvas) {
 }
 
 // Where the centres are, a share `done` of the way from one frame to the next.
-function centresBetween(film, from, to, done) {
+function centresBetween(run, from, to, done) {
   if (to.centers === null) return [];
-  const start = film.scenes[from.centers ?? to.centers].centers;
-  return film.scenes[to.centers].centers.map(([x, y], c) => [start[c][0] + (x - start[c][0]) * done, start[c][1] + (y - start[c][1]) * done]);
+  const start = run.scenes[from.centers ?? to.centers].centers;
+  return run.scenes[to.centers].centers.map(([x, y], c) => [start[c][0] + (x - start[c][0]) * done, start[c][1] + (y - start[c][1]) * done]);
 }
 
-function drawRegions(art, film, frame, strength) {
+function drawRegions(art, run, frame, strength) {
   if (frame.labels === null) return;
-  const { regions } = film.scenes[frame.labels];
+  const { regions } = run.scenes[frame.labels];
   regions.forEach((polygon, c) => art.line(polygon, { fill: data.colours[c], opacity: 0.11 * strength }));
   for (const polygon of regions) art.line([...polygon, ...polygon.slice(0, 1)], { stroke: "#fff", thickness: 1.5, opacity: strength });
 }
 
-function drawPoints(art, film, frame, centres) {
-  const radius = film.radius * art.zoom;
-  if (frame.labels === null) {
-    for (const spot of film.spots) art.mark(shapes[0], spot, radius, { fill: data.grey, opacity: 0.85 });
-    return;
-  }
-  const { labels, switched } = film.scenes[frame.labels];
-  labels.forEach((c, row) => art.line([film.spots[row], centres[c]], { stroke: data.colours[c], opacity: film.faint }));
-  const ring = { stroke: data.ink, thickness: film.gap / 2 };
-  if (frame.kind === "assign") for (const row of switched) art.mark(shapes[0], film.spots[row], radius + film.gap * art.zoom, ring);
-  labels.forEach((c, row) => art.mark(shapes[c], film.spots[row], radius, { fill: data.colours[c], opacity: 0.85 }));
+function drawUnassigned(art, run, frame) {
+  const radius = run.radius * art.zoom;
+  run.spots.forEach((spot, row) => {
+    if (frame.shades) art.mark(shapes[0], spot, radius, { stroke: data.grey, thickness: 0.6 });
+    const look = frame.shades ? { fill: data.ink, opacity: frame.shades[row] } : { fill: data.grey, opacity: 0.85 };
+    art.mark(shapes[0], spot, radius, look);
+  });
 }
 
-function drawCentres(art, film, passed, centres) {
+// A dot's area is its weight. A point of no weight is a cross, and one with a filled-in value is hollow.
+function drawPoints(art, run, frame, centres) {
+  if (frame.labels === null) return drawUnassigned(art, run, frame);
+  const { labels, switched, sizes } = run.scenes[frame.labels];
+  const radius = run.radius * art.zoom;
+  const sizeOf = (row) => sizes?.[row] ?? 1;
+  const hollow = new Set(run.hollow);
+  labels.forEach((c, row) => {
+    const stressed = c === frame.largestError;
+    if (sizeOf(row)) art.line([run.spots[row], centres[c]], { stroke: data.colours[c], opacity: stressed ? 0.9 : run.faint });
+  });
+  const ring = { stroke: data.ink, thickness: run.gap / 2 };
+  for (const row of frame.kind === "assign" ? switched : []) {
+    art.mark(shapes[0], run.spots[row], radius * (sizeOf(row) || 1) + run.gap * art.zoom, ring);
+  }
+  labels.forEach((c, row) => {
+    const colour = data.colours[c];
+    if (!sizeOf(row)) return art.mark(cross, run.spots[row], Math.max(radius, 3.5), { stroke: colour, thickness: 1.8 });
+    const look = hollow.has(row) ? { fill: "#fff", stroke: colour, thickness: 1.4 } : { fill: colour, opacity: 0.85 };
+    art.mark(shapes[c], run.spots[row], radius * sizeOf(row), look);
+  });
+}
+
+function drawCentres(art, run, frame, passed, centres) {
   const size = (centres.length <= 12 ? 14 : 9) * art.zoom;
-  centres.forEach((centre, c) => {
-    const trail = film.scenes.slice(0, passed + 1).map((scene) => scene.centers[c]);
-    art.line([...trail, centre], { stroke: data.ink, thickness: 1.4, opacity: 0.65 });
+  const shown = frame.placed ?? centres.map((_, c) => c);
+  for (const c of shown) {
+    const trail = run.scenes.slice(0, passed + 1).map((scene) => scene.centers[c]);
+    art.line([...trail, centres[c]], { stroke: data.ink, thickness: 1.4, opacity: 0.65 });
     art.mark(shapes[0], trail[0], 3, { fill: "#fff", stroke: data.ink });
-  });
-  centres.forEach((centre, c) => {
-    art.mark(star, centre, size, { stroke: "#fff", thickness: 4.5 });
-    art.mark(star, centre, size, { fill: data.colours[c], stroke: data.ink, thickness: 1.3 });
-  });
-  if (data.numbered) centres.forEach((centre, c) => art.label(c, centre, size * 0.6));
+  }
+  for (const c of shown) {
+    art.mark(star, centres[c], size, { stroke: "#fff", thickness: 4.5 });
+    art.mark(star, centres[c], size, { fill: data.colours[c], stroke: data.ink, thickness: 1.3 });
+    if (c === frame.leastUseful) art.mark(shapes[0], centres[c], 1.7 * size, { stroke: data.ink, thickness: 2, dashes: [4, 4] });
+  }
+  if (data.numbered) for (const c of shown) art.label(c, centres[c], size * 0.6);
 }
 
 function draw(before, done) {
-  for (const { film, canvas } of panels) {
-    const from = frameOf(film, before), to = frameOf(film, index), art = easel(canvas);
-    const centres = centresBetween(film, from, to, done);
-    drawRegions(art, film, from, 1 - done);
-    drawRegions(art, film, to, done);
-    drawPoints(art, film, to, centres);
-    drawCentres(art, film, Math.min(from.centers ?? 0, to.centers ?? 0), centres);
+  for (const { run, canvas } of panels) {
+    const from = frameOf(run, before), to = frameOf(run, index), art = painter(canvas);
+    const centres = centresBetween(run, from, to, done);
+    drawRegions(art, run, from, 1 - done);
+    drawRegions(art, run, to, done);
+    drawPoints(art, run, to, centres);
+    drawCentres(art, run, to, Math.min(from.centers ?? 0, to.centers ?? 0), centres);
   }
 }
 
-function describe({ film, root, canvas }) {
-  const frame = frameOf(film, index);
-  const passed = film.scenes.slice(0, frame.labels === null ? 0 : frame.labels + 1);
+function describe({ run, root, aside, canvas }) {
+  const frame = frameOf(run, index);
   root.querySelector(".heading").textContent = frame.heading;
   root.querySelector(".caption").textContent = frame.caption;
-  root.querySelector(".inertia").textContent = passed.at(-1)?.inertia ?? "none yet";
+  root.querySelector(".inertia").textContent = frame.inertia ?? "none yet";
+  root.querySelector(".unit").style.visibility = frame.inertia === null ? "hidden" : "visible";
   canvas.setAttribute("aria-label", frame.heading + ". " + frame.caption);
-  const now = root.querySelector(".now");
+  const now = aside.querySelector(".now");
   if (!now) return;
-  const marks = passed.map((scene) => scene.mark).filter(Boolean).map(([x, y]) => [x, 1 - y]);
+  const marks = run.frames.slice(0, index + 1).map((passed) => passed.mark).filter(Boolean).map(([x, y]) => [x, 1 - y]);
   const [x, y] = marks.at(-1) ?? [0, 0];
-  root.querySelector(".past").setAttribute("points", marks.join(" "));
+  aside.querySelector(".past").setAttribute("points", marks.join(" "));
   now.setAttribute("visibility", marks.length ? "visible" : "hidden");
   now.setAttribute("cx", 100 * x + "%");
   now.setAttribute("cy", 100 * y + "%");
@@ -122,7 +144,7 @@ function describe({ film, root, canvas }) {
 function show(at) {
   const before = index;
   slider.value = index = Math.max(0, Math.min(last, at));
-  slider.setAttribute("aria-valuetext", frameOf(panels[0].film, index).heading);
+  slider.setAttribute("aria-valuetext", frameOf(panels[0].run, index).heading);
   counter.textContent = index + 1 + " / " + (last + 1);
   back.setAttribute("aria-disabled", index === 0);
   forward.setAttribute("aria-disabled", index === last);
@@ -165,11 +187,12 @@ play.onclick = toggle;
 slider.oninput = () => go(Number(slider.value));
 const keys = { ArrowLeft: back.onclick, ArrowRight: forward.onclick, Home: () => go(0), End: () => go(last), " ": toggle };
 addEventListener("keydown", (event) => {
-  const pressesButton = event.key === " " && event.target instanceof HTMLButtonElement;
-  if (!keys[event.key] || pressesButton || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!keys[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   keys[event.key]();
 });
+// Space always plays, even when a button has the focus. Some browsers press that button as the key comes up.
+addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
 addEventListener("resize", () => show(index));
 // Inside a notebook, the frame takes the page's height.
 new ResizeObserver(() => {

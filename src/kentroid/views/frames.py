@@ -13,14 +13,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from PIL import Image
 
+from kentroid.core.types import Floats
 from kentroid.views import palette
+from kentroid.views.captions import Frame, Scene
 from kentroid.views.figures import label_axes, literal
-from kentroid.views.film import Film, Frame
 from kentroid.views.scatter import colours, dots, stars, xy
+from kentroid.views.storyboard import Storyboard
 from kentroid.views.wording import figure as number
 
 # In pixels. Every frame has one layout, so that nothing but the algorithm moves.
@@ -32,23 +34,23 @@ LINE = 17  # of small print
 
 @dataclass(frozen=True)
 class _Panel:
-    film: Film
+    board: Storyboard
     ax: Axes
     left: int
     top: int  # where the heading starts
 
 
-def stills(films: Sequence[Film], lesson: str = "") -> Iterator[Image.Image]:
-    """Each frame, with the films side by side. The axes are drawn once, and the rest over them."""
+def render_frames(boards: Sequence[Storyboard], lesson: str = "") -> Iterator[Image.Image]:
+    """Each frame, with the runs side by side. The axes are drawn once, and the rest over them."""
     with style.context("default"):
         canvas = FigureCanvasAgg(Figure(dpi=DPI))
-        panels = _lay_out(canvas.figure, films, lesson)
+        panels = _lay_out(canvas.figure, boards, lesson)
         canvas.draw()  # type: ignore[no-untyped-call]
         blank = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]
-        for index in range(max(len(film.frames) for film in films)):
+        for index in range(max(len(board.frames) for board in boards)):
             canvas.restore_region(blank)  # type: ignore[no-untyped-call]
             for panel in panels:
-                frame = panel.film.frame(index)
+                frame = panel.board.frame(index)
                 for artist in sorted([*_picture(panel, frame), *_words(panel, frame)], key=Artist.get_zorder):
                     canvas.figure.draw_artist(artist)
                     artist.remove()
@@ -67,38 +69,38 @@ def gif_palette() -> Image.Image:
     return image
 
 
-def _lay_out(figure: Figure, films: Sequence[Film], lesson: str) -> list[_Panel]:
-    gutter = 44 + 8 * max((len(label) for film in films for _, label in film.chart.y.ticks), default=-3)
-    aspect = max(film.chart.aspect for film in films)
+def _lay_out(figure: Figure, boards: Sequence[Storyboard], lesson: str) -> list[_Panel]:
+    gutter = 44 + 8 * max((len(label) for board in boards for _, label in board.chart.y.ticks), default=-3)
+    aspect = max(board.chart.aspect for board in boards)
     width = min(PANEL - gutter - 2 * EDGE, int(520 / aspect))
-    notes = [wrap(film.note, 88) for film in films]
-    moral = wrap(lesson, 88 * len(films) - 10)
-    top = 14 + 26 * any(film.title for film in films)
-    box_top = top + 58
+    notes = [wrap(board.note, 88) for board in boards]
+    moral = wrap(lesson, 88 * len(boards) - 10)
+    top = 14 + 26 * any(board.title for board in boards)
+    box_top = top + 92
     notes_top = box_top + int(width * aspect) + 54
     moral_top = notes_top + LINE * max(map(len, notes)) + 4
     height = moral_top + (LINE + 3) * len(moral) + 8
-    figure.set_size_inches(PANEL * len(films) / DPI, height / DPI)
+    figure.set_size_inches(PANEL * len(boards) / DPI, height / DPI)
 
     panels = []
-    for place, (film, note) in enumerate(zip(films, notes, strict=True)):
-        left, tall = place * PANEL + EDGE, width * film.chart.aspect
+    for place, (board, note) in enumerate(zip(boards, notes, strict=True)):
+        left, tall = place * PANEL + EDGE, width * board.chart.aspect
         box = np.array([left + gutter - 8, height - box_top - tall, width, tall]) / np.tile(figure.bbox.size, 2)
-        panels.append(_Panel(film, _axes(figure.add_axes(tuple(box)), film), left, top))
-        _text(figure, left, 14, film.title, fontsize=11, color=palette.colour(0), fontweight="bold")
+        panels.append(_Panel(board, _axes(figure.add_axes(tuple(box)), board), left, top))
+        _text(figure, left, 14, board.title, fontsize=11, color=palette.colour(0), fontweight="bold")
         _text(figure, left, notes_top, "\n".join(note), fontsize=8.5, color=palette.MUTED)
     _text(figure, EDGE, moral_top, "\n".join(moral), fontsize=10, color=palette.INK)
     return panels
 
 
-def _axes(ax: Axes, film: Film) -> Axes:
-    for axis, side in ((film.chart.x, ax.xaxis), (film.chart.y, ax.yaxis)):
+def _axes(ax: Axes, board: Storyboard) -> Axes:
+    for axis, side in ((board.chart.x, ax.xaxis), (board.chart.y, ax.yaxis)):
         side.set_ticks([at for at, _ in axis.ticks], [label for _, label in axis.ticks])
         side.label.set_fontsize(9 if len(axis.title) < 44 else 7.5)
     ax.set(xlim=(0, 1), ylim=(0, 1))
     ax.tick_params(labelsize=8.5, labelcolor=palette.MUTED, color=palette.RULE)
     ax.spines[:].set_color(palette.RULE)
-    label_axes(ax, film.chart.x.title, film.chart.y.title)
+    label_axes(ax, board.chart.x.title, board.chart.y.title)
     return ax
 
 
@@ -111,25 +113,63 @@ def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
     figure = panel.ax.get_figure(root=True)
     assert figure is not None
     yield _text(figure, panel.left, panel.top, frame.heading, fontsize=14, fontweight="bold", color=palette.INK)
-    yield _text(figure, panel.left, panel.top + 28, frame.caption, fontsize=10.5, color=palette.INK)
-    if frame.labels is not None:
-        inertia = f"inertia {number(panel.film.scenes[frame.labels].inertia)}"
-        yield _text(figure, panel.ax.bbox.x1, panel.top + 4, inertia, ha="right", fontsize=10, color=palette.MUTED)
+    caption = "\n".join(wrap(frame.caption, 74))
+    yield _text(figure, panel.left, panel.top + 28, caption, fontsize=10.5, color=palette.INK)
+    if frame.inertia is not None:
+        inertia = f"Inertia: {number(frame.inertia)} {panel.board.unit}"
+        yield _text(figure, panel.left, panel.top + 68, inertia, fontsize=10, color=palette.MUTED)
 
 
 def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
-    ax, spots, scenes = panel.ax, panel.film.spots, panel.film.scenes
-    yield from dots(ax, spots, None if frame.labels is None else scenes[frame.labels].labels)
+    ax, board = panel.ax, panel.board
+    yield from _points(ax, board, frame)
     if frame.centers is None:
         return
-    centers = scenes[frame.centers].centers
+    centers = board.scenes[frame.centers].centers
+    if frame.placed is not None:  # Matplotlib draws nothing at NaN
+        centers = np.where(np.isin(np.arange(len(centers)), frame.placed)[:, None], centers, np.nan)
     yield from stars(ax, centers)
-    if frame.labels is None:
+    if frame.least_useful is not None:
+        yield ax.scatter(
+            *xy(centers[[frame.least_useful]]), s=1100, fc="none", ec=palette.INK, lw=1.6, ls="--", zorder=4
+        )
+    if frame.labels is not None:
+        yield from _assignment(ax, board, frame, board.scenes[frame.labels], centers)
+
+
+def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
+    """A dot's area is its weight. A point of no weight is a cross, and one with a filled-in value is hollow."""
+    spots = board.spots
+    area = (1.5 * palette.dot_radius(len(spots))) ** 2
+    if frame.chances is not None:
+        inks = to_rgba_array(palette.INK, palette.shades(frame.chances))
+        yield ax.scatter(*xy(spots), s=area, fc=inks, ec=palette.GREY, lw=0.5, zorder=2)
         return
-    scene, each = scenes[frame.labels], colours(np.arange(len(centers), dtype=np.int32))
-    spokes = list(np.stack([spots, centers[scene.labels]], axis=1))
-    faint = palette.spoke_opacity(len(spots))
-    yield ax.add_collection(LineCollection(spokes, colors=each[scene.labels], lw=0.7, alpha=faint, zorder=1), False)
+    if frame.labels is None:
+        yield from dots(ax, spots)
+        return
+    scene = board.scenes[frame.labels]
+    areas = area * np.square(palette.dot_sizes(scene.weights))
+    inks = colours(scene.labels)
+    faces = np.where(board.filled[:, None], 1.0, inks)
+    shapes = np.array([palette.shape(cluster) for cluster in scene.labels.tolist()])
+    for shape in np.unique(shapes).tolist():
+        rows = (shapes == shape) & (areas > 0)
+        look: dict[str, Any] = {"marker": palette.SHAPES[shape][0], "alpha": 0.85, "lw": 1.0 * board.filled[rows]}
+        yield ax.scatter(*xy(spots[rows]), s=areas[rows], fc=faces[rows], ec=inks[rows], zorder=2, **look)
+    if (crosses := areas == 0).any():
+        yield ax.scatter(*xy(spots[crosses]), s=30, c=inks[crosses], marker="x", lw=1.3, zorder=3, clip_on=False)
+
+
+def _assignment(ax: Axes, board: Storyboard, frame: Frame, scene: Scene, centers: Floats) -> Iterator[Artist]:
+    """The lines from points to centres, the regions, the rings of points that switched, and the centres' trails."""
+    spots = board.spots
+    each = colours(np.arange(len(centers), dtype=np.int32))
+    labels = scene.labels[scene.weights > 0]
+    spokes = list(np.stack([spots[scene.weights > 0], centers[labels]], axis=1))
+    inks = each[labels]
+    inks[:, 3] = np.where(labels == frame.largest_error, 0.9, palette.spoke_opacity(len(spots)))
+    yield ax.add_collection(LineCollection(spokes, colors=inks, lw=0.7, zorder=1), False)
     if scene.regions:
         drawn = [len(polygon) > 0 for polygon in scene.regions]
         polygons = [polygon for polygon in scene.regions if len(polygon)]

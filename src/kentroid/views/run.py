@@ -1,0 +1,52 @@
+"""A run of the engine, and the rows to show it on. Every figure of an animation is computed from these rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.core.steps import Step
+from kentroid.core.types import Floats, Ints
+from kentroid.views.plane import Cloud
+
+
+@dataclass(frozen=True)
+class Run:
+    cloud: Cloud  # the m rows that are drawn
+    steps: Sequence[Step]
+    converged: bool
+    assign: Callable[[Floats], Ints]  # a step's centres -> the engine's labels for the rows
+    losses: Callable[[Floats, Ints], Floats]  # centres and labels -> what each row adds to the inertia, unweighted
+    unit: str  # of the inertia
+    measure: Callable[[Floats], Floats] = np.asarray  # a step's centres -> the same in the cloud's coordinates
+    weights: Floats | None = None  # (m,); 0 for a row with an extreme value
+    trim: float = 0.0
+    filled: NDArray[np.bool_] | None = None  # (m,), the rows whose missing values were filled in
+    in_frame: NDArray[np.bool_] | None = None  # (m,), the rows that the axes must hold; by default, all
+
+    @property
+    def k(self) -> int:
+        return len(self.steps[0].centers)
+
+    @property
+    def is_sample(self) -> bool:
+        return len(self.cloud.points) < self.cloud.total
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.cloud.points)) if self.weights is None else self.weights
+
+    def trimmed_weights(self, centers: Floats, labels: Ints) -> Floats:
+        """The rows' weights, less the `trim` share that lies farthest from its centres. One row may count in part."""
+        weights = self.row_weights.copy()
+        if self.trim:
+            order = np.argsort(-self.losses(centers, labels), kind="stable")
+            beyond_the_cut = weights[order].cumsum() - self.trim * weights.sum()
+            weights[order] = beyond_the_cut.round(9).clip(0, weights[order])
+        return weights
+
+    def losses_to_all(self, centers: Floats) -> Floats:
+        """(m, k)."""
+        rows = len(self.cloud.points)
+        return np.column_stack([self.losses(centers, np.full(rows, cluster, np.int32)) for cluster in range(self.k)])
