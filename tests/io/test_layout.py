@@ -79,7 +79,7 @@ def test_two_header_rows_are_joined_but_titles_are_not(read, header, names):
 
 def test_the_names_of_the_last_header_row_are_still_known(read):
     found = read(f"Town,Rent,,Wage,\n,low,high,low,high\n{GRID}")
-    assert found.table.aliases["low_2"] == "Wage low"
+    assert found.table.find(["low_2", "rent low"], "columns") == ["Wage low", "Rent low"]
 
 
 @pytest.mark.parametrize("first", ["Quay,1987", "Quay,2020"])

@@ -69,6 +69,7 @@ class Table:
                 names.append(self.columns[word])
             else:
                 names += self._split(str(word))
+        names = [name if name in self.headings else self.aliases.get(name, name) for name in names]
         found = find_names(names, self.columns)
         for name, match in found.items():
             if match is None:
