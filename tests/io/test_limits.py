@@ -72,6 +72,24 @@ def test_varying_keys_cost_no_memory(read):
         read(Path("too many.jsonl"))
 
 
+LIMITED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[1]) * 10**6, resource.RLIM_INFINITY))
+from kentroid.io import Table
+try:
+    print(sum(batch.cells.height for batch in Table("given.csv").batches()))
+except ValueError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(os.cpu_count() > 8, reason="the libraries reserve memory for each core as they load")
+@pytest.mark.parametrize(("megabytes", "printed"), [(1600, "25000"), (1100, "needs about 1.")])
+def test_a_limit_on_address_space_is_met_or_named(megabytes, printed):
+    pl.DataFrame(np.random.default_rng(0).random((25_000, 19))).write_csv("given.csv")
+    assert printed in run(LIMITED, str(megabytes))
+
+
 FORK = """
 import multiprocessing, polars as pl
 from kentroid.io import Table, process

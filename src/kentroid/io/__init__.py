@@ -8,6 +8,7 @@ from kentroid.files import atomic_write, atomic_write_all
 from kentroid.io.names import VECTOR, find_names, unique_names
 from kentroid.io.options import ReadOptions
 from kentroid.io.reader import Batch, Reader, is_vector, prefetch
+from kentroid.io.rewrite import rewrite_column
 from kentroid.io.table import Table
 from kentroid.io.write import check_output, labelled_frame, output_suffix, write_table
 
@@ -25,6 +26,7 @@ __all__ = [
     "labelled_frame",
     "output_suffix",
     "prefetch",
+    "rewrite_column",
     "unique_names",
     "write_table",
 ]

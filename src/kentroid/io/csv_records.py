@@ -47,16 +47,20 @@ class Dialect:
         return f"\\x{ord(self.delimiter):02x}"
 
     @cached_property
+    def field_pattern(self) -> str:
+        if not self.quoted:
+            return rf"[^\r\n{self.escaped}]*"
+        return rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{self.escaped}]*)'
+
+    @cached_property
     def strict_pattern(self) -> str:
         """A record in which every quotation mark belongs to a quoted field."""
-        field = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{self.escaped}]*)'
-        return rf"{field}(?:{self.escaped}{field})*"
+        return rf"{self.field_pattern}(?:{self.escaped}{self.field_pattern})*"
 
     @cached_property
     def _strict_record(self) -> re.Pattern[str]:
         # Possessive quantifiers keep Python's backtracking matcher linear in time and memory.
-        pattern = self.strict_pattern if self.quoted else r"[^\r\n]*"
-        return re.compile(rf"({pattern.replace('*', '*+')})(?:{_LINE_END.pattern})")
+        return re.compile(rf"({self.strict_pattern.replace('*', '*+')})(?:{_LINE_END.pattern})")
 
     @cached_property
     def _field(self) -> re.Pattern[str]:
@@ -76,7 +80,18 @@ class Dialect:
             return self.delimiter.join(cells)
         special = {self.delimiter, '"', "\r", "\n"}
         fields = (cell if special.isdisjoint(cell) else '"' + cell.replace('"', '""') + '"' for cell in cells)
-        return self.delimiter.join(fields)
+        return self.delimiter.join(field or self.empty_field for field in fields)
+
+    @property
+    def empty_field(self) -> str:
+        return '""' if self.delimiter == " " else ""  # since a run of spaces is one delimiter
+
+    def fields(self, text: pl.Series) -> pl.Series:
+        """Cells as they stand in a record."""
+        special = text.str.contains_any([self.delimiter, '"', "\r", "\n"]).fill_null(False)
+        if self.quoted and special.any():
+            text = ('"' + text.str.replace_all('"', '""', literal=True) + '"').zip_with(special, text)
+        return text.fill_null(self.empty_field)
 
     def count_fields(self, records: pl.Series) -> NDArray[np.int64]:
         if self.quoted:

@@ -35,7 +35,8 @@ class CsvReader(Reader):
         self._keep_footnotes = options.keep_totals
         self._find_dialect(options.separator)
         rows, lines = self._head()
-        layout = find_layout(self.name, rows, lines, options.header)
+        header = 2 if self.has_hint and options.header == 1 else options.header  # Excel does not show the hint
+        layout = find_layout(self.name, rows, lines, header)
         body = [row for row in rows[layout.start :] if any(row)]
         if options.separator is None and layout.start and len(layout.headings or ()) < 2:
             self._refuse_decimal_commas(body)
@@ -197,8 +198,9 @@ class CsvReader(Reader):
                 Remedy("choose another delimiter", "separator"),
             )
         if (n_fields < width).any():
+            padding = self.delimiter + self.dialect.empty_field
             lacking, which = np.unique(width - n_fields, return_inverse=True)
-            text = text + pl.Series([self.delimiter * count for count in lacking.tolist()]).gather(which)
+            text = text + pl.Series([padding * count for count in lacking.tolist()]).gather(which)
         return Records(text, records.lines)
 
 

@@ -15,7 +15,7 @@ from kentroid.errors import InputError
 from kentroid.io.formats import open_file
 from kentroid.io.names import find_names
 from kentroid.io.options import ReadOptions
-from kentroid.io.process import check_process
+from kentroid.io.process import check_address_space, check_fork
 from kentroid.io.reader import Batch, Reader, prefetch
 from kentroid.text import counted, listed, quoted
 
@@ -29,9 +29,10 @@ class Table:
     def __init__(
         self, data: Any, options: ReadOptions | None = None, key: Callable[[Any], Any] | None = None, name: str = ""
     ) -> None:
-        check_process()
         self.options = options or ReadOptions()
         self.paths = _paths(data) if key is None else []
+        check_address_space(self.paths)
+        check_fork()
         self.in_memory: InMemory | None = None
         if self.paths:
             self.files = [open_file(path, self.options, snapshot=len(self.paths) <= 4) for path in self.paths]
@@ -117,7 +118,7 @@ class Table:
             )
 
     def _chain(self, files: Iterable[Iterator[Batch]]) -> Iterator[Batch]:
-        check_process()
+        check_fork()
         start = 0
         for position, batch in prefetch((position, batch) for position, file in enumerate(files) for batch in file):
             yield replace(batch, start=start, file=position)

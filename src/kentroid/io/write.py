@@ -62,11 +62,15 @@ def write_table(
     table.count_rows()  # a table with no rows raises here
     output = Output(table, added, suffix, numbers or {})
     check_output(path, table, n_added=len(output.added_names))
-    if suffix in CSV_SUFFIXES:
+    return write_output(path, output, decimal)
+
+
+def write_output(path: PathLike, output: Output, decimal: str = ".") -> list[Decision]:
+    if output.suffix in CSV_SUFFIXES:
         return write_csv(Path(path), output, decimal)
-    if suffix in JSON_SUFFIXES:
+    if output.suffix in JSON_SUFFIXES:
         _write_json_lines(Path(path), output)
-    elif suffix == ".parquet":
+    elif output.suffix == ".parquet":
         from kentroid.io.write_parquet import write_parquet
 
         write_parquet(Path(path), output)
@@ -85,10 +89,12 @@ def _write_json_lines(path: Path, output: Output) -> None:
                 file.write(frame.with_columns(binary).write_ndjson().encode())
             return
         for batch, added in output.originals():
-            opening = batch.original.str.strip_suffix("}").str.strip_chars_end()
-            closing = added.to_struct().struct.json_encode().str.strip_prefix("{")
-            lines = (opening + "," + closing + "\n").str.replace(r"^\{,", "{")
-            file.write(lines.str.join().item().encode())
+            lines = batch.original
+            if added.width:
+                opening = lines.str.strip_suffix("}").str.strip_chars_end()
+                closing = added.to_struct().struct.json_encode().str.strip_prefix("{")
+                lines = (opening + "," + closing).str.replace(r"^\{,", "{")
+            file.write((lines + "\n").str.join().item().encode())
 
 
 def labelled_frame(table: Table, added: Iterable[pl.DataFrame], numbers: Mapping[str, str] | None = None) -> Any:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import polars as pl
 
@@ -65,6 +65,10 @@ def _write_encoded(file: BinaryIO, writer: "_CsvWriter", encoding: str) -> bool:
     return True
 
 
+def _is_plain(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
 class _CsvWriter:
     def __init__(self, output: Output, decimal: str) -> None:
         self._output = output
@@ -111,8 +115,15 @@ class _CsvWriter:
 
     def _copied(self, source: CsvReader) -> Iterator[bytes]:
         for batch, added in self._output.originals():
-            lines = pl.DataFrame({"given": self._escaped_records(batch.original, source), "added": self._fields(added)})
-            yield self._bytes(lines, quote_style="never")
+            # Numbers need no quotes unless their decimal mark is the delimiter, and Polars writes them fastest itself.
+            fields = [
+                column
+                if _is_plain(column) and self._delimiter not in (self._decimal, " ")
+                else source.dialect.fields(self._as_text(column))
+                for column in added
+            ]
+            records = self._escaped_records(batch.original, source).alias(" ")
+            yield self._bytes(pl.DataFrame([records, *fields]), quote_style="never")
 
     def _escaped_records(self, records: pl.Series, source: CsvReader) -> pl.Series:
         """Only the records that may hold a formula are parsed, and only those that do are written anew."""
@@ -125,31 +136,25 @@ class _CsvWriter:
         rewritten = pl.Series(map(source.dialect.join, escaped.iter_rows()), dtype=pl.String)
         return records.clone().scatter(suspects.gather(found), rewritten)
 
-    def _fields(self, added: pl.DataFrame) -> pl.Series:
-        """The added cells of each row, as the end of a record."""
-        fields = []
-        for column in added:
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-                text = column.cast(pl.String)
-                text = text.str.replace(".", ",", literal=True) if self._decimal == "," else text
-            else:
-                text = self._escaped(as_text(column))
-            special = text.str.contains_any([self._delimiter, '"', "\r", "\n"]).fill_null(False)
-            if special.any():
-                text = ('"' + text.str.replace_all('"', '""', literal=True) + '"').zip_with(special, text)
-            fields.append(text.fill_null(""))
-        return pl.select(pl.concat_str(fields, separator=self._delimiter)).to_series()
+    def _as_text(self, column: pl.Series) -> pl.Series:
+        if not _is_plain(column):
+            return self._escaped(as_text(column))
+        text = column.cast(pl.String)
+        return text.str.replace(".", ",", literal=True) if self._decimal == "," else text
 
     def _formatted(self, frame: pl.DataFrame) -> bytes:
-        texts = [column for column in frame if not (column.dtype.is_numeric() or column.dtype == pl.Boolean)]
-        frame = frame.with_columns([self._escaped(as_text(column)) for column in texts])
-        return self._bytes(frame, decimal_comma=self._decimal == ",")
+        return self._bytes(frame.with_columns([self._as_text(column) for column in frame if not _is_plain(column)]))
 
-    def _bytes(self, frame: pl.DataFrame, **options: object) -> bytes:
+    def _bytes(self, frame: pl.DataFrame, quote_style: Literal["necessary", "never"] = "necessary") -> bytes:
         buffer = io.BytesIO()
         frame.write_csv(
-            buffer, include_header=False, separator=self._delimiter, line_terminator=self._newline, **options
-        )  # type: ignore[call-overload]
+            buffer,
+            include_header=False,
+            separator=self._delimiter,
+            line_terminator=self._newline,
+            decimal_comma=self._decimal == ",",
+            quote_style=quote_style,
+        )
         return buffer.getvalue()
 
     def _escaped(self, text: pl.Series) -> pl.Series:
