@@ -49,10 +49,22 @@ def test_words_that_the_data_uses_are_no_units(read):
     assert len(read(f"site,depth,mass\n,low,high\n{BODY}Pier,low,55\n").rows) == 62
 
 
-def test_a_second_row_of_names_is_skipped(read):
-    body = "".join(f"r{i},{i},2,{i % 3},4,5\n" for i in range(9))
-    found = read(f"code,A1,A2,A3,A4,A5\nplace,rice,bread,fish,meat,milk\n{body}")
-    assert (found.columns[1], len(found.rows), list(found.decisions)) == ("A1", 9, ["units"])
+@pytest.mark.parametrize(("width", "n_rows"), [(5, 10), (12, 9)])
+def test_only_a_long_row_of_different_words_is_a_second_header(read, width, n_rows):
+    rows = [[f"A{j}" for j in range(width)], list("nopqruvwxyzb"[:width]), *([str(i)] * width for i in range(9))]
+    found = read("".join(",".join([f"r{i}", *row]) + "\n" for i, row in enumerate(rows)))
+    assert (found.columns[1], len(found.rows)) == ("A0", n_rows)
+
+
+@pytest.mark.parametrize(
+    ("first", "n_rows"),
+    [("who,town,plan,Email", 20), ("Ann,Rome,gold,", 21), ("ann@example.org,Oslo,tin,", 21)],
+)
+def test_a_table_of_text_may_have_no_header(read, first, n_rows):
+    body = "".join(
+        f"p{i},{['Rome', 'Bonn'][i % 2]},{['gold', 'blue'][i % 3 > 0]},{'Email' * (i % 2)}\n" for i in range(20)
+    )
+    assert len(read(f"{first}\n{body}").rows) == n_rows
 
 
 @pytest.mark.parametrize(
@@ -101,7 +113,19 @@ def test_a_short_line_above_data_with_no_header_is_a_title(read):
 
 
 @pytest.mark.parametrize(
-    "ending", ["Quay,,", "Quay,NA,NA", "Dock: North,,", "Quay,4,", "\nQuay,4,", "Total,1700,99000", "Note: new,1,2"]
+    "ending",
+    [
+        "Quay,,",
+        "Quay,NA,NA",
+        "Dock: North,,",
+        "* Quay,,",
+        "\nQuay,,",
+        ",did not attend,",
+        "Quay,4,",
+        "\nQuay,4,",
+        "Total,1700,99000",
+        "Note: new,1,2",
+    ],
 )
 def test_a_last_row_that_could_be_data_is_kept(read, any_size, ending):
     found = read(f"site,depth,mass\n{BODY}{ending}\n")

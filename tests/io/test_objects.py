@@ -66,6 +66,7 @@ def test_the_types_of_pandas(read):
     frame = pd.DataFrame(
         {
             "size": pd.Categorical(["L", "S"], ["S", "L"], ordered=True),
+            "code": pd.Categorical([7, 3]),
             "band": pd.cut([1, 9], [0, 5, 10]),
             "at": pd.date_range("2020-01-01 23:00", periods=2, tz="+05:30"),
             "day": [date(2020, 1, 1), None],
@@ -75,7 +76,7 @@ def test_the_types_of_pandas(read):
         }
     )
     found = read(frame)
-    assert found.rows[0] == ("L", "(0, 5]", datetime(2020, 1, 1, 23), date(2020, 1, 1), 0, 1.5, [1, 0])
+    assert found.rows[0] == ("L", "7", "(0, 5]", datetime(2020, 1, 1, 23), date(2020, 1, 1), 0, 1.5, [1, 0])
     assert found.cells["size"].dtype == pl.Enum(["S", "L"])
 
 

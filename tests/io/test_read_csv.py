@@ -59,7 +59,7 @@ def test_every_spelling_gives_the_clean_cells(read, any_size, spelling):
         ("cp932", "会社,売上①,利益"),
         ("gbk", "姓名,收入,年龄"),
         ("cp1251", "имя,доход,возраст"),
-        ("cp1252", "name,price £,visits"),
+        ("cp1253", "όνομα,ηλικία,εισόδημα"),
         ("cp1252", "año,región,Größe"),
     ],
 )

@@ -63,6 +63,8 @@ def _categorical(array: Any) -> pl.Series:
     column = categories.gather(pl.Series(array.indices))
     if array.type.ordered and categories.dtype == pl.String:
         return column.cast(pl.Enum(categories.drop_nulls().unique(maintain_order=True)))
+    if categories.dtype.is_integer() and not array.type.ordered:  # codes, which must not pass for measurements
+        return column.cast(pl.String).cast(pl.Categorical)
     return column
 
 

@@ -89,9 +89,10 @@ class Dialect:
     def fields(self, text: pl.Series) -> pl.Series:
         """Cells as they stand in a record."""
         special = text.str.contains_any([self.delimiter, '"', "\r", "\n"]).fill_null(False)
+        fields = text
         if self.quoted and special.any():
-            text = ('"' + text.str.replace_all('"', '""', literal=True) + '"').zip_with(special, text)
-        return text.fill_null(self.empty_field)
+            fields = ('"' + text.str.replace_all('"', '""', literal=True) + '"').zip_with(special, text)
+        return fields.fill_null(self.empty_field).alias(text.name)
 
     def count_fields(self, records: pl.Series) -> NDArray[np.int64]:
         if self.quoted:

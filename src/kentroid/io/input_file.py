@@ -17,9 +17,13 @@ from kentroid.errors import InputError
 # A smaller file is copied into memory, so that a result does not depend on its staying on disk.
 SNAPSHOT_BYTES = 16_000_000
 _MAX_LINE = 20_000_000
-# Unicode, and the Windows code pages for Western European, Cyrillic, Japanese, Chinese and Korean text. A table has
-# too few words to choose among all code pages: given them, chardet reads the £ of a price as the Polish Ł.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+# Unicode and the code pages of Windows, but for the Central European and the Baltic one. A table has too few words to
+# tell those from the much commoner cp1252: given them, chardet reads £ as Ł and Søren as Sřren.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-32"),
+    *("cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
 
 
 class InputFile:

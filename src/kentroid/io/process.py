@@ -35,8 +35,8 @@ def check_address_space(paths: Sequence[Path]) -> None:
     needed = libraries + 10 * _MB * (os.cpu_count() or 1) + min(50 * size, 1700 * _MB)
     if limit < needed:
         raise InputError(
-            f"This table needs about {needed / 1e9:.1f} GB of address space, and ulimit -v allows {limit / 1e9:.1f} GB. "
-            "Most of it is only reserved, not used. Raise the limit."
+            f"This table needs about {needed / 1e9:.1f} GB of address space, most of it reserved but not used. "
+            f"ulimit -v allows {limit / 1e9:.1f} GB: raise it."
         )
 
 

@@ -41,7 +41,7 @@ def write_excel(path: Path, output: Output) -> None:
     with tempfile.TemporaryDirectory(prefix="kentroid-") as scratch:
         packed = io.BytesIO()
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        sheet = _Sheet(book, getattr(output.source, "sheet_name", ""))
+        sheet = SheetWriter(book, getattr(output.source, "sheet_name", ""))
         try:
             sheet.append(output.header())
             for columns in _columns(output):
@@ -83,7 +83,7 @@ def _values(column: pl.Series, decimal: str | None) -> list[Any]:
     return cells
 
 
-class _Sheet:
+class SheetWriter:
     """Writes each cell by its type, so that text is never taken for a formula or a link.
 
     A value that a spreadsheet cannot hold exactly is written as text.

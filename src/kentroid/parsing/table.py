@@ -264,7 +264,7 @@ class ParsedTable:
             if kept:
                 frame = pl.DataFrame([*frame, *(scanned.categories[name] for name in kept)])
             parsed = {name: scanned.numbers[name] for name in numbers if name in scanned.numbers}
-            parsed |= _typed_numbers([frame[name] for name in typed])
+            parsed |= _typed_numbers([_codes_as_numbers(frame[name]) for name in typed])
             positions = np.arange(scanned.start, scanned.start + len(scanned.lines))
             yield scanned, ParsedBatch(positions, scanned.lines, frame, parsed)
 
@@ -277,6 +277,11 @@ class ParsedTable:
             numbers[name] = column
         batch = replace(batch, numbers=numbers)
         return batch.take(np.flatnonzero(~np.isin(batch.positions, self.totals))) if len(self.totals) else batch
+
+
+def _codes_as_numbers(column: pl.Series) -> pl.Series:
+    """A saved model may read as numbers what is now a categorical column."""
+    return column.cast(pl.String).cast(pl.Float64, strict=False) if column.dtype == pl.Categorical else column
 
 
 def _typed_numbers(columns: list[pl.Series]) -> dict[str, Numbers]:
