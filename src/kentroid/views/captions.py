@@ -125,7 +125,9 @@ class _Script:
             yield self._picture("move", f"Round {old.number}: move", caption, after, before)
         elif swap := self._swap(before, after):
             yield swap
-            caption = f"Centre {swap.least_useful} goes to cluster {swap.largest_error}, and the others make room."
+            caption = (
+                f"Centre {swap.least_useful} jumps into cluster {swap.largest_error}. The colours are now out of date."
+            )
             yield self._picture("jump", "The search: move a centre", caption, after, before)
         else:
             caption = "The search finds better places for the centres." if step.moved else "The centres settle."
