@@ -1,4 +1,9 @@
-"""The command against a pandas and scikit-learn script, as whole processes. Needs Linux or macOS."""
+"""The command
+
+Whole processes, on made-up tables; the reader was profiled on tables of these shapes. The script reads the CSV with
+pandas, runs scikit-learn's `StandardScaler` and `KMeans` on its numbers, and writes the CSV. It makes no report, and
+ignores text. This topic needs Linux or macOS.
+"""
 
 import os
 import subprocess
@@ -66,16 +71,10 @@ def compare(case, ours, theirs):
     )
 
 
-def start_up(folder):
-    path, penguins = folder / "small.csv", Path(os.environ.get("KENTROID_DATA", "data"), "tables", "penguins.csv")
-    if penguins.exists():
-        path.write_bytes(penguins.read_bytes())
-    else:
-        datasets.customers(344).write_csv(path)
-    theirs, cache = script(path, 3, repeats=3), str(folder / "cache")
-    compare("344 rows, first run ever", fit(path, 3, "--no-report", NUMBA_CACHE_DIR=cache), theirs)
-    compare("344 rows, no report", fit(path, 3, "--no-report", NUMBA_CACHE_DIR=cache, repeats=3), theirs)
-    compare("344 rows", fit(path, 3, NUMBA_CACHE_DIR=cache, repeats=3), theirs)
+def small(folder):
+    path = folder / "small.csv"
+    datasets.customers(344).write_csv(path)
+    compare("344 rows", fit(path, 3, repeats=3), script(path, 3, repeats=3))
 
 
 def million(folder):
@@ -84,9 +83,24 @@ def million(folder):
     for kind, cells in (("4 decimals", table), ("whole numbers", table.select(pl.all().round().cast(pl.Int32)))):
         cells.write_csv(path, float_precision=4)
         compare(f"1,000,000 x 20, {kind}", fit(path, 8, repeats=2), script(path, 8))
+    random = np.random.default_rng(0)
+    mixed = table[:, :8].with_columns(
+        id=pl.format("C-{}", pl.int_range(pl.len())),
+        region=random.choice(["North", "East", "South", "West"], len(table)),
+        member=random.choice(["Yes", "No"], len(table)),
+        joined=np.datetime64("2018-01-01") + random.integers(0, 2000, len(table)),
+    )
+    mixed.write_csv(path, float_precision=2)
+    compare("1,000,000 x 12, with text and dates", fit(path, 8, repeats=2), script(path, 8))
 
 
-def streamed(folder, gigabytes=3.0, groups=10):
+def wide(folder):
+    path = folder / "wide.csv"
+    pl.DataFrame(overlapping(2000, 5000, 16)).write_csv(path, float_precision=2)
+    compare("2,000 x 5,000", fit(path, 8, repeats=2), script(path, 8))
+
+
+def streamed(folder, gigabytes=1.6, groups=10):
     """Parquet whose rows are sorted by group."""
     random, rows = np.random.default_rng(0), int(gigabytes * 1e9 / 8 / 20 / groups)
     paths = [folder / f"group-{group}.parquet" for group in range(groups)]
@@ -107,8 +121,8 @@ def streamed(folder, gigabytes=3.0, groups=10):
 def main():
     with tempfile.TemporaryDirectory() as name:
         heading("CSV in and out", "table", "kentroid fit", "script", "speed", "our peak", "its peak")
-        start_up(Path(name))
+        small(Path(name))
         million(Path(name))
+        wide(Path(name))
         heading("Parquet, sorted by group", "size", "--memory", "time", "peak", "groups found")
-        for gigabytes in (0.9, 3.0):
-            streamed(Path(name), gigabytes)
+        streamed(Path(name))

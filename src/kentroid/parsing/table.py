@@ -256,7 +256,7 @@ class ParsedTable:
 
     def _read_again(self, numbers: Collection[str], cells: Collection[str]) -> Iterator[tuple[_Scanned, ParsedBatch]]:
         """Every row, with doubtful marks still open. The input is read only for what the scan did not keep."""
-        typed = [name for name in numbers if self._typed[name] or self._other[name]]
+        typed = dict.fromkeys(name for name in numbers if self._typed[name] or self._other[name])
         kept = {name for name in cells if self._kept_as_categories[name] == len(self.spans)}
         wanted = [name for name in dict.fromkeys([*cells, *typed]) if name not in kept]
         frames = (batch.cells for batch in self.source.batches(wanted)) if wanted else repeat(pl.DataFrame())
@@ -264,7 +264,7 @@ class ParsedTable:
             if kept:
                 frame = pl.DataFrame([*frame, *(scanned.categories[name] for name in kept)])
             parsed = {name: scanned.numbers[name] for name in numbers if name in scanned.numbers}
-            parsed |= _typed_numbers([_codes_as_numbers(frame[name]) for name in typed])
+            parsed |= _typed_numbers([_codes_as_numbers(c) for c in frame if c.name in typed and c.count()])
             positions = np.arange(scanned.start, scanned.start + len(scanned.lines))
             yield scanned, ParsedBatch(positions, scanned.lines, frame, parsed)
 
