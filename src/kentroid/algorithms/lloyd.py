@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.algorithms.means import MeanFinder
-from kentroid.core.dots import dots
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source
+from kentroid.tally import Tally
 
 # Successive over-relaxation: each centre goes this many times the way to its mean. Any factor under 2 still lowers the
 # inertia. This one saved about a third of the iterations on benchmarks/search.py.
@@ -83,7 +82,7 @@ def converge(
         if stop is not None and stop(state):
             break
         if min_relative_gain and state.iteration == 0:
-            min_gain = min_relative_gain * approximate_inertia(source, state.centers, state.tally)
+            min_gain = min_relative_gain * source.approximate_inertia(state.centers, state.tally)
         if state.gain < min_gain:
             return replace(state, converged=True)
     return state
@@ -94,26 +93,15 @@ def scikit_learn_n_iter(state: State, max_iter: int) -> int:
     return min(state.iteration + 1, max_iter) if state.labels_repeated else state.iteration
 
 
-def approximate_inertia(source: Source, centers: Floats, tally: Tally) -> float:
-    """The inertia of the last sweep's clusters about `centers`, to five digits. It seldom reads the rows."""
-    errors = tally.errors(centers, source.space)
-    return source.inertia(centers) if errors is None else float(errors.sum())
-
-
 def _move_centers(
     source: Source, means: MeanFinder, centers: Floats, tally: Tally, settings: LloydSettings, iteration: int
 ) -> _Move:
     space = source.space
     moved, relocated = means.find(centers, tally)
-    steps = moved - centers
-    squared_shifts = dots(steps, steps if space.squared_scale is None else steps * space.squared_scale)
-    gain = float(dots(squared_shifts, tally.weights))
-    within_tol = not relocated and _is_within_tol(sum(squared_shifts.tolist()), source, centers, tally, settings.tol)
-
     # The first move is long, and overshooting it would throw centres out of their clusters.
-    if settings.relaxation != 1 and iteration > 1 and space.metric.centers_are_means and not relocated:
-        steps *= settings.relaxation - 1
-        moved += steps
+    may_overshoot = iteration > 1 and space.metric.centers_are_means and not relocated
+    gain, squared_shift = tally.step(centers, moved, space, settings.relaxation if may_overshoot else 1.0)
+    within_tol = not relocated and _is_within_tol(squared_shift, source, centers, tally, settings.tol)
     return _Move(moved, gain, relocated, within_tol)
 
 
@@ -127,7 +115,7 @@ def _is_within_tol(squared_shift: float, source: Source, centers: Floats, tally:
         return False
     if squared_shift == 0:
         return True
-    variance_in_clusters = approximate_inertia(source, centers, tally) / (space.columns.weight * len(space.scale))
+    variance_in_clusters = source.approximate_inertia(centers, tally) / (space.columns.weight * len(space.scale))
     return squared_shift <= tol * len(centers) * variance_in_clusters
 
 

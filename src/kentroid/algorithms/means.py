@@ -7,31 +7,14 @@ import numpy as np
 
 from kentroid.core.dots import dots
 from kentroid.core.space import Space
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source
+from kentroid.tally import Tally
 
 # A row that is given to an empty cluster is taken out of its old cluster's sums only if it holds less than this share
 # of their weight. Otherwise what remained would be mostly rounding error.
 _MAX_REMOVED_SHARE = 0.999999
 _ROUNDING_CHECK_INTERVAL = 25  # iterations; most runs end sooner, and so never pay for the check
-
-
-def cluster_means(tally: Tally, centers: Floats, space: Space) -> Floats:
-    """A new array (k, d) with the mean of each cluster. An empty cluster keeps its row of `centers`."""
-    if np.count_nonzero(tally.counts) == len(centers):
-        return _means(tally.sums, tally.weights, centers, space)
-    filled = tally.counts > 0
-    means = centers.copy()
-    means[filled] = _means(tally.sums[filled], tally.weights[filled], centers[filled], space)
-    return means
-
-
-def _means(sums: Floats, weights: Floats, centers: Floats, space: Space) -> Floats:
-    means = space.metric.best_centers(sums, weights, centers)
-    if space.has_origin:
-        means += space.origin
-    return means
 
 
 class MeanFinder:
@@ -59,7 +42,7 @@ class MeanFinder:
             return self._find_in_two_passes(centers, tally)
         if self._relocate and np.count_nonzero(tally.counts) < len(centers):
             return self._find_with_relocation(centers, tally)
-        return cluster_means(tally, centers, self._source.space), False
+        return tally.means(centers, self._source.space), False
 
     def _spread_is_rounding(self, centers: Floats, tally: Tally) -> bool:
         space = self._source.space
@@ -90,13 +73,14 @@ class MeanFinder:
             elif space.metric.centers_are_means:
                 self._uses_two_passes = True
                 return self._find_in_two_passes(centers, tally)
-        moved = cluster_means(remaining, moved, space)
+        filled = tally.counts > 0
+        moved[filled] = remaining.means(centers, space)[filled]
         # If the farthest row was alone in its cluster, nothing was relocated; but another can be after this move.
         return moved, bool((moved != centers).any())
 
     def _find_in_two_passes(self, centers: Floats, tally: Tally) -> tuple[Floats, bool]:
         """Correct each mean by the mean of its rows' offsets from it. Identical rows then lie exactly on it."""
-        means = cluster_means(tally, centers, self._source.space)
+        means = tally.means(centers, self._source.space)
         filled = tally.counts > 0
         means[filled] += self._source.summed_offsets(means)[filled] / tally.weights[filled, None]
         empty = np.flatnonzero(~filled)

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple, Self
 
-from kentroid.algorithms.means import cluster_means
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source
+from kentroid.tally import Tally
 
 
 class Solution(NamedTuple):
@@ -19,8 +18,9 @@ class Solution(NamedTuple):
     @classmethod
     def of(cls, source: Source, swept_centers: Floats, tally: Tally) -> Self:
         """From the centres and the tally of the source's last sweep."""
-        means = cluster_means(tally, swept_centers, source.space)
-        errors = tally.errors(means, source.space)
-        if errors is None:
-            errors = source.cluster_errors(means)
+        means = tally.means(swept_centers, source.space)
+        from_sums = tally.errors(means, source.space)
+        if from_sums is not None:
+            return cls(means, *from_sums, swept_centers)
+        errors = source.cluster_errors(means)
         return cls(means, errors, float(errors.sum()), swept_centers)

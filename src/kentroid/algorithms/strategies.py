@@ -16,7 +16,6 @@ from kentroid.algorithms.lloyd import (
     OVER_RELAXATION,
     LloydSettings,
     State,
-    approximate_inertia,
     converge,
     scikit_learn_n_iter,
 )
@@ -26,10 +25,10 @@ from kentroid.algorithms.solution import Solution
 from kentroid.core.efforts import SearchEffort
 from kentroid.core.options import Options
 from kentroid.core.steps import StepKind
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.core.work import assignment_share, sweep_work
 from kentroid.sources.base import MemorySource, Source
+from kentroid.tally import Tally
 
 # Is given the centres of the source's last sweep, and its tally if that is at hand. Returning true stops the fit.
 ShowStep = Callable[[Floats, StepKind, Tally | None], bool]
@@ -159,7 +158,7 @@ class SampleStrategy(Strategy):
 
     def converge(self, centers: Floats, show: ShowStep | None) -> State:
         tally = self.source.sweep(centers, final=True)
-        if approximate_inertia(self.source, centers, tally) > _MAX_SAMPLE_OPTIMISM * self._sample_inertia:
+        if self.source.approximate_inertia(centers, tally) > _MAX_SAMPLE_OPTIMISM * self._sample_inertia:
             centers = self._train(None, guide=centers)
             tally = self.source.sweep(centers, final=True)
         if show is not None:

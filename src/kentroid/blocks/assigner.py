@@ -15,10 +15,10 @@ from kentroid.blocks.sampling import importance_sample
 from kentroid.blocks.screens import Screen
 from kentroid.blocks.sums import ClusterSums
 from kentroid.core.space import Space
-from kentroid.core.tally import FarRows, Tally
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.kernels import selection
 from kentroid.kernels.screening import LabelBuffers, Quantization
+from kentroid.tally import FarRows, Tally
 
 _MAX_DENSE_VALUES = 1 << 17  # copied at a time (1 MB) by a pass that is written in NumPy
 
@@ -96,24 +96,29 @@ class Assigner(ABC):
         weights = np.ones(len(index)) if block.weights is None else block.weights[index]
         return FarRows(block.take(index), self.labels()[index], weights, squared[index])
 
-    def sample_by_weight(self, seed: int, rate: float) -> tuple[Matrix, Floats]:
-        """Draw each row with probability `rate * weight`. Returns the rows, and weights that make them unbiased."""
-        return self._sample(seed, np.full(self.block.n, rate))
+    def sample_by_weight(self, seed: int, size: int, rate: float) -> tuple[Matrix, Floats]:
+        """Draw each row with probability `rate * weight`, which for the whole source adds up to at most `size`.
 
-    def sample_by_sensitivity(self, seed: int, centers: Floats, rate: float, floors: Floats) -> tuple[Matrix, Floats]:
-        """The same with probability `weight * (rate * squared distance + floors[label])`."""
-        probabilities = self.squared_distances(centers)
-        selection.sampling_mass(probabilities, rate, floors, self.labels())
-        return self._sample(seed, probabilities)
-
-    def _sample(self, seed: int, probabilities: Floats) -> tuple[Matrix, Floats]:
+        Returns the rows, and weights that make sums over them unbiased.
+        """
         block = self.counted_block()
         rng = np.random.default_rng([seed, block.first_row])
-        index, weights = importance_sample(block.weigh(probabilities), rng)
-        if block.weights is not None:
-            weights *= block.weights[index]
+        return self._copy_rows(*importance_sample(block.n, size, block.weights, rate, rng))
+
+    def sample_by_sensitivity(
+        self, seed: int, size: int, centers: Floats, rate: float, floors: Floats
+    ) -> tuple[Matrix, Floats]:
+        """The same with probability `weight * (rate * squared distance + floors[label])`."""
+        block = self.counted_block()
+        rng = np.random.default_rng([seed, block.first_row])
+        drawn = importance_sample(
+            block.n, size, block.weights, rate, rng, self.squared_distances(centers), self.labels(), floors
+        )
+        return self._copy_rows(*drawn)
+
+    def _copy_rows(self, index: Indices, weights: Floats) -> tuple[Matrix, Floats]:
         self.make_room(len(index))
-        return block.X[index], weights
+        return self.block.matrix_of(index), weights
 
     def counted_rows(self) -> tuple[Floats, Floats]:
         """All the rows of positive weight, dense (m, d), and their weights (m,)."""

@@ -127,6 +127,10 @@ class Block(ABC):
             values *= self.weights
         return values
 
+    def matrix_of(self, index: Indices) -> Matrix:
+        """A copy of the rows `index`, as they are stored."""
+        return self.X[index]
+
     def with_weights(self, weights: Floats) -> Self:
         """The same rows, not copied, with other weights (n,)."""
         block = copy.copy(self)
@@ -135,7 +139,8 @@ class Block(ABC):
 
     def subset(self, index: Indices | slice, weights: Floats | None, first_row: int = 0) -> Self:
         """A block in memory of the rows `index`, with these weights."""
-        return type(self)(self.X[index], weights, self.metric, self.threads, first_row, keep_in_memory)
+        X = self.X[index] if isinstance(index, slice) else self.matrix_of(index)
+        return type(self)(X, weights, self.metric, self.threads, first_row, keep_in_memory)
 
     def squared_distances(self, centers: Floats, scale: Floats, labels: Ints) -> Floats:
         """Each row's squared distance to `centers[labels]`, (n,)."""

@@ -1,13 +1,18 @@
 """Drawing rows with unequal probabilities.
 
-Both stratified and systematic sampling lay the probabilities end to end and pick the rows at evenly spread positions.
-They have less variance than independent draws, and take one pass over the rows.
+Stratified sampling lays the probabilities end to end, and picks one row at random from each equal stretch. It has less
+variance than independent draws.
 """
 
 import numpy as np
 
+from kentroid.blocks.parts import NO_INTS
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import selection
+from kentroid.kernels.importance_sampling import draw_rows
+from kentroid.kernels.rows import NO_VALUES
+
+_MAX_UNIFORMS = 2048  # random numbers for one sample; strata that far apart may share one
 
 
 def stratified_draw(mass: Floats, count: int, rng: np.random.Generator) -> Ints:
@@ -18,28 +23,28 @@ def stratified_draw(mass: Floats, count: int, rng: np.random.Generator) -> Ints:
     return index
 
 
-def systematic_draw(probabilities: Floats, rng: np.random.Generator) -> Ints:
-    """Row numbers in rising order, each included with its probability (at most 1), from one random offset."""
-    total = float(probabilities.sum())
-    positions = np.arange(rng.random(), total)
-    index = np.empty(len(positions), np.int32)
-    if len(positions):
-        selection.sample_by_mass(probabilities, positions / total, index)
-    return index
+def importance_sample(
+    n: int,
+    size: int,
+    weights: Floats | None,
+    rate: float,
+    rng: np.random.Generator,
+    squared: Floats = NO_VALUES,
+    labels: Ints = NO_INTS,
+    floors: Floats = NO_VALUES,
+) -> tuple[Ints, Floats]:
+    """Draw about `size` or fewer of `n` rows, each with probability `weight * (rate * squared + floors[label])`.
 
-
-def importance_sample(probabilities: Floats, rng: np.random.Generator) -> tuple[Indices, Floats]:
-    """Draw rows, and return their numbers (m,) with the inverse-probability weights (m,) that keep sums unbiased.
-
-    A row whose probability is 1 or more is always taken, with weight 1. Overwrites `probabilities` (n,).
+    Without `squared` distances the probability is `weight * rate`. Returns the rows' numbers (m,), and the
+    inverse-probability weights (m,) that keep sums unbiased.
     """
-    certain = np.flatnonzero(probabilities >= 1)
-    probabilities[certain] = 0
-    count = int(float(probabilities.sum()) + rng.random())
-    drawn = stratified_draw(probabilities, count, rng)
-    probabilities[certain] = 1
-    index, times_drawn = np.unique(np.concatenate([drawn, certain]), return_counts=True)
-    return index, times_drawn / probabilities[index]
+    capacity = min(n, size + size // 8 + 8)  # the probabilities add up to `size` only approximately
+    index = np.empty(capacity, np.int32)
+    new_weights = np.empty(capacity)
+    uniforms = rng.random(min(capacity + 1, _MAX_UNIFORMS))
+    weights = NO_VALUES if weights is None else weights
+    count = draw_rows(n, weights, squared, labels, rate, floors, uniforms, index, new_weights)
+    return index[:count], new_weights[:count]
 
 
 def stratified_by_cluster(labels: Ints, count: int, rng: np.random.Generator) -> Indices:

@@ -9,10 +9,10 @@ import numpy as np
 from kentroid.blocks.base import Block
 from kentroid.blocks.parts import round_up
 from kentroid.core.space import Space
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import sums
 from kentroid.kernels.screening import LabelBuffers
+from kentroid.tally import Tally
 
 _RECOMPUTE_ROWS = 1 << 18  # rows listed at a time when recomputing, which keeps the list at 2 MB
 _PART_SIZE = 4096  # moves in each part of a list that is built here
@@ -65,7 +65,8 @@ class ClusterSums:
         if n_moved < 0:  # the kernel asks for a recomputation by returning -1 - n_moved
             n_moved = -1 - n_moved
             self._recompute(labels)
-        return Tally(*self._tally_arrays, n_moved, n_distances)
+        row_sums, counts, weights, squared_norms = self._tally_arrays
+        return Tally(row_sums.copy(), counts.copy(), weights.copy(), squared_norms.copy(), n_moved, n_distances)
 
     def _recompute(self, labels: Ints) -> None:
         self._table[:] = 0

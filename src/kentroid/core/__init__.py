@@ -1,1 +1,1 @@
-"""The values that pass between the layers of the engine: options, metrics, tallies and steps. NumPy only."""
+"""The values that pass between the layers of the engine: options, efforts, metrics and steps. NumPy only."""

@@ -14,8 +14,7 @@ from kentroid.core.types import Floats
 
 Squared = TypeVar("Squared", float, Floats)
 
-# A sum of unit vectors that is shorter than this share of their weight is rounding error, and has no direction.
-_MIN_RESULTANT = 1e-12
+_MIN_LENGTH = 1e-12  # a shorter mean of unit vectors is rounding error, and has no direction
 
 
 class Metric:
@@ -24,13 +23,6 @@ class Metric:
     name = "euclidean"
     normalizes_rows = False  # whether blocks read each row scaled to length 1
     centers_are_means = True  # over-relaxation, Hartigan's method and the exact 1-D solver rely on it
-
-    def best_centers(self, sums: Floats, weights: Floats, previous: Floats) -> Floats:
-        """The centres (k, d) of least loss, given each cluster's sum of rows (k, d) and its positive weight (k,).
-
-        A cluster that has no best centre keeps its `previous` one.
-        """
-        return sums / weights[:, None]
 
     def project(self, points: Floats, fallback: Floats | None = None) -> Floats:
         """The valid centres (m, d) nearest to `points`. A point that has none takes its row of `fallback`, or stays."""
@@ -52,11 +44,11 @@ class CosineMetric(Metric):
     normalizes_rows = True
     centers_are_means = False
 
-    def best_centers(self, sums: Floats, weights: Floats, previous: Floats) -> Floats:
-        return _normalized(sums, _MIN_RESULTANT * weights[:, None], previous)
-
     def project(self, points: Floats, fallback: Floats | None = None) -> Floats:
-        return _normalized(points, _MIN_RESULTANT, points if fallback is None else fallback)
+        lengths = np.sqrt(dots(points, points))[:, None]
+        result = (points if fallback is None else fallback).copy()
+        np.divide(points, lengths, out=result, where=lengths > _MIN_LENGTH)
+        return result
 
     def loss(self, squared: Squared) -> Squared:
         return squared / 2
@@ -64,13 +56,6 @@ class CosineMetric(Metric):
     def distances(self, squared: NDArray[Any]) -> NDArray[Any]:
         squared /= 2
         return squared
-
-
-def _normalized(points: Floats, min_length: Floats | float, fallback: Floats) -> Floats:
-    lengths = np.sqrt(dots(points, points))[:, None]
-    result = fallback.copy()
-    np.divide(points, lengths, out=result, where=lengths > min_length)
-    return result
 
 
 EUCLIDEAN = Metric()

@@ -64,16 +64,6 @@ class Space:
     columns: ColumnStats
 
     @cached_property
-    def squared_scale(self) -> Floats | None:
-        """`scale ** 2`, or None if it is all ones."""
-        return self.scale * self.scale if np.count_nonzero(self.scale != 1) else None
-
-    @cached_property
-    def has_origin(self) -> bool:
-        """Whether `origin` is anything but zeros."""
-        return bool(np.count_nonzero(self.origin))
-
-    @cached_property
     def padded_scale(self) -> Floats:
         return padded(self.scale)
 

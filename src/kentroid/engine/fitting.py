@@ -18,7 +18,6 @@ from kentroid.constraints.sizes.strategy import SizeLimitedStrategy
 from kentroid.constraints.trim.pilot import check_enough_rows, pilot_points, start_trimming
 from kentroid.core.options import Options
 from kentroid.core.steps import Step
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
 from kentroid.engine.automatic import choose_within_constraints
 from kentroid.engine.history import StepRecorder
@@ -27,6 +26,7 @@ from kentroid.model import Model
 from kentroid.selection.choose_k import Choice
 from kentroid.sources.base import MemorySource, Source
 from kentroid.sources.opening import source_for
+from kentroid.tally import Tally
 
 _MIN_IMPROVEMENT = 1e-12  # the share of the inertia by which a result must win; anything less is rounding
 _MAX_RENUMBERINGS = 3  # renumbering can tip ties and so change the sizes again; this stops a cycle
@@ -81,7 +81,7 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
             history=recorder.history(order, centers, inertia, seeded),
             outliers=source.outliers(),
             choice=choice,
-            weights=tally.weights.copy(),
+            weights=tally.weights,
             dtype=source.dtype,
         )
 

@@ -7,9 +7,9 @@ import numpy as np
 from kentroid.algorithms.seeding import seeding_rounds
 from kentroid.core.options import Options
 from kentroid.core.steps import Step, StepKind
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import Source
+from kentroid.tally import Tally
 
 _INERTIA_DIGITS = 10  # a step's inertia is taken from its tally if that has this many correct digits
 _MIN_IMPROVEMENT = 1e-12  # the share of the inertia that a jump must save to be shown
@@ -78,8 +78,9 @@ class StepRecorder:
 
     def _inertia(self, centers: Floats, tally: Tally | None = None) -> float:
         source = self._source
-        errors = None if tally is None else tally.errors(centers, source.space, _INERTIA_DIGITS)
-        return source.metric.loss(source.inertia(centers) if errors is None else float(errors.sum()))
+        if tally is None:
+            return source.metric.loss(source.inertia(centers))
+        return source.metric.loss(source.approximate_inertia(centers, tally, _INERTIA_DIGITS))
 
     def _is_best(self, inertia: float) -> bool:
         return inertia < self._lowest_inertia * (1 - _MIN_IMPROVEMENT)

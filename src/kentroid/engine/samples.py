@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.algorithms.lloyd import approximate_inertia, converge
+from kentroid.algorithms.lloyd import converge
 from kentroid.algorithms.seeding import greedy_kmeans_plusplus
 from kentroid.core.host import thread_count
 from kentroid.core.metric import EUCLIDEAN, METRICS
@@ -27,7 +27,7 @@ def rough_labels(X: Floats, weights: Floats, start: int | Floats, rng: np.random
         state = converge(rows, centers, FEW_ITERATIONS)
         if restarts == 1:
             return rows.labels()
-        runs.append((approximate_inertia(rows, state.centers, state.tally), rows.labels().copy()))
+        runs.append((rows.approximate_inertia(state.centers, state.tally), rows.labels().copy()))
     return min(runs, key=lambda run: run[0])[1]
 
 

@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import LloydSettings, approximate_inertia, converge
-from kentroid.algorithms.means import cluster_means
+from kentroid.algorithms.lloyd import LloydSettings, converge
 from kentroid.algorithms.seeding import greedy_kmeans_plusplus, rough_centers
 from kentroid.core.options import Options
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.kernels import ward
 from kentroid.selection.rounding import Rounding
 from kentroid.selection.separation import SeparationTest, center_distances
 from kentroid.sources.base import MemorySource, Source
+from kentroid.tally import Tally
 
 FEW_ITERATIONS = LloydSettings(max_iter=8, tol=1e-4)
 USUAL_REACH = 128  # the largest k that is looked for, unless the user names a limit
@@ -52,7 +51,7 @@ def rows_for_path(source: Source, limit: int, options: Options, rng: np.random.G
 def means_of(rows: MemorySource, centers: Floats, tally: Tally) -> Floats:
     """The clusters' plain means (k, d). Under the cosine metric they are not scaled to length 1, as centres are."""
     if rows.metric.centers_are_means:
-        return cluster_means(tally, centers, rows.space)
+        return tally.means(centers, rows.space)
     return tally.sums / np.maximum(tally.weights, 1e-300)[:, None]
 
 
@@ -91,7 +90,7 @@ class MergePath:
         centers = state.centers
         means = centers if rows.metric.centers_are_means else means_of(rows, centers, state.tally)
         between = center_distances(means, rows.space.scale)
-        inertia = approximate_inertia(rows, centers, state.tally)
+        inertia = rows.approximate_inertia(centers, state.tally)
         borders = self._test.borders(means, between)
         weights = state.tally.weights.copy()
         return Solution(centers, means, weights, between, borders.scores(), borders.silhouette, inertia)

@@ -25,13 +25,13 @@ from kentroid.blocks.seeding import SeedingState
 from kentroid.blocks.valleys import count_valleys
 from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
-from kentroid.core.tally import FarRows, Tally
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import in_precision_of, stack_rows
 from kentroid.sources.rules import NEAREST, AssignmentRule
 from kentroid.sources.sensitivity import Sensitivities
 from kentroid.sources.shard import Shard, ShardWork
+from kentroid.tally import FarRows, Tally
 
 DEFAULT_SAMPLE_BYTES = 256 << 20  # the most that a sample may take, when the rows themselves are not in memory
 _ROW_OVERHEAD_BYTES = 64  # a sampled row's weight, label, bounds and temporary values
@@ -161,6 +161,11 @@ class Source(ABC):
         """The weighted sum of squared distances from each row to `centers[label]`."""
         return float(sum(self.each("inertia", centers)))
 
+    def approximate_inertia(self, centers: Floats, tally: Tally, digits: int = 5) -> float:
+        """The same to that many digits, given the last sweep's `tally`. It seldom has to read the rows."""
+        from_sums = tally.errors(centers, self.space, digits)
+        return self.inertia(centers) if from_sums is None else from_sums[1]
+
     def cluster_errors(self, centers: Floats) -> Floats:
         """Each cluster's part of the inertia, (k,)."""
         errors: Floats = functools.reduce(operator.add, self.each("cluster_errors", centers))
@@ -196,11 +201,12 @@ class Source(ABC):
         """
         total_weight = self.space.columns.weight
         if guide is None:
-            drawn = self.each("sample_by_weight", int(rng.integers(1 << 62)), size / total_weight)
+            drawn = self.each("sample_by_weight", int(rng.integers(1 << 62)), size, size / total_weight)
         else:
-            cluster_weights = self.tally_for(guide).weights
-            sensitivities = Sensitivities.for_sample(size, total_weight, cluster_weights, self.inertia(guide))
-            drawn = self.each("sample_by_sensitivity", int(rng.integers(1 << 62)), guide, *sensitivities)
+            tally = self.tally_for(guide)
+            inertia = self.approximate_inertia(guide, tally)
+            sensitivities = Sensitivities.for_sample(size, total_weight, tally.weights, inertia)
+            drawn = self.each("sample_by_sensitivity", int(rng.integers(1 << 62)), size, guide, *sensitivities)
         rows, weights = zip(*drawn, strict=True)
         sample = MemorySource.of(stack_rows(rows), np.concatenate(weights), self.metric, self.threads)
         return sample.use(NEAREST, self.rule.space_for_samples(self))

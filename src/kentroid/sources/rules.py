@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kentroid.blocks.assigner import Assigner, NearestAssigner
 from kentroid.blocks.base import Block
 from kentroid.core.space import Space
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
+from kentroid.tally import Tally
 
 
 class Assigners(Protocol):

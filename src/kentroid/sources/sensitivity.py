@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kentroid.blocks.sampling import systematic_draw
+from kentroid.blocks.sampling import importance_sample
 from kentroid.core.types import Floats, Ints
 
 # The shares of a sample that are drawn in each way. Half is uniform, as in lightweight coresets (Bachem, Lucic and
@@ -34,16 +34,12 @@ class Sensitivities(NamedTuple):
         by_cluster = np.divide(_BY_CLUSTER / k, cluster_weights, out=np.zeros(k), where=cluster_weights > 0)
         return cls(_BY_ERROR * size / max(inertia, _MIN_INERTIA), size * (_BY_WEIGHT / total_weight + by_cluster))
 
-    def draw(self, labels: Ints, squared: Floats, weights: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Draw from rows with these labels, squared distances and weights, each (n,). Overwrites `squared`.
+    def draw(
+        self, labels: Ints, squared: Floats, weights: Floats | None, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        """Draw from rows with these labels, squared distances and weights, each (n,).
 
         Returns the numbers of the drawn rows and their new weights.
         """
-        probabilities = squared
-        with np.errstate(over="ignore"):
-            probabilities *= self.rate
-            probabilities += self.floors.take(labels)
-            probabilities *= weights
-        np.minimum(probabilities, 1, out=probabilities)
-        index = systematic_draw(probabilities, rng)
-        return index, weights[index] / probabilities[index]
+        n = len(labels)
+        return importance_sample(n, n, weights, self.rate, rng, squared, labels, self.floors)

@@ -8,9 +8,9 @@ from kentroid.blocks.sums import ClusterSums
 from kentroid.constraints.sizes.limits import tightened
 from kentroid.constraints.sizes.solver import FlowSolver
 from kentroid.core.space import Space
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.sources.rules import AssignmentRule
+from kentroid.tally import Tally
 
 
 class SizeLimitedAssigner(Assigner):

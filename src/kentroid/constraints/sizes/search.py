@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, State, approximate_inertia, converge
+from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, State, converge
 from kentroid.algorithms.solution import Solution
 from kentroid.constraints.sizes.rule import SizeLimited
 from kentroid.core.types import Floats, Ints
@@ -82,7 +82,7 @@ class SplitMergeSearch:
 
         def should_stop(state: State) -> bool:
             nonlocal abandoned
-            inertia = approximate_inertia(rows, state.centers, state.tally)
+            inertia = rows.approximate_inertia(state.centers, state.tally)
             abandoned = state.iteration > _MIN_ITER and inertia - to_beat > _MAX_ITER_BEHIND * state.gain
             return abandoned or state.gain <= _MIN_GAIN * inertia
 
@@ -94,7 +94,7 @@ class SplitMergeSearch:
         if inertia >= to_beat:
             return None
         limit_costs = self._rule.assigner.solver.prices() * state.tally.counts
-        return _PricedSolution(means, inertia, errors, state.tally.weights.copy(), limit_costs, rows.labels().copy())
+        return _PricedSolution(means, inertia, errors, state.tally.weights, limit_costs, rows.labels().copy())
 
     def _exchange_limits(self, best: _PricedSolution) -> Floats:
         """Swap two centres, so that a small, crowded cluster gets the limits of a large one with room to spare."""

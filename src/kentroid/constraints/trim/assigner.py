@@ -8,8 +8,8 @@ import numpy as np
 from kentroid.blocks.assigner import Assigner, relabel
 from kentroid.blocks.base import Block
 from kentroid.blocks.sums import ClusterSums
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats, Indices, Ints
+from kentroid.tally import Tally
 
 HISTOGRAM_BINS = 4096
 

@@ -11,9 +11,9 @@ from kentroid.blocks.assigner import Assigner
 from kentroid.blocks.base import Block
 from kentroid.constraints.trim.assigner import HISTOGRAM_BINS, TrimmedAssigner
 from kentroid.core.space import Space
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.sources.rules import NEAREST, Assigners, AssignmentRule
+from kentroid.tally import Tally
 
 _INFINITY_BITS = 0x7FF0_0000_0000_0000
 _WIDEST_SHIFT = (_INFINITY_BITS // HISTOGRAM_BINS).bit_length()  # bins of this width cover every float64

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from kentroid.core.metric import Metric
-from kentroid.core.tally import Tally
 from kentroid.core.types import Floats
 from kentroid.errors import InputError
 from kentroid.sources.base import DEFAULT_SAMPLE_BYTES, Source
 from kentroid.sources.dask.worker import Request, answer_all, answer_one, holds_any
 from kentroid.sources.shard import ShardWork
+from kentroid.tally import Tally
 
 _WORKER_WAIT_SECONDS = 30  # for a first worker to join
 _RELEASE_WAIT_SECONDS = 2  # for the workers to drop the blocks after a fit

@@ -1,0 +1,68 @@
+"""What a source reports about a sweep: sums by cluster, and the rows farthest from their centres."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kentroid.core.space import Space
+from kentroid.core.types import Floats, Ints
+from kentroid.kernels import center_update
+
+_SUM_DIGITS = 13  # decimal digits that incrementally updated float64 sums are trusted to keep
+
+
+@dataclass(slots=True, eq=False)
+class Tally:
+    """The sufficient statistics of each cluster, over the rows that count. Tallies of separate rows add up."""
+
+    sums: Floats  # (k, d), of weight * (row - space.origin)
+    counts: Floats  # (k,), rows
+    weights: Floats  # (k,)
+    squared_norms: Floats  # (k,), the sum of weight * |(row - space.origin) * space.scale|^2
+    n_moved: int  # rows that changed cluster in this sweep
+    n_distances: int  # row-to-centre distances computed in this sweep
+
+    def __add__(self, other: Self) -> "Tally":
+        return Tally(
+            self.sums + other.sums,
+            self.counts + other.counts,
+            self.weights + other.weights,
+            self.squared_norms + other.squared_norms,
+            self.n_moved + other.n_moved,
+            self.n_distances + other.n_distances,
+        )
+
+    def means(self, centers: Floats, space: Space) -> Floats:
+        """A new array (k, d) with the best centre for each cluster. An empty cluster keeps its row of `centers`."""
+        means = np.empty(centers.shape)
+        center_update.means(self.sums, self.counts, self.weights, space.origin, centers, means)
+        return space.metric.project(means, centers)
+
+    def step(self, centers: Floats, moved: Floats, space: Space, relaxation: float = 1.0) -> tuple[float, float]:
+        """Measure the step from `centers` to `moved` (k, d), and then lengthen it by `relaxation`, in `moved`.
+
+        Returns its gain, which is the fall in inertia if `moved` are the means; and the sum of its squared shifts.
+        """
+        return center_update.step(centers, moved, space.scale, self.weights, relaxation)  # type: ignore[no-any-return]
+
+    def errors(self, centers: Floats, space: Space, digits: int = 5) -> tuple[Floats, float] | None:
+        """Each cluster's sum of squared distances to its row of `centers` (k,), and their total, from the sums alone.
+
+        It expands `|x - c|^2 = |x|^2 - 2 x.c + |c|^2`. Returns None if cancellation would leave the total with fewer
+        than `digits` correct digits.
+        """
+        errors = np.empty(len(centers))
+        total, total_norms = center_update.errors(
+            self.sums, self.weights, self.squared_norms, centers, space.origin, space.scale, errors
+        )
+        return (errors, total) if total > 10.0 ** (digits - _SUM_DIGITS) * total_norms else None
+
+
+class FarRows(NamedTuple):
+    """The m rows farthest from their centres, farthest first."""
+
+    rows: Floats  # (m, d)
+    labels: Ints  # (m,)
+    weights: Floats  # (m,)
+    squared_distances: Floats  # (m,)
