@@ -22,7 +22,7 @@ _FORCED_SWAP_AFTER = 3  # failures in a row
 _IN_MAX_ITER = 8
 _IN_MIN_GAIN = 0.02
 _OUT_MAX_ITER = 20
-_OUT_MIN_GAIN = 0.01
+_OUT_MIN_GAIN = 0.02
 
 # A solution is left alone if no cluster has this many times the mean error, and every centre's utility is this many
 # times the largest error. Moving any centre would then lose far more than splitting any cluster could gain.

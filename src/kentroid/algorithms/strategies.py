@@ -35,12 +35,13 @@ ShowStep = Callable[[Floats, StepKind, Tally | None], bool]
 
 _SAMPLE_SLACK = 2.6  # working on a sample pays only if it is this many times smaller than the rows
 _MAX_NARROW_COLUMNS = 32  # wider rows are searched on a smaller sample
-_BREATHING_PATIENCE = 5  # cycles that may fail in a row
+_SEARCH_SLACK = 2  # the search makes more sweeps, so its sample pays sooner
+_BREATHING_PATIENCE = 5  # cycles that may fail in a row; no more than k, as few centres have few local optima
 _HARTIGAN_ROUNDS = 3
 _MAX_SAMPLE_OPTIMISM = 1.03  # if all rows have this many times a sample's inertia, it missed some far rows
 
 # Shares of the inertia.
-_SAMPLE_GAIN = 1e-5  # ends the first run on the search's sample
+_SAMPLE_GAIN = 5e-5  # ends the first run on the search's sample
 _TRAINING_GAIN = 4e-5  # ends a run on the sample of `effort="quick"`
 _HARTIGAN_GAIN = 2e-4  # ends the rounds of Hartigan's method
 _MIN_IMPROVEMENT = 1e-9  # anything less is rounding
@@ -72,7 +73,7 @@ class Strategy:
         """Look for better centres than the converged `plain` ones. Returns a candidate, swept on all rows, or None."""
         source = self.source
         size = effort.narrow_sample if plain.centers.shape[1] <= _MAX_NARROW_COLUMNS else effort.wide_sample
-        rows = source.sample_if_large(size.for_clusters(self.k), self.k, self.rng, _SAMPLE_SLACK, plain.centers)
+        rows = source.sample_if_large(size.for_clusters(self.k), self.k, self.rng, _SEARCH_SLACK, plain.centers)
         max_sweeps = self._search_budget(rows, plain, effort)
         if rows is source:
             centers = search_centers(rows, plain.centers, self.rng, max_sweeps, effort.genetic, on_improvement)
@@ -115,7 +116,7 @@ def search_centers(
     if start.inertia == 0:
         return None
     try:
-        best = breathe(search, start, _BREATHING_PATIENCE, max_sweeps)
+        best = breathe(search, start, min(_BREATHING_PATIENCE, len(centers)), max_sweeps)
         if genetic:
             best = evolve(search, best, max_sweeps)
         else:

@@ -54,14 +54,14 @@ EFFORTS = {
     "standard": Effort(
         exact_1d=True,
         search=SearchEffort(
-            narrow_sample=SampleSize(8000, 150),
-            wide_sample=SampleSize(3000, 150),
+            narrow_sample=SampleSize(2500, 100),
+            wide_sample=SampleSize(1500, 100),
             work=1.5e8,
             plain_fits=1.5,
             min_sweeps=40,
             max_sweeps=300,
             genetic=False,
-            final_gain=2e-5,
+            final_gain=4e-5,
             runs_to_fixed_point=False,
             size_limit_work=1,
             size_limit_patience=1,
