@@ -44,6 +44,8 @@ class Problem:
         return self.preprocessor.encode(self.plan.table.sample)
 
     def encoded(self, stage: str) -> Iterator[Encoded]:
+        if self.plan.table.is_small:
+            return iter([self.sample])
         weights = self.plan.options.weights
         return self.preprocessor.batches(self.plan.table, stage, numbers=[weights] if weights else [])
 

@@ -88,7 +88,8 @@ def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int)
 
 def parse_column(cells: pl.Series, tally: Spellings, start: int, file: int) -> Numbers | None:
     """Any column of text, String or Enum, whose first cell is at position `start`. None if it holds no numbers."""
-    if cells.dtype == pl.String and not tally.bare and not cells.str.contains(_MAY_BE_NUMBER).any():
+    texts = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells
+    if not tally.bare and not texts.str.contains(_MAY_BE_NUMBER).any():
         tally.unreadable += cells.count()
         return None
     dictionary = Dictionary.of(cells)

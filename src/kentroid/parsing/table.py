@@ -75,7 +75,7 @@ class ParsedTable:
         self._total_lines: tuple[int, ...] = ()
         is_bare_array = not (table.paths or table.has_header)
         if not (table.options.keep_totals or is_bare_array):
-            self._find_totals()
+            self._find_totals(sample)
         files = np.searchsorted(list(self._file_ends.values()), sample.positions, side="right")
         self.sample = self._finish(sample, np.array(list(self._file_ends))[files])
         self.rows = self.spans[-1].stop - len(self.totals)  # of data
@@ -97,6 +97,11 @@ class ParsedTable:
         """Of each column of numbers, in the first file."""
         return {name: self.formats[name].decimal_marks[0] for name in self.numeric_columns}
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the table is one batch, all of which is in `sample`."""
+        return len(self.spans) == 1 and len(self.sample) == self.rows
+
     def is_percent(self, name: str) -> bool:
         """Whether a column's values are fractions that were written as percentages."""
         return bool(self.spellings[name].percents) and self.formats[name].conventions.percent_as_fraction
@@ -114,6 +119,8 @@ class ParsedTable:
 
     def batches(self, stage: str, numbers: Collection[str], cells: Collection[str] = ()) -> Iterator[ParsedBatch]:
         """The data rows, a batch for each span, with these columns as `numbers` and as `cells`."""
+        if self.is_small:
+            return iter([self.sample])
         batches = (self._finish(batch, scanned.file) for scanned, batch in self._read_again(numbers, cells))
         return self._with_progress(stage, batches)
 
@@ -239,12 +246,14 @@ class ParsedTable:
             form.doubt = OptionError(problem, Remedy("say which", "dates", "dmy", "mdy"))
         return form
 
-    def _find_totals(self) -> None:
+    def _find_totals(self, sample: ParsedBatch) -> None:
         checked = [name for name in self.numeric_columns if self.filled(name)][: totals.MAX_COLUMNS]
         if not checked:
             return
         finders = {file: totals.TotalsFinder(len(checked), end) for file, end in self._file_ends.items()}
-        for scanned, raw in self._read_again(checked, ()):
+        is_all_in_sample = len(self.spans) == 1 and len(sample) == len(self.spans[0])
+        batches = zip(self._scanned, [sample], strict=True) if is_all_in_sample else self._read_again(checked, ())
+        for scanned, raw in batches:
             batch = self._finish(raw, scanned.file)
             values = np.array([batch.values(name, self.formats[name].conventions) for name in checked]).T
             finders[scanned.file].add(scanned.start, values, scanned.has_total_label)

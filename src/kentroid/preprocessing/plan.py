@@ -11,7 +11,7 @@ import numpy as np
 from kentroid.decisions import Decision, OptionError, Remedy, decisions_json
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing import building, reporting
-from kentroid.preprocessing.encoders import AnyEncoder, NumericEncoder, VectorEncoder
+from kentroid.preprocessing.encoders import AnyEncoder, CategoricalEncoder, NumericEncoder, OrdinalEncoder, VectorEncoder
 from kentroid.preprocessing.options import ColumnOptions
 from kentroid.preprocessing.selection import CHOOSE, by_reason, choose_columns, unused_columns
 from kentroid.profiling import roles
@@ -78,6 +78,8 @@ class Plan:
     def may_have_extreme_values(self) -> bool:
         """It is known for columns of numbers. Dates and places are known only from the sample."""
         for encoder in self.encoders:
+            if isinstance(encoder, CategoricalEncoder | OrdinalEncoder | VectorEncoder):
+                continue
             is_number = isinstance(encoder, NumericEncoder)
             values = self.values[encoder.name].tails[:, None] if is_number else encoder.read(self.table.sample)
             extreme = encoder.is_extreme(values)
