@@ -1,5 +1,8 @@
 """What a single cell of text says: that it is empty, or which number it spells."""
 
+import re
+import unicodedata
+
 import polars as pl
 
 # Spellings of "no value", from spreadsheets, databases and statistics packages.
@@ -18,19 +21,27 @@ VALID_WITH = {
     ".": r"^[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?$",
     ",": r"^[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][+-]?[0-9]+)?$",
 }
+_PADDING = " \t\r\n\x00\u200b\ufeff"
+_IS_MISSING = re.compile(MISSING).fullmatch
 
 
 def normalized(cells: pl.Series) -> pl.Series:
     """Text without padding or typographic forms."""
     if cells.str.contains(r"[^\x00-\x7f]").any():
         cells = cells.str.normalize("NFKC")
-    return cells.str.strip_chars(" \t\r\n\x00\u200b\ufeff")
+    return cells.str.strip_chars(_PADDING)
 
 
 def clean_text(cells: pl.Series) -> pl.Series:
     """Normalized text, with null where it says that there is no value."""
     text = normalized(cells)
     return text.set(text.str.contains(f"^{MISSING}$").fill_null(False), None)
+
+
+def answer_in(cell: str) -> str | None:
+    """One cell of a categorical column, as `clean_text` gives it. Here "None" is an answer."""
+    text = unicodedata.normalize("NFKC", cell).strip(_PADDING)
+    return None if _IS_MISSING(text) and text.lower() != "none" else text
 
 
 def digits_of(text: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kentroid.core.types import Floats, Indices
 from kentroid.errors import InputError
 from kentroid.io import is_vector
-from kentroid.io.cells import MISSING, as_text, normalized
+from kentroid.io.cells import answer_in, as_text
 from kentroid.parsing.dates import DateOrder, read_dates
 from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.numbers import EMPTY, UNKNOWN, Conventions, Numbers
@@ -48,20 +48,18 @@ class ParsedBatch:
     def days(self, name: str, order: DateOrder) -> Floats:
         return read_dates(self.cells[name], order)
 
-    def text(self, name: str) -> pl.Series:
-        """A column as normalized text, with null where a cell says that it has no value. "None" is an answer."""
-        text = normalized(as_text(self.cells[name]))
-        is_missing = text.str.contains(f"^{MISSING}$") & (text.str.to_lowercase() != "none")
-        return text.set(is_missing.fill_null(False), None)
+    def answers(self, name: str) -> tuple[list[str | None], Dictionary]:
+        """A column's different cells as normalized text, or None where they say that there is no value."""
+        cells = self.cells[name]
+        dictionary = Dictionary.of(cells if isinstance(cells.dtype, pl.Enum) else as_text(cells))
+        return [answer_in(cell) for cell in dictionary.distinct.to_list()], dictionary
 
     def category_codes(self, name: str, categories: Sequence[str]) -> NDArray[np.int32]:
         """Each cell's place among the `categories`, in any letter case; else `UNKNOWN` or `EMPTY`."""
-        cells = self.cells[name]
-        dictionary = Dictionary.of(cells if isinstance(cells.dtype, pl.Enum) else as_text(cells))
-        keys = normalized(dictionary.distinct).str.to_lowercase()
+        answers, dictionary = self.answers(name)
         places = {category.lower(): place for place, category in reversed(list(enumerate(categories)))}
-        unlisted = np.where(keys.str.contains(f"^{MISSING}$"), EMPTY, UNKNOWN).tolist()
-        codes = [places.get(key, other) for key, other in zip(keys, unlisted, strict=True)]
+        places.setdefault("none", EMPTY)  # where it is no category, it says that there is no value
+        codes = [EMPTY if answer is None else places.get(answer.lower(), UNKNOWN) for answer in answers]
         return dictionary.spread(np.array(codes, np.int32), EMPTY)
 
     def vectors(self, name: str, width: int) -> NDArray[Any]:

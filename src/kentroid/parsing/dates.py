@@ -27,7 +27,7 @@ def date_orders(cells: pl.Series) -> list[DateOrder]:
     """The orders of day and month that read these cells best. Empty if they are not dates; two if ambiguous."""
     if is_date_type(cells.dtype):
         return ["dmy"]
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or not cells.str.contains("[0-9]").any():
         return []
     text = clean_text(cells).drop_nulls()
     if text.is_empty() or text.str.contains(_DATE).sum() < _LEAST_SHARE * len(text):

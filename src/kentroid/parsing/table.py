@@ -76,8 +76,8 @@ class ParsedTable:
         is_bare_array = not (table.paths or table.has_header)
         if not (table.options.keep_totals or is_bare_array):
             self._find_totals(sample)
-        files = np.searchsorted(list(self._file_ends.values()), sample.positions, side="right")
-        self.sample = self._finish(sample, np.array(list(self._file_ends))[files])
+        self._unsettled_sample = sample
+        self.sample = self._settled_sample()
         self.rows = self.spans[-1].stop - len(self.totals)  # of data
         for name in self.numeric_columns:
             conventions = formats.conventions_of(name, self.spellings[name], self.sample.column(name), self.rows)
@@ -114,8 +114,10 @@ class ParsedTable:
                 mark, cell = next(iter(votes.doubtful.items()))
                 as_decimal = abs(float(cell.replace(",", ".")))
                 is_decimal = usual < as_decimal * 1000**0.5
-                form.decimal_marks[file] = mark if is_decimal else ".,".replace(mark, "")
                 form.doubt = None
+                if is_decimal != (form.decimal_marks[file] == mark):
+                    form.decimal_marks[file] = "," if form.decimal_marks[file] == "." else "."
+                    self.sample = self._settled_sample()
 
     def batches(self, stage: str, numbers: Collection[str], cells: Collection[str] = ()) -> Iterator[ParsedBatch]:
         """The data rows, a batch for each span, with these columns as `numbers` and as `cells`."""
@@ -276,6 +278,10 @@ class ParsedTable:
             parsed |= _typed_numbers([_codes_as_numbers(c) for c in frame if c.name in typed and c.count()])
             positions = np.arange(scanned.start, scanned.start + len(scanned.lines))
             yield scanned, ParsedBatch(positions, scanned.lines, frame, parsed)
+
+    def _settled_sample(self) -> ParsedBatch:
+        places = np.searchsorted(list(self._file_ends.values()), self._unsettled_sample.positions, side="right")
+        return self._finish(self._unsettled_sample, np.array(list(self._file_ends))[places])
 
     def _finish(self, batch: ParsedBatch, files: int | Indices) -> ParsedBatch:
         """The batch with its doubtful marks settled, and without totals. `files` says where its rows come from."""

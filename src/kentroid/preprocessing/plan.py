@@ -11,7 +11,13 @@ import numpy as np
 from kentroid.decisions import Decision, OptionError, Remedy, decisions_json
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing import building, reporting
-from kentroid.preprocessing.encoders import AnyEncoder, CategoricalEncoder, NumericEncoder, OrdinalEncoder, VectorEncoder
+from kentroid.preprocessing.encoders import (
+    AnyEncoder,
+    CategoricalEncoder,
+    NumericEncoder,
+    OrdinalEncoder,
+    VectorEncoder,
+)
 from kentroid.preprocessing.options import ColumnOptions
 from kentroid.preprocessing.selection import CHOOSE, by_reason, choose_columns, unused_columns
 from kentroid.profiling import roles

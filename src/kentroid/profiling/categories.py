@@ -1,8 +1,10 @@
 """The values of a column of text: which are common enough to be categories, and whether they have an order."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from kentroid.parsing.batch import ParsedBatch
@@ -45,12 +47,17 @@ class Categories:
 
     @classmethod
     def of(cls, sample: ParsedBatch, name: str) -> "Categories":
-        text = sample.text(name).drop_nulls().rename("value").to_frame()
-        groups = text.group_by(key=pl.col("value").str.to_lowercase()).agg(pl.first("value"), pl.len())
-        groups = groups.sort("len", "key", descending=[True, False])
-        dtype = sample.cells[name].dtype
-        declared = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
-        return cls(groups["value"].to_list(), groups["len"].to_list(), declared)
+        answers, dictionary = sample.answers(name)
+        spellings: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for answer, count in zip(answers, np.bincount(dictionary.codes, minlength=len(answers)).tolist(), strict=False):
+            if answer is not None and count:
+                spellings.setdefault(answer.lower(), answer)
+                counts[answer.lower()] += count
+        keys = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
+        is_ordered = isinstance(sample.cells[name].dtype, pl.Enum)
+        declared = [answer for answer in answers if answer is not None] if is_ordered else None
+        return cls([spellings[key] for key in keys], [counts[key] for key in keys], declared)
 
     @property
     def filled(self) -> int:
