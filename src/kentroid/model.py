@@ -1,6 +1,5 @@
-"""Fitted centres, and what can be asked of them."""
+"""Fitted centres, and the queries on them: nearest centres, distances and inertia."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,21 +8,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from kentroid.blocks.base import Block
 from kentroid.blocks.factory import block_of
-from kentroid.blocks.parts import new_label_buffers, part_size, quantization_around
-from kentroid.blocks.screens import Screen
+from kentroid.blocks.search import Search, choose_search
 from kentroid.core.host import thread_count
 from kentroid.core.metric import METRICS
 from kentroid.core.options import is_whole, require
 from kentroid.core.types import Floats, Ints
 from kentroid.inputs.arrays import as_centers, as_matrix, as_weights, check_width
-from kentroid.kernels import selection
-from kentroid.kernels.screening import Quantization
-
-_CELLS = 1 << 21  # distances held at a time while looking for the nearest few
+from kentroid.kernels.compare import identical
+from kentroid.kernels.quantization import Quantization, quantization_around
 
 
 class Model:
-    """Centres in original units. `scale` multiplies each column's differences.
+    """Centres (k, d) in original units. `scale` (d,) multiplies each column's differences.
+
+    A model never changes, so the centres are prepared for the kernels only once, on first use.
 
     Under the cosine metric a distance is 1 minus the cosine, and the inertia is the weighted sum of those. A row of
     zeros is at distance 1 from every centre, has label 0, and adds nothing to the inertia.
@@ -36,55 +34,36 @@ class Model:
         self.centers = as_centers(centers, "centers", self._metric)
         self.scale = None if scale is None else np.array(scale, np.float64)
         self._scale = np.ones(self.centers.shape[1]) if self.scale is None else self.scale
-        fits = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
-        require(bool(fits), "scale", scale, "one finite number for each column")
-        self._screens: dict[str, Screen] = {}
+        is_valid = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
+        require(bool(is_valid), "scale", scale, "one finite number for each column")
+        self._searches: dict[str, Search] = {}
+        self._transform_cache: dict[Any, Any] = {}
+        # A copy of the array that `moved_to` last saw, and the model for it if that is not this one.
+        self._last_seen: tuple[NDArray[Any], Model | None] = (self.centers, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.centers, self.scale, self.metric)  # the rest suits only this CPU
+        return Model, (self.centers, self.scale, self.metric)  # the prepared centres suit only this CPU
 
-    def moved_to(self, centers: ArrayLike) -> "Model":
-        """This model, or one like it if `centers` are not its own."""
-        return self if np.array_equal(centers, self.centers) else Model(centers, self.scale, self.metric)
+    def moved_to(self, centers: ArrayLike, n_jobs: int | None = 1) -> "Model":
+        """This model, or one like it if `centers` are not its own.
 
-    @cached_property
-    def _frame(self) -> Quantization:
-        return quantization_around(self.centers, self._scale)
-
-    def _block(self, X: Any, n_jobs: int | None, weights: Any = None, first_row: int = 0) -> Block:
-        X = as_matrix(X)
-        check_width(X.shape[1], self.centers.shape[1])
-        return block_of(X, as_weights(weights, X.shape[0]), self._metric, thread_count(n_jobs), first_row)
-
-    def _label(self, block: Block) -> Ints:
-        kind = block.screen_kind(len(self.centers), bounded=False)
-        if kind not in self._screens:
-            screen = block.new_screen(self._frame, len(self.centers), 0)
-            screen.prepare(self.centers)
-            self._screens[kind] = screen
-        buffers = new_label_buffers(block.n, part_size(block.n, block.row_cost(len(self.centers))), track_moves=False)
-        block.assign_nearest(self._screens[kind], self.centers, buffers)
-        return buffers.labels[: block.n]
-
-    def _pieces(self, whole: Block, size: int) -> Iterator[tuple[slice, Block]]:
-        for start in range(0, whole.n, size):
-            rows = slice(start, start + size)
-            yield rows, whole.subset(rows, None, start)
-
-    def _from_squares(self, squares: NDArray[Any], block: Block) -> NDArray[Any]:
-        distances = self._metric.distances(squares)
-        distances[block.zero_rows] = 1
-        return distances
+        The estimator calls this before every query, so the answer for the same array is kept.
+        """
+        last_centers, moved = self._last_seen
+        if not (isinstance(centers, np.ndarray) and identical(centers, last_centers, thread_count(n_jobs))):
+            moved = None if np.array_equal(centers, self.centers) else Model(centers, self.scale, self.metric)
+            self._last_seen = np.array(centers), moved
+        return moved or self
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Ints:
-        """Each row's nearest centre by a direct float64 calculation; the lowest on a tie."""
-        return self._label(self._block(X, n_jobs))
+        """Each row's nearest centre by a direct float64 calculation, (n,); the lowest index on a tie."""
+        labels, _ = self._search(self._block(X, n_jobs), 1, with_distances=False)
+        return labels.ravel()
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Ints, Floats]:
         """Each row's nearest centre, and its squared Euclidean distance to it: both (n,)."""
-        block = self._block(X, n_jobs)
-        labels = self._label(block)
-        return labels, block.squared_distances(self.centers, self._scale, labels)
+        labels, squared = self._search(self._block(X, n_jobs), 1, with_distances=True)
+        return labels.ravel(), squared.ravel()
 
     def squared_distances(self, X: Any, labels: Ints) -> Floats:
         """Each row's squared Euclidean distance (n,) to the centre of its label, which need not be the nearest."""
@@ -92,49 +71,47 @@ class Model:
 
     def inertia(self, X: Any, weights: Any = None, n_jobs: int | None = None) -> float:
         block = self._block(X, n_jobs, weights)
-        return self._metric.loss(block.assigned_distances(self.centers, self._scale, self._label(block)))
-
-    def transform(self, X: Any, n_jobs: int | None = None) -> NDArray[np.floating[Any]]:
-        """Each row's distance to every centre, (n, k); in float32 if the rows are."""
-        block = self._block(X, n_jobs)
-        out = np.empty((block.n, len(self.centers)), np.float32 if block.X.dtype == np.float32 else np.float64)
-        block.pairwise_distances(self.centers, self._frame, out, rough=False)
-        if not out[:, 0].max() < np.inf:
-            block.raise_not_finite(int(np.isfinite(out[:, 0]).argmin()))
-        return self._from_squares(np.square(out, out=out), block) if self._metric.normalizes_rows else out
+        _, squared = self._search(block, 1, with_distances=True)
+        return self._metric.loss(float(block.weigh(squared.ravel()).sum()))
 
     def nearest(self, X: Any, count: int = 1, n_jobs: int | None = None) -> tuple[Ints, Floats]:
         """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""
         k = len(self.centers)
         require(is_whole(count, 1) and count <= k, "count", count, f"a whole number from 1 to {k}")
-        whole = self._block(X, n_jobs)
-        if count == 1:
-            labels, squares = self._label(whole), np.empty(whole.n)
-            whole.assigned_distances(self.centers, self._scale, labels, squares)
-            return labels[:, None], self._from_squares(squares, whole)[:, None]
-        labels, squares = np.empty((whole.n, count), np.int32), np.empty((whole.n, count))
-        for rows, block in self._pieces(whole, max(_CELLS // k, 64)):
-            labels[rows], squares[rows] = self._nearest_few(block, count)
-        labels[whole.zero_rows] = np.arange(count)
-        return labels, self._from_squares(squares, whole)
+        block = self._block(X, n_jobs)
+        labels, squared = self._search(block, count, with_distances=True)
+        return labels, self._distances(squared, block)
 
-    def _nearest_few(self, block: Block, count: int) -> tuple[Ints, Floats]:
-        """Shortlist by distances good to eight digits, then measure the shortlist directly."""
-        k = len(self.centers)
-        near = np.empty((block.n, k))
-        block.pairwise_distances(self.centers, self._frame, near, rough=False)
-        if not near.max() < np.inf:
-            block.raise_not_finite(int(np.isfinite(near).all(axis=1).argmin()))
-        length = count
-        while True:  # ties can make the list longer
-            length = min(2 * length if length > count else count + 1, k)
-            listed = np.empty((block.n, length), np.int32)
-            selection.arg_smallest_per_row(near, listed)
-            edge = np.take_along_axis(near, listed[:, [count - 1, -1]], axis=1)
-            if length == k or (edge[:, 1] > edge[:, 0] * (1 + 1e-8)).all():
-                break
-        listed, squares = np.sort(listed, axis=1), np.empty((length, block.n))
-        for labels, each in zip(listed.T, squares, strict=True):
-            block.assigned_distances(self.centers, self._scale, np.ascontiguousarray(labels), each)
-        order = np.argsort(squares.T, axis=1, kind="stable")[:, :count]
-        return np.take_along_axis(listed, order, axis=1), np.take_along_axis(squares.T, order, axis=1)
+    def transform(self, X: Any, n_jobs: int | None = None) -> NDArray[np.floating[Any]]:
+        """Each row's distance to every centre, (n, k); in float32 if the rows are."""
+        block = self._block(X, n_jobs)
+        out = np.empty((block.n, len(self.centers)), np.float32 if block.X.dtype == np.float32 else np.float64)
+        block.pairwise_distances(self.centers, self._quantization, out, rough=False, cache=self._transform_cache)
+        if not out[:, 0].max() < np.inf:
+            block.raise_not_finite(int(np.isfinite(out[:, 0]).argmin()))
+        return self._distances(np.square(out, out=out), block) if self._metric.normalizes_rows else out
+
+    @cached_property
+    def _quantization(self) -> Quantization:
+        return quantization_around(self.centers, self._scale)
+
+    def _block(self, X: Any, n_jobs: int | None, weights: Any = None) -> Block:
+        X = as_matrix(X)
+        check_width(X.shape[1], self.centers.shape[1])
+        return block_of(X, as_weights(weights, X.shape[0]), self._metric, thread_count(n_jobs))
+
+    def _search(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
+        search_class, name = choose_search(block, len(self.centers), count)
+        if name not in self._searches:
+            self._searches[name] = search_class(block, self.centers, self._quantization)
+        labels, squared = self._searches[name].nearest(block, count, with_distances)
+        if len(block.zero_rows):
+            labels[block.zero_rows] = np.arange(count)
+        return labels, squared
+
+    def _distances(self, squared: NDArray[Any], block: Block) -> NDArray[Any]:
+        """The metric's distances, from `squared` Euclidean ones, which are overwritten."""
+        distances = self._metric.distances(squared)
+        if len(block.zero_rows):
+            distances[block.zero_rows] = 1
+        return distances

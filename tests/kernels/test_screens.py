@@ -11,19 +11,21 @@ from hypothesis import strategies as st
 
 from kentroid import InputError
 from kentroid.blocks.dense import DenseBlock
-from kentroid.blocks.screens import yinyang
+from kentroid.blocks.screens import hamerly, yinyang
 from kentroid.core.metric import COSINE, EUCLIDEAN
 from kentroid.engine import Model
-from kentroid.kernels.runtime.tiles import TILES
+from kentroid.kernels.runtime.tiles import HAS_INT16, TILES
 from kentroid.sources.base import MemorySource
 
 long_rows = problems(rows=(1, 17, 300, 600), columns=(7, 64, 100, 129, 260), clusters=(1, 2, 17, 40, 100))
 
 
-@pytest.fixture(autouse=True, params=["hamerly", *TILES])
+@pytest.fixture(autouse=True, params=["differences", *(["products"] if HAS_INT16 else []), *TILES])
 def screen(request, monkeypatch):
     tile = request.param in TILES
-    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "yinyang" if tile else request.param)
+    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "yinyang" if tile else "hamerly")
+    monkeypatch.setattr(hamerly, "_MIN_PRODUCT_WORK", 0)
+    monkeypatch.setattr(hamerly, "_product_ns", lambda k, d: 0.01 * k if request.param == "products" else np.inf)
     monkeypatch.setenv("KENTROID_TILE", request.param if tile else "")
     return request.param
 
@@ -41,7 +43,7 @@ def source_of(problem):
 @examples(50)
 @given(problems() | long_rows, st.booleans())
 def test_any_sweep_is_exact(problem, cramped):
-    with mock.patch.object(yinyang, "_LEAST_ROOM", 0 if cramped else yinyang._LEAST_ROOM):  # few packed rows are kept
+    with mock.patch.object(yinyang, "_MIN_BUDGET", 0 if cramped else yinyang._MIN_BUDGET):  # few packed rows are kept
         check_any_sweeps(problem, source_of(problem))
 
 
@@ -50,6 +52,7 @@ def test_any_sweep_is_exact(problem, cramped):
 def test_each_step_and_each_prediction_is_exact(problem):
     check_lloyd(problem, source_of(problem), steps=8)
     check_model(problem, problem.X, count=1)
+    check_model(problem, problem.X, count=min(problem.k, 1 + problem.seed % 40))
 
 
 @pytest.mark.parametrize(("d", "k", "shape"), [(2, 130, "cloud"), (3, 300, "grid"), (8, 140, "outliers")])
@@ -65,6 +68,9 @@ def assert_exact(X, *sets_of_centers):
         source.sweep(centers)
         assert_nearest(source.labels(), X, centers)
     assert_nearest(Model(centers).predict(X), X, centers)
+    for rank, labels in enumerate(Model(centers).nearest(X, min(3, len(centers)))[0].T):
+        expected = np.sort(naive.squares(X, centers), axis=1)[:, rank]
+        np.testing.assert_allclose(((X - centers[labels]) ** 2).sum(axis=1), expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("d", [3, 24, 128])
@@ -95,6 +101,26 @@ def test_rounding_errors_that_all_point_one_way(rounded):
     X, centers = np.vstack([row, zeros]), np.vstack([wrong, right, zeros])
     assert naive.assign(X, centers)[0] == 1
     assert_exact(X, centers)
+
+
+def test_int16_rounding_errors_that_all_point_one_way():
+    """The same for rows that are packed by their norm, whose residual is bounded and not measured."""
+    d, rng = 100, np.random.default_rng(0)
+    peak, signs = 32_000 * np.eye(d)[0], np.append(0, rng.choice([-1, 1], d - 1))
+    X = np.vstack([peak + 0.49 * signs, np.zeros((5, d))])
+    centers = np.vstack([peak - 2000 * signs, peak + 2000.9 * signs, np.zeros((5, d))])
+    assert naive.assign(X, centers)[0] == 1
+    assert_exact(X, centers)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e-20, 1, 1e20, 1e37])
+@pytest.mark.parametrize("d", [2, 21, 70])
+def test_float32_rows_at_the_ends_of_their_range(size, d):
+    X = (size * (3 + np.random.default_rng(d).normal(size=(400, d)))).astype(np.float32)
+    centers = X[:30].astype(float)
+    X[-1], X[-2], X[-3] = np.finfo(np.float32).min, 1e-45, 0
+    assert_exact(X[:-1], centers)
+    assert_exact(X, np.vstack([centers, X[-1]]))
 
 
 @pytest.mark.parametrize("d", [1536, 40_000])

@@ -16,7 +16,7 @@ def test_another_width(lanes):
     setting = {"KENTROID_CPU": plain_tiers[0].name} if plain_tiers else {"KENTROID_LANES": str(lanes)}
     tile = "int16" if plain_tiers and lanes == 8 else "float32"
     screens = Path(__file__).with_name("test_screens.py")
-    chosen = f"(narrow or {tile}) and not prediction and not runner"
+    chosen = f"(differences or products or {tile}) and not prediction and not runner"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", screens, "-k", chosen]
     done = subprocess.run(command, env=os.environ | setting, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

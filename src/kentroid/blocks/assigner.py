@@ -17,7 +17,8 @@ from kentroid.blocks.sums import ClusterSums
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.kernels import selection
-from kentroid.kernels.screening import LabelBuffers, Quantization
+from kentroid.kernels.quantization import Quantization
+from kentroid.kernels.screening import LabelBuffers
 from kentroid.tally import FarRows, Tally
 
 _MAX_DENSE_VALUES = 1 << 17  # copied at a time (1 MB) by a pass that is written in NumPy
@@ -170,7 +171,7 @@ class NearestAssigner(Assigner):
             self._start(len(centers), once=False)
         runners_up = np.zeros(len(self._buffers.labels) + 64, np.int32)  # kernels write whole vectors
         self._screen.prepare(centers, every_row=True)
-        n_distances = self.block.assign_nearest(self._screen, centers, self._buffers._replace(runners=runners_up))
+        n_distances = self.block.assign_nearest(self._screen, centers, self._buffers._replace(runners_up=runners_up))
         return self._sums.update(self._buffers, n_distances), runners_up[: self.block.n]
 
     def _start(self, k: int, once: bool) -> None:

@@ -14,8 +14,9 @@ from kentroid.core.metric import Metric
 from kentroid.core.space import MAX_MAGNITUDE, ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
+from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
-from kentroid.kernels.screening import LabelBuffers, Quantization
+from kentroid.kernels.screening import LabelBuffers
 
 # Hartigan's single-row moves. Takes the means (k, d) and weights (k,) of the clusters, which it updates in place; each
 # row's label and runner-up (n,); and the gain of a pass at which to stop. Returns the fall in inertia.
@@ -73,10 +74,18 @@ class Block(ABC):
         """
 
     @abstractmethod
-    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+    def pairwise_distances(
+        self,
+        centers: Floats,
+        quantization: Quantization,
+        out: NDArray[Any],
+        rough: bool,
+        cache: dict[Any, Any] | None = None,
+    ) -> None:
         """Fill `out` (n, k) with Euclidean distances.
 
-        If `rough`, it gets float32 squared distances instead, good to three digits, in the quantization's units.
+        If `rough`, it gets float32 squared distances instead, good to three digits, in the quantization's units. Calls
+        with the same centres and quantization may share a `cache`, in which the prepared centres are kept.
         """
 
     @abstractmethod

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block, HartiganMoves
-from kentroid.blocks.parts import count_parts, part_size, quantization_around
-from kentroid.blocks.screens import Keep, Screen
+from kentroid.blocks.parts import count_parts, part_size
+from kentroid.blocks.screens import Keep, Screen, hamerly, yinyang
 from kentroid.blocks.screens.brute_force import BruteForceScreen
 from kentroid.blocks.screens.hamerly import HamerlyScreen
 from kentroid.blocks.screens.yinyang import YinyangScreen
@@ -21,10 +21,10 @@ from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import hartigan, pairwise, reductions, sums
-from kentroid.kernels.rows import BATCH, NO_VALUES, dense_rows
+from kentroid.kernels.quantization import Quantization, quantization_around
+from kentroid.kernels.rows import NO_VALUES, batch_bytes, dense_rows
 from kentroid.kernels.runtime.jit import Compiled
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import Quantization
 
 _MAX_BRUTE_FORCE = 40_000  # n * k * (6 + d), about 10 microseconds: less than preparing any other screen
 _MIN_PASS_ROWS = 1024  # in a part of a simple pass over the rows
@@ -62,7 +62,7 @@ class DenseBlock(Block):
 
     def _run_pass(self, kernel: Compiled, size: int, *arguments: Any, extra_ns: float = 0.0) -> None:
         """Run a kernel over all the rows in parts of `size`. It spends `extra_ns` on a row besides reading it."""
-        scratch_bytes = 16 * BATCH * self.rows.padded
+        scratch_bytes = 2 * batch_bytes(self.rows.padded)
         total_ns = self.n * (self._read_ns + extra_ns)
         parts = count_parts(self.n, size)
         parallel_for(kernel, self.threads, parts, total_ns, scratch_bytes, self.rows, size, *arguments)
@@ -98,11 +98,21 @@ class DenseBlock(Block):
         self._run_pass(reductions.assigned_distances, self._pass_size, *arguments)
         return float(totals.sum())
 
-    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+    def pairwise_distances(
+        self,
+        centers: Floats,
+        quantization: Quantization,
+        out: NDArray[Any],
+        rough: bool,
+        cache: dict[Any, Any] | None = None,
+    ) -> None:
         float32_suffices = out.dtype == np.float32 and self.d > 32 and 1e-20 < quantization.unit < 1e30
         dtype = np.float32 if rough or float32_suffices else np.float64
-        panels = pairwise.allocate_panels(len(centers), self.d, dtype)
-        pairwise.pack_centers(centers, quantization, panels)
+        cache = {} if cache is None else cache
+        if (panels := cache.get(("dense", dtype))) is None:
+            panels = pairwise.allocate_panels(len(centers), self.d, dtype)
+            pairwise.pack_centers(centers, quantization, panels)
+            cache["dense", dtype] = panels
         # A distance that is this small beside the norms has lost digits to cancellation, and is computed directly.
         cancelled = 2.0**-4 if float32_suffices and not rough else 2.0**-12
         extra_ns = len(centers) * (0.05 + 0.01 * self.d)
@@ -138,13 +148,15 @@ class DenseBlock(Block):
     def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
         kind = self.screen_kind(k, bounded_rows > 0 and not once)
         if kind == "yinyang":
-            return YinyangScreen(quantization, k, self.d, bounded_rows, self.d * self.X.itemsize, once, self.keep)
+            return YinyangScreen(
+                quantization, k, self.d, bounded_rows, self.d * self.X.itemsize, once, self.threads, self.keep
+            )
         if kind == "hamerly":
-            return HamerlyScreen(quantization, k, self.d, bounded_rows, self.keep)
+            return HamerlyScreen(quantization, k, self.d, bounded_rows, self.threads, self.keep)
         return BruteForceScreen(quantization)
 
     def row_cost(self, k: int) -> float:
-        return min(YinyangScreen.cost(k, self.d), HamerlyScreen.cost(k, self.d))
+        return min(yinyang.row_ns(k, self.d), hamerly.row_ns(k, self.d))
 
     def hartigan_moves(self, space: Space) -> HartiganMoves | None:
         return functools.partial(self._run_hartigan, space.padded_scale)
@@ -152,7 +164,7 @@ class DenseBlock(Block):
     def _run_hartigan(
         self, scale: Floats, means: Floats, weights: Floats, labels: Ints, runners_up: Ints, min_gain: float
     ) -> float:
-        scratch = np.empty(8 * BATCH * self.rows.padded + 64, np.uint8)
+        scratch = np.empty(batch_bytes(self.rows.padded), np.uint8)
         candidates = np.arange(self.n, dtype=np.int32)
         total_gain = 0.0
         for _ in range(_MAX_HARTIGAN_PASSES):
@@ -187,7 +199,7 @@ class DenseBlock(Block):
             self.threads,
             len(tables) * cluster_ranges,
             total_ns,
-            8 * BATCH * self.rows.padded,
+            batch_bytes(self.rows.padded),
             *(self.rows, self.kernel_weights, space.padded_origin, space.padded_scale),
             *(labels, moves, counts, size, cluster_ranges, tables),
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.blocks.assigner import Assigner
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import hartigan
+from kentroid.kernels.utilities import accumulate_utilities
 
 _DRAWS_PER_CLUSTER = 12  # a cluster of average size is then missed with probability exp(-12)
 
@@ -30,5 +30,5 @@ def utilities(assigner: Assigner, centers: Floats, runners_up: Ints) -> tuple[Fl
     losses -= assigner.squared_distances(centers)
     totals_and_votes = np.zeros((2, len(centers)))
     successors = np.full(len(centers), -1, np.int32)
-    hartigan.accumulate_utilities(assigner.labels(), runners_up, block.weigh(losses), totals_and_votes, successors)
+    accumulate_utilities(assigner.labels(), runners_up, block.weigh(losses), totals_and_votes, successors)
     return totals_and_votes[0], successors

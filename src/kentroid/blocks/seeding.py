@@ -6,7 +6,7 @@ from kentroid.blocks.base import Block
 from kentroid.blocks.sampling import stratified_draw
 from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels import kmeans_plusplus
-from kentroid.kernels.screening import Quantization
+from kentroid.kernels.quantization import Quantization
 
 _CANDIDATE_MULTIPLE = 16  # candidates fill whole SIMD vectors on any CPU, so 16 cost no more than one
 _MAX_SQUARED = 1e37  # within the range of float32

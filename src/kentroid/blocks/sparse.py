@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block
-from kentroid.blocks.parts import count_parts, part_size, quantization_around
+from kentroid.blocks.parts import count_parts, part_size
 from kentroid.blocks.screens import Keep, Screen
 from kentroid.blocks.screens import sparse as screen
 from kentroid.core.metric import Metric
@@ -17,10 +17,10 @@ from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.kernels import sparse, sparse_rows
+from kentroid.kernels.quantization import Quantization, quantization_around
 from kentroid.kernels.rows import DTYPES, NO_VALUES
 from kentroid.kernels.runtime.jit import Compiled
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import Quantization
 from kentroid.kernels.sparse_rows import SparseRows
 
 _MAX_STATS_PARTS = 16  # each needs a table of 64 bytes a column, and they are merged in Python
@@ -134,9 +134,19 @@ class SparseBlock(Block):
         self._run_pass(sparse_rows.assigned_distances, centers, norms, labels, order, out)
         return float(self.weigh(out.copy()).sum())
 
-    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
-        table = screen.quantized_table(len(centers), self.d, quantization, out.dtype)
-        screen.pack_centers(centers, table, self.threads)
+    def pairwise_distances(
+        self,
+        centers: Floats,
+        quantization: Quantization,
+        out: NDArray[Any],
+        rough: bool,
+        cache: dict[Any, Any] | None = None,
+    ) -> None:
+        cache = {} if cache is None else cache
+        if (table := cache.get(("sparse", out.dtype))) is None:
+            table = screen.quantized_table(len(centers), self.d, quantization, out.dtype)
+            screen.pack_centers(centers, table, self.threads)
+            cache["sparse", out.dtype] = table
         tolerance = _FLOAT32_TOLERANCE if out.dtype == np.float32 else _FLOAT64_TOLERANCE
         if rough:
             tolerance = _ROUGH_TOLERANCE
@@ -158,7 +168,7 @@ class SparseBlock(Block):
             self.threads,
             cluster_ranges,
             int(counts.sum()) * 4 * self.row_cost(0),
-            8 * self.rows.longest,
+            8 * self.rows.max_row_length,
             *(self.rows, self.kernel_weights, space.origin, space.scale),
             *(labels, moves, counts, size, cluster_ranges, table),
         )

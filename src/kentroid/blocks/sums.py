@@ -45,7 +45,9 @@ class ClusterSums:
 
     def update(self, buffers: LabelBuffers, n_distances: int) -> Tally:
         """Apply the moves that a screen recorded."""
-        self._block.apply_moves(self._table, self._space, buffers.labels, buffers.moves, buffers.counts, buffers.size)
+        self._block.apply_moves(
+            self._table, self._space, buffers.labels, buffers.moves, buffers.move_counts, buffers.part_size
+        )
         return self._finish(buffers.labels, n_distances)
 
     def update_rows(self, labels: Ints, rows: Indices, old_labels: Ints, n_distances: int) -> Tally:
@@ -61,9 +63,8 @@ class ClusterSums:
         self._block.apply_moves(self._table, self._space, labels, moves, np.minimum(remaining, _PART_SIZE), _PART_SIZE)
 
     def _finish(self, labels: Ints, n_distances: int) -> Tally:
-        n_moved = sums.finish_sweep(self._table)
-        if n_moved < 0:  # the kernel asks for a recomputation by returning -1 - n_moved
-            n_moved = -1 - n_moved
+        n_moved, is_inaccurate = sums.finish_sweep(self._table)
+        if is_inaccurate:
             self._recompute(labels)
         row_sums, counts, weights, squared_norms = self._tally_arrays
         return Tally(row_sums.copy(), counts.copy(), weights.copy(), squared_norms.copy(), n_moved, n_distances)

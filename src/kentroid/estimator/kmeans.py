@@ -284,7 +284,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             self._fit_stream()  # the centres were assigned, but the scale of the columns must come from the stream
         if "_model" not in state:
             return engine.Model(centers, metric=self.metric)
-        return self._model.moved_to(centers)
+        return self._model.moved_to(centers, self.n_jobs)
 
     @property
     def _n_features_out(self) -> int:

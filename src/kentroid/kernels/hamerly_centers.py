@@ -1,23 +1,23 @@
-"""The centres as the narrow screen needs them: in panels, with their near neighbours and what their moves cost.
+"""The centres as `hamerly` needs them: in float32 panels, with what their moves cost each cluster's gaps.
 
-A cluster's `span` bounds `2 * distance + gap` over its rows. A centre farther away than that cannot close a gap, so
-what happens elsewhere adds nothing to the cluster's `loss`.
+When centres move, a row's gap falls by at most its own centre's drift plus another's (Hamerly, 2010). A centre that is
+far from the whole cluster cannot close a gap however it moves, so a drift elsewhere costs the cluster nothing. To know
+what is far, each cluster keeps a *reach*: an upper bound, over its rows, on `2 * distance + gap`.
+
+With many centres, each also gets a list of its nearest neighbours. A row that is close to its centre need be compared
+only with those, as in the Exponion algorithm (Newling and Fleuret, "Fast k-means with accurate bounds", ICML 2016).
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, popcount, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
-from kentroid.kernels.runtime.signatures import (
-    Float32_1D,
-    Float32_2D,
-    Float64_2D,
-    Int32_2D,
-)
+from kentroid.kernels.runtime.signatures import Float32_1D, Float32_2D, Float64_2D, Int32_2D
 from kentroid.kernels.runtime.simd import (
+    Vector,
     compress_store,
     fma,
     iota,
@@ -32,93 +32,165 @@ from kentroid.kernels.runtime.simd import (
     vmin,
     where,
 )
-from kentroid.kernels.screening import EPSILON, HUGE, TINY, Quantization, drift_of
+from kentroid.kernels.screening import EPSILON, HUGE, ROUND_UP, TINY, panel_offset, update_drift
 
-LOSS, SPAN, SLACK, REACH, DRIFT, APART = range(6)  # lines of `Plan.notes`
+# The lines of `HamerlyCenters.bounds`, all in quantized units.
+GAP_LOSS = 0  # what this sweep takes from each gap in the cluster
+REACH = 1
+MARGIN = 2  # covers rounding the centre, and rows near it, to float32
+RADIUS = 3  # any centre that is not among the neighbours is at least this far
+DRIFT = 4
+SEPARATION = 5  # working space: lower bounds on the distances from one centre to all the others
+BOUNDS = 6
+
 MAX_NEIGHBORS = 64
+_NEIGHBOR_ROOM = MAX_NEIGHBORS + 2 * LANES  # for vectors to overshoot
+_MAX_MARGIN = 1e10  # a centre with a larger one is so far out that its squares may overflow
+_MAX_RADIUS_STEPS = 40  # of bisection. Ties can make the wanted count impossible to meet
+_RADIUS_GROWTH = 1.2
+_MIN_FILL = 7 / 8  # of a list of neighbours, at which the search for a radius stops
 
 
 class HamerlyCenters(NamedTuple):
-    """The centres, ready for a sweep. A panel is `LANES` centres, column by column; infinity pads the last."""
-
-    before: Float64_2D  # (k, d), the centres of the last sweep
-    notes: Float32_2D  # (6, k padded to whole vectors)
-    panels: Float32_1D  # from its first cache line on: all centres, then for each centre those near it, itself first
-    near: Int32_2D  # (k, MOST_NEAR), who those are; any other is at least `REACH` away
+    previous: Float64_2D  # (k, d): the centres of the last sweep
+    bounds: Float32_2D  # (BOUNDS, k padded to whole vectors)
+    # From its first cache line on: all the centres, then the neighbours of each. Infinity fills the unused places.
+    panels: Float32_1D
+    neighbors: Int32_2D  # (k, MAX_NEIGHBORS), each list starting with the centre itself. May be empty
 
 
 @inline_function
-def _list_near(j: int, k: int, d: int, count: int, notes: Pointer, step: int, panels: Pointer, near: Pointer) -> None:
-    """List up to `count` centres nearest to centre `j`, by adjusting a radius from the one that served last time."""
-    apart, radius, low, high = notes + APART * step, notes[REACH * step + j], 0.0, np.inf
-    apart[j] = np.inf
+def bounds_line(centers: HamerlyCenters, line: int) -> Pointer:
+    return pointer(centers.bounds) + line * centers.bounds.shape[1]
+
+
+@inline_function
+def center_panels(centers: HamerlyCenters) -> Pointer:
+    return aligned(pointer(centers.panels), np.float32)
+
+
+@inline_function
+def neighbor_panels(centers: HamerlyCenters, j: int, n_neighbors: int) -> Pointer:
+    return center_panels(centers) + (centers.bounds.shape[1] + j * n_neighbors) * centers.previous.shape[1]
+
+
+@inline_function
+def _find_radius(separations: Pointer, k: int, wanted: int, radius: np.float32) -> float:
+    """A radius with slightly fewer than `wanted` of the `separations` inside, by bisection from a guess."""
     if not 0 < radius < HUGE / 2:
         nearest = splat(np.float32(HUGE))
         for start in range(0, k, LANES):
-            nearest = vmin(load(apart + start), nearest)
+            nearest = vmin(load(separations + start), nearest)
         radius = reduce_max(nearest)
-    for _ in range(40):
+    low = 0.0
+    high = np.inf
+    for _ in range(_MAX_RADIUS_STEPS):
         inside = 0
         for start in range(0, k, LANES):
-            inside += popcount(movemask(load(apart + start) < radius))
-        if inside >= count:
-            high = radius
+            inside += popcount(movemask(load(separations + start) < radius))
+        if inside >= wanted:
+            high = radius  # type: ignore[assignment]
         else:
-            low = radius
-            if 8 * inside >= 7 * (count - 1):
+            low = radius  # type: ignore[assignment]
+            if inside >= _MIN_FILL * (wanted - 1):
                 break
-        radius = np.float32((low + high) / 2 if high < np.inf else 1.2 * low)
-    members, found, reach = stack_array(np.int32, 96), 1, splat(np.float32(HUGE))
-    members[0] = j
+        radius = np.float32((low + high) / 2 if high < np.inf else _RADIUS_GROWTH * low)
+    return low
+
+
+@inline_function
+def _list_neighbors(centers: HamerlyCenters, j: int, n_neighbors: int) -> None:
+    """Fill centre j's list and panels of neighbours, from its `SEPARATION`s."""
+    k, d = centers.previous.shape
+    separations = bounds_line(centers, SEPARATION)
+    separations[j] = np.inf
+    radius = _find_radius(separations, k, n_neighbors, bounds_line(centers, RADIUS)[j])
+
+    found = stack_array(np.int32, _NEIGHBOR_ROOM)
+    found[0] = j
+    n_found = 1
+    nearest_outside = splat(np.float32(HUGE))
     for start in range(0, k, LANES):
-        within = load(apart + start) < low
-        found += compress_store(members + found, within, iota() + start)
-        reach = vmin(where(within, HUGE, load(apart + start)), reach)
-    notes[REACH * step + j] = reduce_min(reach)
-    own = panels + (step + j * count) * d
-    for place in range(count):
-        other = near[place] = members[place] if place < found else j
-        source, target = panels + (other & -LANES) * d + (other & LANES - 1), own + (place & -LANES) * d
+        inside = load(separations + start) < radius
+        n_found += compress_store(found + n_found, inside, iota() + start)
+        nearest_outside = vmin(where(inside, HUGE, load(separations + start)), nearest_outside)
+    bounds_line(centers, RADIUS)[j] = reduce_min(nearest_outside)
+
+    for position in range(n_neighbors):
+        neighbor = found[position] if position < n_found else j
+        pointer(centers.neighbors)[j * MAX_NEIGHBORS + position] = neighbor
+        source = center_panels(centers) + panel_offset(neighbor, d)
+        target = neighbor_panels(centers, j, n_neighbors) + panel_offset(position, d)
         for f in range(d):
-            target[f * LANES + (place & LANES - 1)] = source[f * LANES] if place < found else np.inf
+            target[f * LANES] = source[f * LANES] if position < n_found else np.inf
+
+
+@inline_function
+def _separations(centers: HamerlyCenters, j: int, start: int) -> Vector:
+    """Lower bounds on the distances from centre `j` to the centres from `start` on."""
+    d = centers.previous.shape[1]
+    margin = bounds_line(centers, MARGIN)[j]
+    squares = splat(np.float32(0))
+    if not margin < _MAX_MARGIN:
+        return squares
+    own = center_panels(centers) + panel_offset(j, d)
+    others = center_panels(centers) + start * d
+    for f in range(d):
+        differences = load(others + f * LANES) - own[f * LANES]
+        squares = fma(differences, differences, squares)
+    return vmax(vmin(sqrt(squares), HUGE) * (1 - (d + 8) * EPSILON) - margin, 0)
+
+
+@inline_function
+def _bound_gap_loss(centers: HamerlyCenters, j: int, keep_separations: bool) -> None:
+    """Set cluster j's `GAP_LOSS`, and its `REACH` after that loss."""
+    k = len(centers.previous)
+    drifts = bounds_line(centers, DRIFT)
+    reach = bounds_line(centers, REACH)[j]
+    new_reach = (reach + 2.0 * drifts[j]) * ROUND_UP
+    losses = splat(np.float32(0))
+    for start in range(0, k, LANES):
+        other_drifts = load(drifts + start)
+        any_moved = drifts[j] > 0 or movemask(other_drifts > 0) != 0
+        if keep_separations or (reach > 0 and any_moved):
+            exists = iota() < k - start
+            separations = _separations(centers, j, start)
+            store(bounds_line(centers, SEPARATION) + start, where(exists, separations, np.inf))
+            loss = vmin(other_drifts + drifts[j], new_reach - separations)
+            losses = vmax(where(exists & (iota() != j - start), loss, 0), losses)
+    largest_loss = reduce_max(losses) * ROUND_UP
+    if largest_loss < reach:
+        bounds_line(centers, GAP_LOSS)[j] = largest_loss
+        bounds_line(centers, REACH)[j] = (new_reach - largest_loss) * ROUND_UP
+    else:  # no gap survives, so every row will be visited and will raise the reach again
+        bounds_line(centers, GAP_LOSS)[j] = np.inf
+        bounds_line(centers, REACH)[j] = 0
 
 
 @kernel
-def prepare(centers: Float64_2D, frame: Quantization, plan: HamerlyCenters, listed: int) -> None:
-    """Bring `plan` up to these centres, with `listed` near centres for each."""
-    k, d = centers.shape
-    notes, step, panels = pointer(plan.notes), plan.notes.shape[1], aligned(pointer(plan.panels), np.float32)
-    origin, gain, rounding = pointer(frame.origin), pointer(frame.gain), (d + 8) * EPSILON
-    for j in range(step):
-        center, square = pointer(centers) + j * d, 0.0
+def prepare(
+    exact_centers: Float64_2D, quantization: Quantization, centers: HamerlyCenters, n_neighbors: int, has_gaps: bool
+) -> None:
+    """Bring `centers` up to date with `exact_centers` (k, d), with lists of `n_neighbors`, which may be 0."""
+    k, d = exact_centers.shape
+    origin = pointer(quantization.origin)
+    gain = pointer(quantization.gain)
+    for j in range(centers.bounds.shape[1]):
+        center = pointer(exact_centers) + j * d
+        target = center_panels(centers) + panel_offset(j, d)
+        squared_norm = 0.0
         for f in range(d):
             value = (center[f] - origin[f]) * gain[f] if j < k else np.inf
-            panels[(j & -LANES) * d + f * LANES + (j & LANES - 1)] = value
-            square += value * value
+            target[f * LANES] = value
+            squared_norm += value * value
         if j < k:
-            notes[SLACK * step + j] = min(8 * EPSILON * math.sqrt(square) + TINY, HUGE)
-            notes[DRIFT * step + j] = drift_of(
-                center, pointer(plan.before) + j * d, pointer(frame.scale), d, frame.unit
-            )
+            previous = pointer(centers.previous) + j * d
+            bounds_line(centers, MARGIN)[j] = min(8 * EPSILON * sqrt(squared_norm) + TINY, HUGE)
+            drift = update_drift(center, previous, pointer(quantization.scale), d, quantization.unit)
+            bounds_line(centers, DRIFT)[j] = drift
+    if not has_gaps:
+        return
     for j in range(k):
-        drift, span, slack = notes[DRIFT * step + j], notes[SPAN * step + j], notes[SLACK * step + j]
-        own, loss = panels + (j & -LANES) * d + (j & LANES - 1), splat(np.float32(0))
-        beyond = (span + 2.0 * drift) * (1 + 4 * EPSILON)
-        for start in range(0, k, LANES):
-            others = load(notes + DRIFT * step + start)
-            if listed or (span > 0 and (drift > 0 or movemask(others > 0))):
-                sums = splat(np.float32(0))
-                for f in range(d):
-                    offset = load(panels + start * d + f * LANES) - own[f * LANES]
-                    sums = fma(offset, offset, sums)
-                apart = (
-                    vmax(vmin(sqrt(sums), HUGE) * (1 - rounding) - slack, 0) if slack < 1e10 else splat(np.float32(0))
-                )
-                store(notes + APART * step + start, where(iota() < k - start, apart, np.inf))
-                harm = vmin(others + drift, beyond - apart)
-                loss = vmax(where((iota() != j - start) & (iota() < k - start), harm, 0), loss)
-        worst = reduce_max(loss) * (1 + 4 * EPSILON)
-        notes[LOSS * step + j] = worst if worst < span else np.inf
-        notes[SPAN * step + j] = (beyond - worst) * (1 + 4 * EPSILON) if worst < span else 0.0
-        if listed:
-            _list_near(j, k, d, listed, notes, step, panels, pointer(plan.near) + j * MAX_NEIGHBORS)
+        _bound_gap_loss(centers, j, n_neighbors > 0)
+        if n_neighbors:
+            _list_neighbors(centers, j, n_neighbors)

@@ -1,16 +1,23 @@
-"""Hartigan's moves: one row at a time changes cluster, if that pays once both means have followed it."""
+"""Hartigan's method: move one row at a time, whenever that lowers the inertia once both means have followed it.
+
+Moving a row of weight w from cluster A to B saves `w W_A / (W_A - w)` times its squared distance to A's mean, and costs
+`w W_B / (W_B + w)` times that to B's. So it can pay even when A is nearer, where Lloyd's algorithm has stopped. Only
+each row's runner-up is tried. Hartigan and Wong, "Algorithm AS 136", Applied Statistics 28, 1979.
+"""
 
 import numpy as np
 
-from kentroid.kernels.rows import BATCH, DenseRows, read_rows, squared_distance
+from kentroid.kernels.rows import BATCH, DenseRows, read_rows, squared_distance, weight_of
 from kentroid.kernels.runtime.intrinsics import aligned, pointer
 from kentroid.kernels.runtime.jit import kernel
-from kentroid.kernels.runtime.signatures import (
-    Bytes,
-    Float64_1D,
-    Float64_2D,
-    Int32_1D,
-)
+from kentroid.kernels.runtime.signatures import Bytes, Float64_1D, Float64_2D, Int32_1D
+
+_MIN_CLUSTER_WEIGHT = 1.001  # times the row's own. A row may not leave its cluster empty, or empty but for rounding
+_MIN_SAVING = 1e-9  # as a share. Less may be rounding, which could move a row back and forth for ever
+# A row stays a candidate while its cost is within `_CLOSE_CALL + _CLOSE_CALL_COLUMNS / d` times its saving. In few
+# columns, the ratio changes more when a mean moves. Tuned on benchmarks/search.py.
+_CLOSE_CALL = 1.02
+_CLOSE_CALL_COLUMNS = 2
 
 
 @kernel
@@ -20,51 +27,47 @@ def move_rows(
     weights: Float64_1D,
     scale: Float64_1D,
     means: Float64_2D,
-    sizes: Float64_1D,
-    todo: Int32_1D,
+    cluster_weights: Float64_1D,
+    candidates: Int32_1D,
     labels: Int32_1D,
-    runners: Int32_1D,
+    runners_up: Int32_1D,
 ) -> tuple[int, float]:
-    """Offer each row in `todo` to its runner-up, and keep `means`, their `sizes`, `labels` and `runners` up to date.
+    """Try each row of `candidates`, keeping `means` (k, d), `cluster_weights`, `labels` and `runners_up` up to date.
 
-    Rows that came close stay at the front of `todo`. Return how many, and what the inertia fell by.
+    The rows that came close to moving are left at the front of `candidates`. Returns how many they are, and the fall
+    in inertia.
     """
-    batch, d, size = aligned(pointer(scratch), np.float64), rows.d, pointer(sizes)
-    kept, gain = 0, 0.0
-    for start in range(0, todo.size, BATCH):
-        count = min(BATCH, todo.size - start)
-        read_rows(rows, pointer(todo) + start, count, batch)
+    batch = aligned(pointer(scratch), np.float64)
+    d = rows.d
+    totals = pointer(cluster_weights)
+    n_close = 0
+    gain = 0.0
+    for start in range(0, candidates.size, BATCH):
+        count = min(BATCH, candidates.size - start)
+        read_rows(rows, pointer(candidates) + start, count, batch)
         for r in range(count):
-            i, row = pointer(todo)[start + r], batch + r * rows.padded
-            old, new = pointer(labels)[i], pointer(runners)[i]
-            weight = pointer(weights)[i] if weights.size else 1.0
-            if old == new or not (weight > 0 and size[old] > 1.001 * weight):
+            i = pointer(candidates)[start + r]
+            old = pointer(labels)[i]
+            new = pointer(runners_up)[i]
+            weight = weight_of(weights, i)
+            if old == new or not (weight > 0 and totals[old] > _MIN_CLUSTER_WEIGHT * weight):
                 continue
-            here, there = pointer(means) + old * d, pointer(means) + new * d
-            leaving, joining = weight / (size[old] - weight), weight / (size[new] + weight)
-            saved = squared_distance(row, here, pointer(scale), d) * size[old] * leaving
-            spent = squared_distance(row, there, pointer(scale), d) * size[new] * joining
-            pointer(todo)[kept] = i
-            kept += spent < saved * (1.02 + 2 / d)
-            if spent < saved * (1 - 1e-9):
+            row = batch + r * rows.padded
+            old_mean = pointer(means) + old * d
+            new_mean = pointer(means) + new * d
+            old_rate = weight / (totals[old] - weight)
+            new_rate = weight / (totals[new] + weight)
+            saving = squared_distance(row, old_mean, pointer(scale), d) * totals[old] * old_rate
+            cost = squared_distance(row, new_mean, pointer(scale), d) * totals[new] * new_rate
+            pointer(candidates)[n_close] = i
+            n_close += cost < saving * (_CLOSE_CALL + _CLOSE_CALL_COLUMNS / d)
+            if cost < saving * (1 - _MIN_SAVING):
                 for f in range(d):
-                    here[f] -= (row[f] - here[f]) * leaving
-                    there[f] += (row[f] - there[f]) * joining
-                size[old] -= weight
-                size[new] += weight
-                pointer(labels)[i], pointer(runners)[i] = new, old
-                gain += saved - spent
-    return kept, gain
-
-
-@kernel
-def accumulate_utilities(
-    labels: Int32_1D, runners: Int32_1D, losses: Float64_1D, uses: Float64_2D, heirs: Int32_1D
-) -> None:
-    """Add each row's loss to its cluster's place in `uses[0]`, and elect the runner-up that most of its rows have."""
-    use, lead, heir = pointer(uses), pointer(uses) + uses.shape[1], pointer(heirs)
-    for i in range(losses.size):
-        j, runner = pointer(labels)[i], pointer(runners)[i]
-        use[j] += pointer(losses)[i]
-        heir[j] = heir[j] if lead[j] else runner
-        lead[j] += 2 * (heir[j] == runner) - 1
+                    old_mean[f] -= (row[f] - old_mean[f]) * old_rate
+                    new_mean[f] += (row[f] - new_mean[f]) * new_rate
+                totals[old] -= weight
+                totals[new] += weight
+                pointer(labels)[i] = new
+                pointer(runners_up)[i] = old
+                gain += saving - cost
+    return n_close, gain

@@ -1,53 +1,64 @@
-"""The per-row work of greedy k-means++."""
+"""The inner step of greedy k-means++: among sampled candidates, choose those that lower the inertia most.
+
+Arthur and Vassilvitskii, "k-means++", SODA 2007, choose one centre from each sample. Here one sample, and one matrix of
+distances, serves for several centres, and the candidates' gains are updated after each.
+"""
 
 import numpy as np
 
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, kernel
-from kentroid.kernels.runtime.signatures import (
-    Float32_1D,
-    Float32_2D,
-    Float64_1D,
-    Int32_1D,
-)
+from kentroid.kernels.runtime.signatures import Float32_1D, Float32_2D, Float64_1D, Int32_1D
 from kentroid.kernels.runtime.simd import fma, load, store, vmax
 
 MAX_CANDIDATES = 256
+_MIN_GAIN = 1e-6  # of the inertia. A smaller gain may be only the rounding of float32 sums
+_MIN_REMAINING = 0.5  # of the inertia. Below it, the candidates no longer follow the D^2 distribution
 
 
 @kernel
 def choose_candidates(
-    squares: Float32_2D, weights: Float32_1D, closest: Float32_1D, mass: Float64_1D, chosen: Int32_1D
+    squared: Float32_2D, weights: Float32_1D, closest: Float32_1D, mass: Float64_1D, chosen: Int32_1D
 ) -> int:
-    """Take candidates one by one, each time the one that lowers the error most; return how many were taken.
+    """Write at least one candidate to `chosen`, best first, and return how many.
 
-    `squares` is (rows, candidates in whole vectors). `closest` holds each row's square to its nearest centre so far,
-    and `mass` that times its weight. It stops early once the error has halved, as the candidates are then stale.
+    `squared` (n, candidates) has the squared distances to the candidates, whose number is a multiple of `LANES`.
+    `closest` (n,) has each row's squared distance to its nearest centre so far, and `mass` that times its weight. Both
+    are kept up to date.
     """
-    n, width = squares.shape
-    matrix, near, weight = pointer(squares), pointer(closest), pointer(weights)
-    gains, error = stack_array(np.float32, MAX_CANDIDATES), 0.0
-    for c in range(width):
+    n, n_candidates = squared.shape
+    gains = stack_array(np.float32, MAX_CANDIDATES)
+    for c in range(n_candidates):
         gains[c] = 0
+    inertia = 0.0
     for i in range(n):
-        error += pointer(mass)[i]
-        for c in range(0, width, LANES):
-            store(gains + c, fma(vmax(near[i] - load(matrix + i * width + c), 0), weight[i], load(gains + c)))
-    left = error
-    for taken in range(chosen.size):
+        inertia += pointer(mass)[i]
+        row = pointer(squared) + i * n_candidates
+        for c in range(0, n_candidates, LANES):
+            saving = vmax(pointer(closest)[i] - load(row + c), 0)
+            store(gains + c, fma(saving, pointer(weights)[i], load(gains + c)))
+
+    remaining = inertia
+    for n_chosen in range(chosen.size):
         best = 0
-        for c in range(width):
+        for c in range(n_candidates):
             if gains[c] > gains[best]:
                 best = c
-        if taken and not (gains[best] > 1e-6 * error and 2 * left > error):
-            return taken
-        pointer(chosen)[taken], left = best, left - gains[best]
+        if n_chosen and not (gains[best] > _MIN_GAIN * inertia and remaining > _MIN_REMAINING * inertia):
+            return n_chosen
+        pointer(chosen)[n_chosen] = best
+        remaining -= gains[best]
         for i in range(n):
-            old, new = near[i], matrix[i * width + best]
+            row = pointer(squared) + i * n_candidates
+            old = pointer(closest)[i]
+            new = row[best]
             if new < old:
-                near[i], pointer(mass)[i] = new, new * weight[i]
-                for c in range(0, width if taken + 1 < chosen.size else 0, LANES):
-                    square = load(matrix + i * width + c)
-                    store(gains + c, fma(vmax(new - square, 0) - vmax(old - square, 0), weight[i], load(gains + c)))
+                weight = pointer(weights)[i]
+                pointer(closest)[i] = new
+                pointer(mass)[i] = new * weight
+                if n_chosen + 1 < chosen.size:
+                    for c in range(0, n_candidates, LANES):
+                        change = vmax(new - load(row + c), 0) - vmax(old - load(row + c), 0)
+                        store(gains + c, fma(change, weight, load(gains + c)))
         gains[best] = -np.inf
     return chosen.size

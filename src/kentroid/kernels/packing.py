@@ -1,162 +1,227 @@
-"""Rows and centres in a tile's precision, with what the rounding cost them.
+"""Packing rows and centres into a tile's precision: symmetric scalar quantization, with one step size for each point.
 
-A packed row stands for `size * stored numbers`. By the triangle inequality, the distance between two packed rows is
-off by no more than their two `residual`s. Under 45,000 in length, whole numbers multiply without overflow.
+A packed point stands for `step * levels`, where the levels are the stored numbers. Its `residual` bounds how far that
+is from the true point. By the triangle inequality, the distance between two packed points is then wrong by no more
+than the sum of their residuals.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
+from kentroid.kernels.quantization import Quantization, stays_in_float32
+from kentroid.kernels.rows import (
+    BATCH,
+    MAX_LANES,
+    DenseRows,
+    Row,
+    batch_bytes,
+    batch_size,
+    open_batch,
+    prefetch_rows,
+    row_of,
+)
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, cast_pointer, pointer, prefetch, stack_array
 from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function
-from kentroid.kernels.runtime.signatures import (
-    Any_1D,
-    Bytes,
-    Float32_1D,
-    Float32_2D,
-    Float64_2D,
-    Int32_1D,
-    Int32_2D,
+from kentroid.kernels.runtime.loads import load_common_dtype, load_float32
+from kentroid.kernels.runtime.signatures import Any_1D, Float32_1D, Float32_2D, Int32_1D
+from kentroid.kernels.runtime.simd import (
+    convert,
+    fma,
+    iota,
+    load,
+    reduce_add,
+    reduce_max,
+    rint,
+    splat,
+    sqrt,
+    store,
+    vmax,
+    where,
 )
-from kentroid.kernels.runtime.simd import fma, load, reduce_add, reduce_max, rint, splat, store, vmax
-from kentroid.kernels.runtime.tiles import (
-    TILE_VARIANTS,
-    columns_per_word,
-    largest_level,
-    store_packed,
-)
-from kentroid.kernels.runtime.tiles import zero_point as zero_point_of
-from kentroid.kernels.screening import EPSILON, Quantization, drift_of, framed
+from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
+from kentroid.kernels.runtime.tiles import TILE_VARIANTS, columns_per_word, largest_level, store_packed, zero_point
+from kentroid.kernels.screening import EPSILON, HUGE, panel_offset
 
-SIZE, SQUARE, RESIDUAL = range(3)  # what is known of a packed row
-FLOOR = 1e-12  # a residual that covers whatever underflows
+STEP, SQUARED_NORM, RESIDUAL = range(3)  # the statistics of a packed point
+MIN_RESIDUAL = 1e-12  # covers whatever underflows in float32
+MIN_NORM = MIN_RESIDUAL / 8  # a shorter point is packed as zeros
+_MAX_LEVEL_NORM = 45_000  # the dot product of two such vectors of levels fits in int32
 
-
-class YinyangCenters(NamedTuple):
-    """The centres, ready for a sweep. They sit in slots; `LANES` slots make a panel, and some panels a group."""
-
-    members: Int32_2D  # (groups, slots in each): the centre in each slot, or -1
-    panels: Int32_1D  # from its first cache line on: for each panel, its centres' first words, their second words, ...
-    facts: Float32_2D  # (3, slots); an empty slot has an infinite square
-    starts: Int32_1D  # (slots,), what each sum starts from
-    before: Float64_2D  # (k, d), the centres of the last sweep
-    drifts: Float32_1D  # (k padded to whole vectors,), how far they have gone since
-    groups: Int32_1D  # as long: their groups
-    shifts: Float32_1D  # (groups,), the longest drift in each
-    widths: Int32_1D  # (groups,), the slots up to the last that is taken
-    errors: Float32_1D  # the centres' largest residual, and their largest per unit of length
+_WIDTH = max(LANES, 8)  # columns packed at a time
+_VALUES_IN_L1 = 4096  # float32 values that wait between the two passes of `pack_rows`
 
 
-def scratch_size(padded: int) -> int:
-    return 8 * BATCH * padded
+class PackedRows(NamedTuple):
+    """Pointers to packed rows. Row i has `levels[i * length:]` and `stats[i + stats_stride * STEP]`, and so on."""
+
+    levels: Pointer
+    length: int  # `packed_length(d)`
+    stats: Pointer
+    stats_stride: int
 
 
-@inline_function
-def noise(packed: Pointer, d: int) -> float:
-    """The rounding error in a squared distance from products, against the sum of the two squared lengths."""
-    return (d / 8 + 20 + (0 if largest_level(packed) else d)) * EPSILON
+class PackedCenters(NamedTuple):
+    """Centres in *slots*. Each `LANES` slots make a panel, which interleaves their words."""
+
+    members: Int32_1D  # (slots,): the centre in each slot, or -1
+    panels: Any_1D  # in the tile's dtype, from its first cache line on
+    stats: Float32_2D  # (3, slots). An empty slot has an infinite squared norm
+    initial_sums: Int32_1D  # (slots,): cancels the zero point of the rows' levels
+    residual_bounds: Float32_2D  # (2, parts): the largest residual, and the largest as a share of its centre's norm
 
 
-@inline_function
-def _size_up(row: Pointer, padded: int, frame: Quantization, top: int) -> tuple[Any, Any]:
-    """Overwrite a row with its float32 values in the frame, and return its length and its size when packed."""
-    squares = peaks = splat(np.float32(0), 8)
-    for f in range(0, padded, 8):
-        value = framed(row, pointer(frame.origin), pointer(frame.gain), f)
-        squares, peaks = fma(value, value, squares), vmax(abs(value), peaks)
-        store(aligned(row, np.float32) + f, value)
-    length = math.sqrt(reduce_add(squares))
-    return length, max(reduce_max(peaks) * (1 / top), length * (1 / 45_000)) if top else 1.0
+def packed_length(d: int) -> int:
+    return d + -d % MAX_LANES
+
+
+def packing_bytes(padded: int) -> int:
+    """The size of the buffer for `pack_rows`."""
+    return batch_bytes(padded) + 4 * (max(_VALUES_IN_L1, padded) + 2 * MAX_LANES)
 
 
 @inline_function
-def _round(seen: Pointer, padded: int, length: Any, size: Any, out: Pointer) -> tuple[Any, Any, Any]:
-    """Store a row, and return its facts. One too short or too long for float32 is stored as zeros."""
-    top, zero_point = largest_level(out), zero_point_of(out)
-    squares = errors = splat(np.float32(0), 8)
-    if not FLOOR / 8 < length < 1e18:
-        for f in range(0, padded, 8):
-            store_packed(out + f, squares + zero_point)
-        return 0.0, 0.0, FLOOR if length < 1 else np.inf
-    inverse = np.float32(1) / size
-    for f in range(0, padded, 8):
-        stored = rint(load(seen + f, 8) * inverse) if top else load(seen + f, 8)
-        error = fma(stored, -size, load(seen + f, 8))
-        squares, errors = fma(stored, stored, squares), fma(error, error, errors)
-        store_packed(out + f, stored + zero_point if zero_point else stored)
-    residual = math.sqrt(reduce_add(errors)) * (1 + noise(out, padded)) + 4 * EPSILON * length + FLOOR
-    return size, np.float64(reduce_add(squares)) * size * size, residual
+def product_error(levels: Pointer, d: int) -> float:
+    """The rounding error in a squared distance between packed points, as a share of the sum of their squared norms."""
+    dot_product_roundings = 0 if largest_level(levels) else d  # integer dot products are exact
+    return (d / 8 + 20 + dot_product_roundings) * EPSILON
+
+
+@inline_function
+def _quantize(
+    row: Row, d: int, quantization: Quantization, in_float32: bool, next_row: int, out: Pointer
+) -> tuple[Any, Any]:
+    """Write a row's quantized float32 values to `out`. Returns its norm and its largest magnitude."""
+    squares = peaks = splat(np.float32(0), _WIDTH)
+    for f in range(0, d, _WIDTH):
+        prefetch(next_row + f * row.itemsize)
+        if in_float32:
+            values = load_float32(row.address + 4 * f, _WIDTH) - load(pointer(quantization.float32_origin) + f, _WIDTH)
+            values *= quantization.unit
+        else:
+            prefetch(next_row + (f + 8) * row.itemsize)
+            exact = load_common_dtype(row.address + f * row.itemsize, row.dtype_code, _WIDTH) * row.factor
+            exact -= load(pointer(quantization.origin) + f, _WIDTH)
+            values = convert(exact * load(pointer(quantization.gain) + f, _WIDTH), np.float32)
+        if f + _WIDTH > d:
+            values = where(iota(_WIDTH) < d - f, values, 0)
+        squares = fma(values, values, squares)
+        peaks = vmax(abs(values), peaks)
+        store(out + f, values)
+    return sqrt(reduce_add(squares)), reduce_max(peaks)
+
+
+@inline_function
+def _store_levels(values: Pointer, d: int, norm: Any, peak: Any, out: Pointer) -> tuple[Any, Any, Any]:
+    """Round quantized values to levels, and return the point's statistics."""
+    zero = np.float32(0)
+    squares = errors = splat(zero, _WIDTH)
+    if not MIN_NORM < norm < HUGE:  # its square is outside the range of float32, or NaN
+        for f in range(0, d, _WIDTH):
+            store_packed(out + f, squares + zero_point(out))
+        return zero, zero, np.float32(MIN_RESIDUAL if norm < 1 else np.inf)
+    step = np.float32(1)
+    if largest_level(out):
+        step = max(peak * np.float32(1 / largest_level(out)), norm * np.float32(1 / _MAX_LEVEL_NORM))
+    inverse = np.float32(1) / step
+    for f in range(0, d, _WIDTH):
+        exact = load(values + f, _WIDTH)
+        levels = rint(exact * inverse) if largest_level(out) else exact
+        error = fma(levels, -step, exact)
+        squares = fma(levels, levels, squares)
+        errors = fma(error, error, errors)
+        store_packed(out + f, levels + zero_point(out) if zero_point(out) else levels)
+    residual = sqrt(reduce_add(errors)) * np.float32(1 + product_error(out, d))
+    residual += np.float32(4 * EPSILON) * norm + np.float32(MIN_RESIDUAL)
+    return step, reduce_add(squares) * step * step, residual
 
 
 @device_function
-def pack(
+def pack_rows(
     rows: DenseRows,
+    first: int,
     index: Pointer,
     count: int,
-    frame: Quantization,
-    room: Pointer,
-    out: Pointer,
-    facts: Pointer,
-    step: int,
+    quantization: Quantization,
+    buffer: Pointer,
+    out: PackedRows,
 ) -> None:
-    """Pack each row `i` of `index[:count]` to line `i` of `out`, and its facts to `facts[i + step * fact]`."""
-    padded, at_once = rows.padded, max(min(1024 // rows.padded, BATCH), 1)
-    lengths, sizes = stack_array(np.float32, BATCH), stack_array(np.float32, BATCH)
+    """Pack each row `i` of `index[:count]` to position `i - first` of `out`."""
+    quantized = aligned(buffer + batch_size(rows), np.float32)
+    # Short rows are packed several at a time, so that the latencies of their sums and divisions overlap.
+    at_once = max(min(_VALUES_IN_L1 // out.length, BATCH), 1)
+    norms = stack_array(np.float32, BATCH)
+    peaks = stack_array(np.float32, BATCH)
+    prefetch_rows(rows, index, min(at_once, count))
     for start in range(0, count, at_once):
-        some = min(at_once, count - start)
-        if at_once == 1 or index[count - 1] - index[0] >= count:
-            prefetch_rows(rows, index + (start + some), min(at_once, count - start - some))
-        read_rows(rows, index + start, some, room)
-        for r in range(some):
-            lengths[r], sizes[r] = _size_up(room + r * padded, padded, frame, largest_level(out))
-        for r in range(some):
-            i, seen = index[start + r], aligned(room + r * padded, np.float32)
-            size, square, residual = _round(seen, padded, lengths[r], sizes[r], out + i * padded)
-            facts[i + SIZE * step], facts[i + SQUARE * step], facts[i + RESIDUAL * step] = size, square, residual
+        size = min(at_once, count - start)
+        batch = open_batch(rows, index + start, size, buffer)
+        in_float32 = stays_in_float32(rows, batch, quantization)
+        for r in range(size):
+            ahead = start + r + at_once
+            next_row = rows.address + (index[min(ahead, count - 1)] + max(ahead - count + 1, 0)) * rows.row_stride
+            values = quantized + r * out.length
+            norms[r], peaks[r] = _quantize(row_of(batch, r), rows.d, quantization, in_float32, next_row, values)
+        for r in range(size):
+            i = index[start + r] - first
+            levels = out.levels + i * out.length
+            step, squared_norm, residual = _store_levels(quantized + r * out.length, rows.d, norms[r], peaks[r], levels)
+            out.stats[STEP * out.stats_stride + i] = step
+            out.stats[SQUARED_NORM * out.stats_stride + i] = squared_norm
+            out.stats[RESIDUAL * out.stats_stride + i] = residual
+
+
+@inline_function
+def count_words(levels: Pointer, d: int) -> int:
+    return (d + columns_per_word(levels) - 1) // columns_per_word(levels)
+
+
+@inline_function
+def _store_in_panel(levels: Pointer, d: int, packed: PackedCenters, slot: int) -> None:
+    """Copy a packed point to its slot. Centres have signed levels, so any zero point is taken out again."""
+    words = count_words(levels, d)
+    source = cast_pointer(levels, np.int32)
+    target = aligned(pointer(packed.panels), np.int32) + panel_offset(slot, words)
+    for w in range(words):
+        target[w * LANES] = source[w] ^ (zero_point(levels) * 0x01010101)
+    level_sum = 0
+    if zero_point(levels):
+        for f in range(d):
+            level_sum += int(levels[f]) - zero_point(levels)
+    pointer(packed.initial_sums)[slot] = -zero_point(levels) * level_sum
 
 
 @generic_kernel(TILE_VARIANTS, dot_products=True)
-def prepare(
-    scratch: Bytes,
-    centers: Float64_2D,
-    as_rows: DenseRows,
-    frame: Quantization,
-    plan: YinyangCenters,
-    packed: Any_1D,
+def pack_centers(
+    queue: WorkQueue, centers: DenseRows, quantization: Quantization, drifts: Float32_1D, packed: PackedCenters
 ) -> None:
-    """Bring `plan` up to these centres. `packed` has room for one of them."""
-    (groups, width), d, padded = plan.members.shape, as_rows.d, as_rows.padded
-    line, facts, slots = aligned(pointer(packed), packed), pointer(plan.facts), groups * width
-    columns, zero_point = columns_per_word(line), zero_point_of(line)
-    words, panels = padded // columns, aligned(pointer(plan.panels), np.int32)
-    room, index, found = aligned(pointer(scratch), np.float64), stack_array(np.int32, 16), stack_array(np.float32, 3)
-    worst, steepest = 0.0, 0.0
-    for slot in range(slots):
-        j, group = pointer(plan.members)[slot], slot // width
-        if slot % width == 0:
-            pointer(plan.shifts)[group], pointer(plan.widths)[group] = 0, 1
-        if j < 0:
-            facts[SIZE * slots + slot], facts[SQUARE * slots + slot] = 0, np.inf
-            continue
-        drift = drift_of(pointer(centers) + j * d, pointer(plan.before) + j * d, pointer(frame.scale), d, frame.unit)
-        pointer(plan.drifts)[j], pointer(plan.groups)[j], pointer(plan.widths)[group] = drift, group, slot % width + 1
-        pointer(plan.shifts)[group] = max(pointer(plan.shifts)[group], drift)
-        if drift:
-            index[0] = j
-            pack(as_rows, index, 1, frame, room, line + -j * padded, found + -j, 1)
-            for fact in range(3):
-                facts[fact * slots + slot] = found[fact]
-            own, source, offset = panels + ((slot & -LANES) * words + (slot & LANES - 1)), aligned(line, np.int32), 0
-            for w in range(words):
-                own[w * LANES] = source[w] ^ zero_point * 0x01010101
-            for f in range(padded if zero_point else 0):
-                offset -= zero_point * (int(line[f]) - zero_point)
-            pointer(plan.starts)[slot] = offset
-        residual, square = facts[RESIDUAL * slots + slot], facts[SQUARE * slots + slot]
-        worst = max(worst, residual)
-        if residual > 1.01 * FLOOR:
-            steepest = max(steepest, (residual - FLOOR) / math.sqrt(square))
-    pointer(plan.errors)[0], pointer(plan.errors)[1] = worst, steepest * (1 + 4 * noise(line, d))
+    """Bring `packed` up to date. A centre whose drift is 0 is not packed again; with no `drifts`, all are packed."""
+    length = centers.d + -centers.d % MAX_LANES
+    levels = thread_scratch(queue, packed.panels)
+    buffer = aligned(levels + length, np.float64)
+    one_center = PackedRows(levels, length, stack_array(np.float32, 3), np.int64(1))  # type: ignore[arg-type]
+    index = stack_array(np.int32, BATCH)
+    slots = packed.members.size
+    n_parts = packed.residual_bounds.shape[1]
+    stats = pointer(packed.stats)
+    for part in claim_parts(queue):
+        max_residual = 0.0
+        max_share = 0.0
+        for slot in range(slots * part // n_parts, slots * (part + 1) // n_parts):
+            j = pointer(packed.members)[slot]
+            if j < 0:
+                stats[STEP * slots + slot] = 0
+                stats[SQUARED_NORM * slots + slot] = np.inf
+                continue
+            if not drifts.size or pointer(drifts)[j] > 0:
+                store(index, splat(np.int32(j)))
+                pack_rows(centers, j, index, 1, quantization, buffer, one_center)
+                _store_in_panel(levels, centers.d, packed, slot)
+                for statistic in range(3):
+                    stats[statistic * slots + slot] = one_center.stats[statistic]
+            residual = stats[RESIDUAL * slots + slot]
+            max_residual = max(max_residual, residual)
+            if residual > np.float32(MIN_RESIDUAL):  # `distance_bounds` adds that much in any case
+                max_share = max(max_share, (residual - MIN_RESIDUAL) / sqrt(stats[SQUARED_NORM * slots + slot]))
+        pointer(packed.residual_bounds)[part] = max_residual
+        pointer(packed.residual_bounds)[n_parts + part] = max_share * (1 + 4 * product_error(levels, centers.d))

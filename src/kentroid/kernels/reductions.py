@@ -1,81 +1,131 @@
-"""Plain passes over dense rows, in float64. Each part of `size` rows writes its own line of the result."""
+"""Simple passes over dense rows, in float64: column statistics, and distances to assigned centres.
+
+Each part of the rows writes its own result. The caller adds those in order, so the threads do not affect rounding.
+"""
 
 import numpy as np
 
-from kentroid.kernels.rows import BATCH, DenseRows, read_range, squared_distance
-from kentroid.kernels.runtime.intrinsics import pointer
-from kentroid.kernels.runtime.jit import kernel
-from kentroid.kernels.runtime.signatures import (
-    Float64_1D,
-    Float64_2D,
-    Float64_3D,
-    Int32_1D,
+from kentroid.kernels.rows import (
+    BATCH,
+    PREFETCH_BYTES,
+    DenseRows,
+    load_columns,
+    open_range,
+    row_of,
+    squared_distance_from,
+    weight_of,
 )
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch, stack_array
+from kentroid.kernels.runtime.jit import device_function, kernel
+from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Float64_3D, Int32_1D
 from kentroid.kernels.runtime.simd import fma, load, splat, store, vmax, vmin
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
 
 @kernel
-def column_stats(queue: WorkQueue, rows: DenseRows, size: int, weights: Float64_1D, out: Float64_3D) -> None:
-    """Each column's lowest and highest value, a first value, and the sums of offsets from it and of their squares.
+def column_stats(queue: WorkQueue, rows: DenseRows, part_size: int, weights: Float64_1D, out: Float64_3D) -> None:
+    """Fill `out` (parts, 5, padded) with each column's statistics over the rows of positive weight.
 
-    `out` is (parts, 5, padded). Rows of no weight are passed over. A NaN shows in the sums.
+    They are the minimum, the maximum, the first value, and the weighted sums of the offsets from that value and of
+    their squares. Offsets keep the variance accurate when the mean is large. A NaN or an infinity shows in the sums.
     """
-    batch, padded = thread_scratch(queue, np.float64), rows.padded
+    buffer = thread_scratch(queue, np.float64)
+    padded = rows.padded
+    ahead = max(PREFETCH_BYTES, BATCH * rows.row_stride)
     for part in claim_parts(queue):
-        end, found, fresh = min(rows.n, (part + 1) * size), pointer(out) + part * 5 * padded, True
-        for start in range(part * size, end, BATCH):
-            count, empty = min(BATCH, end - start), fresh
-            read_range(rows, start, count, batch)
+        begin = part * part_size
+        end = min(begin + part_size, rows.n)
+        minima = pointer(out) + part * 5 * padded
+        maxima = minima + padded
+        first_values = maxima + padded
+        offset_sums = first_values + padded
+        square_sums = offset_sums + padded
+
+        while begin < end - 1 and not weight_of(weights, begin) > 0:
+            begin += 1
+        first_row = row_of(open_range(rows, begin, 1, buffer), 0)
+        for f in range(0, padded, 8):
+            store(minima + f, splat(np.inf, 8))
+            store(maxima + f, splat(-np.inf, 8))
+            store(first_values + f, load_columns(first_row, f) if weight_of(weights, begin) > 0 else splat(0.0, 8))
+            store(offset_sums + f, splat(0.0, 8))
+            store(square_sums + f, splat(0.0, 8))
+
+        for start in range(begin, end, BATCH):
+            count = min(BATCH, end - start)
+            batch = open_range(rows, start, count, buffer)
             for f in range(0, padded, 8):
-                low, high, first = splat(np.inf, 8), splat(-np.inf, 8), splat(0.0, 8)
-                offsets = squares = first
-                fresh, at = empty, found + f
-                if not fresh:
-                    low, high, first = load(at, 8), load(at + padded, 8), load(at + 2 * padded, 8)
-                    offsets, squares = load(at + 3 * padded, 8), load(at + 4 * padded, 8)
+                low = load(minima + f, 8)
+                high = load(maxima + f, 8)
+                first = load(first_values + f, 8)
+                offsets = load(offset_sums + f, 8)
+                squares = load(square_sums + f, 8)
                 for r in range(count):
-                    weight = pointer(weights)[start + r] if weights.size else 1.0
+                    row = row_of(batch, r)
+                    prefetch(row.address + f * row.itemsize + ahead)
+                    weight = weight_of(weights, start + r)
                     if weight > 0:
-                        value = load(batch + r * padded + f, 8)
-                        if fresh:
-                            first, fresh = value, False
-                        low, high = vmin(value, low), vmax(value, high)
-                        pull = (value - first) * weight
-                        offsets, squares = offsets + pull, fma(pull, value - first, squares)
-                store(at, low)
-                store(at + padded, high)
-                store(at + 2 * padded, first)
-                store(at + 3 * padded, offsets)
-                store(at + 4 * padded, squares)
+                        values = load_columns(row, f)
+                        low = vmin(values, low)
+                        high = vmax(values, high)
+                        weighted = (values - first) * weight
+                        offsets += weighted
+                        squares = fma(weighted, values - first, squares)
+                store(minima + f, low)
+                store(maxima + f, high)
+                store(offset_sums + f, offsets)
+                store(square_sums + f, squares)
+
+
+@device_function
+def batch_distances(
+    rows: DenseRows,
+    start: int,
+    count: int,
+    centers: Float64_2D,
+    scale: Float64_1D,
+    labels: Pointer,
+    buffer: Pointer,
+    out: Pointer,
+) -> None:
+    """Write to `out[:count]` the squared distances from a batch of adjacent rows to `centers[labels]`."""
+    batch = open_range(rows, start, count, buffer)
+    for r in range(count):
+        row = row_of(batch, r)
+        prefetch(row.address + PREFETCH_BYTES)
+        center = pointer(centers) + max(labels[start + r], 0) * rows.d
+        out[r] = squared_distance_from(row, center, pointer(scale), rows.d, PREFETCH_BYTES)
 
 
 @kernel
 def assigned_distances(
     queue: WorkQueue,
     rows: DenseRows,
-    size: int,
+    part_size: int,
     weights: Float64_1D,
     scale: Float64_1D,
     centers: Float64_2D,
     labels: Int32_1D,
     totals: Float64_1D,
-    each: Float64_1D,
+    out: Float64_1D,
 ) -> None:
-    """Each part's weighted sum of squared distances from rows to their centres; and each row's, if `each` has room."""
-    batch, d = thread_scratch(queue, np.float64), rows.d
+    """Fill `totals` (parts,) with the weighted sums of squared distances from rows to `centers[labels]`.
+
+    Unless it is empty, `out` (n,) receives each row's squared distance.
+    """
+    buffer = thread_scratch(queue, np.float64)
+    unwanted = stack_array(np.float64, BATCH)
     for part in claim_parts(queue):
-        end, result = min(rows.n, (part + 1) * size), 0.0
-        for start in range(part * size, end, BATCH):
-            count, subtotal = min(BATCH, end - start), 0.0
-            read_range(rows, start, count, batch)
+        end = min((part + 1) * part_size, rows.n)
+        total = 0.0
+        for start in range(part * part_size, end, BATCH):
+            count = min(BATCH, end - start)
+            squared = pointer(out) + start if out.size else unwanted
+            batch_distances(rows, start, count, centers, scale, pointer(labels), buffer, squared)
+            subtotal = 0.0
             for r in range(count):
-                center = pointer(centers) + pointer(labels)[start + r] * d
-                squared = squared_distance(batch + r * rows.padded, center, pointer(scale), d)
-                weight = pointer(weights)[start + r] if weights.size else 1.0
-                if weight > 0:
-                    subtotal += weight * squared
-                if each.size:
-                    pointer(each)[start + r] = squared
-            result += subtotal
-        pointer(totals)[part] = result
+                weight = weight_of(weights, start + r)
+                if weight > 0:  # a row of no weight may be infinitely far
+                    subtotal += weight * squared[r]
+            total += subtotal
+        pointer(totals)[part] = total

@@ -1,4 +1,4 @@
-"""Small passes over per-row values, which NumPy would do slowly or with copies."""
+"""Sampling, relabelling and partial sorting of per-row values, which NumPy would do slowly or with copies."""
 
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import kernel
@@ -6,67 +6,74 @@ from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Int32_1D
 
 
 @kernel
-def sample_by_mass(mass: Float64_1D, shares: Float64_1D, out: Int32_1D) -> None:
-    """The row in which each of the rising `shares` of the whole `mass` falls. A row of no mass is never drawn."""
-    each, whole, last = pointer(mass), 0.0, 0
+def sample_by_mass(mass: Float64_1D, quantiles: Float64_1D, out: Int32_1D) -> None:
+    """Inverse transform sampling: fill `out` with the row at each of the ascending `quantiles` of the total `mass`.
+
+    A row of zero mass is never drawn, whatever the rounding.
+    """
+    masses = pointer(mass)
+    total = 0.0
+    last_positive = 0
     for i in range(mass.size):
-        whole += each[i]
-        if each[i] > 0:
-            last = i
-    i, passed = 0, each[0]
-    for s in range(shares.size):
-        while i < last and passed <= pointer(shares)[s] * whole:
+        total += masses[i]
+        if masses[i] > 0:
+            last_positive = i
+    i = 0
+    cumulative = masses[0]
+    for draw in range(quantiles.size):
+        while i < last_positive and cumulative <= pointer(quantiles)[draw] * total:
             i += 1
-            passed += each[i]
-        pointer(out)[s] = i
+            cumulative += masses[i]
+        pointer(out)[draw] = i
 
 
 @kernel
-def sampling_mass(squares: Float64_1D, rate: float, floors: Float64_1D, labels: Int32_1D) -> None:
-    """`squares = squares * rate + floors[labels]`."""
-    for i in range(squares.size):
-        pointer(squares)[i] = pointer(squares)[i] * rate + pointer(floors)[pointer(labels)[i]]
-
-
-@kernel
-def relabel(labels: Int32_1D, names: Int32_1D) -> None:
-    """`labels = names[labels]`, where -1 stays."""
+def relabel(labels: Int32_1D, new_numbers: Int32_1D) -> None:
+    """`labels[:] = new_numbers[labels]`, except that -1 stays."""
     for i in range(labels.size):
         if pointer(labels)[i] >= 0:
-            pointer(labels)[i] = pointer(names)[pointer(labels)[i]]
+            pointer(labels)[i] = pointer(new_numbers)[pointer(labels)[i]]
 
 
 @kernel
 def arg_largest(values: Float64_1D, out: Int32_1D) -> None:
-    """Where the `out.size` greatest values are, in no order. `out` is a heap with the least of them on top."""
-    value, heap, size = pointer(values), pointer(out), out.size
+    """Fill `out` with the positions of the largest `values`, in no order. It is kept as a binary min-heap."""
+    value = pointer(values)
+    heap = pointer(out)
     for i in range(values.size):
-        if i < size:
-            at = i
-            while at and value[i] < value[heap[(at - 1) // 2]]:
-                heap[at], at = heap[(at - 1) // 2], (at - 1) // 2
-            heap[at] = i
-        elif value[i] > value[heap[0]]:
-            at = 0
-            while 2 * at + 1 < size:
-                child = 2 * at + 1
-                child += child + 1 < size and value[heap[child + 1]] < value[heap[child]]
+        if i < out.size:  # sift up
+            node = i
+            while node and value[i] < value[heap[(node - 1) // 2]]:
+                heap[node] = heap[(node - 1) // 2]
+                node = (node - 1) // 2
+            heap[node] = i
+        elif value[i] > value[heap[0]]:  # replace the smallest, and sift down
+            node = 0
+            while 2 * node + 1 < out.size:
+                child = 2 * node + 1
+                if child + 1 < out.size and value[heap[child + 1]] < value[heap[child]]:
+                    child += 1
                 if value[heap[child]] >= value[i]:
                     break
-                heap[at], at = heap[child], child
-            heap[at] = i
+                heap[node] = heap[child]
+                node = child
+            heap[node] = i
 
 
 @kernel
 def arg_smallest_per_row(values: Float64_2D, out: Int32_2D) -> None:
-    """For each row of `values`, the columns of its smallest few, smallest first."""
-    (n, k), length = values.shape, out.shape[1]
+    """Fill `out` (n, m) with the columns of the m smallest in each row of `values` (n, k), by insertion sort."""
+    n, k = values.shape
+    m = out.shape[1]
     for i in range(n):
-        value, listed, limit = pointer(values) + i * k, pointer(out) + i * length, 0.0
+        row = pointer(values) + i * k
+        smallest = pointer(out) + i * m
+        largest_kept = 0.0
         for j in range(k):
-            if j < length or value[j] < limit:
-                at = min(j, length - 1)
-                while at and value[j] < value[listed[at - 1]]:
-                    listed[at], at = listed[at - 1], at - 1
-                listed[at] = j
-                limit = value[listed[min(j, length - 1)]]
+            if j < m or row[j] < largest_kept:
+                position = min(j, m - 1)
+                while position and row[j] < row[smallest[position - 1]]:
+                    smallest[position] = smallest[position - 1]
+                    position -= 1
+                smallest[position] = j
+                largest_kept = row[smallest[min(j, m - 1)]]

@@ -1,20 +1,17 @@
-"""Sparse rows against every centre, as products with a proven error; close calls are worked out directly.
+"""Distances from sparse rows to every centre, as `|x|^2 - 2 x.c + |c|^2` with a bound on the rounding error.
 
-The centres lie in a table of one line a column, so a stored value meets them all in a few adjacent cache lines.
+The centres are transposed, so one stored value is multiplied by a few adjacent cache lines. Whatever the error bound
+leaves in doubt is computed again directly. `assign` also skips rows by one bound each, as in Hamerly's algorithm.
+docs/exactness.md derives the margins.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
 from kentroid.kernels.runtime.jit import device_function, generic_kernel, inline_function
-from kentroid.kernels.runtime.signatures import (
-    Any_2D,
-    Float32_1D,
-    Float64_1D,
-    Float64_2D,
-)
+from kentroid.kernels.runtime.signatures import Any_2D, Float32_1D, Float64_1D, Float64_2D
 from kentroid.kernels.runtime.simd import (
     convert,
     fma,
@@ -32,105 +29,192 @@ from kentroid.kernels.runtime.simd import (
     where,
 )
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts
-from kentroid.kernels.screening import EPSILON, HUGE, TINY, LabelBuffers
+from kentroid.kernels.screening import EPSILON, HUGE, ROUND_DOWN, TINY, LabelBuffers, record_move
 from kentroid.kernels.sparse_rows import (
     DRIFT,
-    FILLED,
-    HIGH,
-    LENGTH,
-    LOW,
+    NONZEROS,
+    NORM,
+    SQUARED_NORM,
+    SQUARED_NORM_ERROR,
     SparseCenters,
+    SparseRow,
     SparseRows,
-    add_exactly,
-    carve,
-    direct,
-    read,
+    center_stats,
+    read_sparse_row,
+    sparse_squared_distance,
+    two_sum,
+    zeroed_scratch,
 )
 
-GROUP = 16  # centres to a cache line of float32
-_AHEAD = 24  # stored values between asking for a line of the table and using it
-_DOUBLE = 2.0**-53
+GROUP = 16  # centres in a cache line of float32
+_MAX_GROUPS = 4  # whose sums are kept in registers at a time
+_PREFETCH_VALUES = 24  # between asking for a line of the table and using it
+_FLOAT64_EPSILON = 2.0**-53
+_MAX_PRODUCT = 1e37  # of two norms. Beyond it a dot product may overflow float32
+
+
+class _Buffers(NamedTuple):
+    """One thread's working memory, all float64."""
+
+    zeros: Pointer  # (d,)
+    values: Pointer  # a row's stored values
+    estimates: Pointer  # (padded k,): its squared distances, times `unit` squared
+    errors: Pointer  # (padded k,): how far off each may be
+    spare: Pointer  # room for two rows' values, or for a list of centres
+
+
+@inline_function
+def _thread_buffers(queue: WorkQueue, rows: SparseRows, packed: SparseCenters) -> _Buffers:
+    padded_k = packed.stats.shape[1]
+    zeros = zeroed_scratch(queue, rows.d)
+    estimates = zeros + (rows.d + rows.max_row_length + 8)
+    return _Buffers(zeros, zeros + rows.d, estimates, estimates + padded_k, estimates + 2 * padded_k)
 
 
 @generic_kernel([(np.float32,), (np.float64,)])
-def pack_centers(queue: WorkQueue, centers: Float64_2D, plan: SparseCenters) -> None:
-    """Bring `plan` up to these centres, a group to a part. A centre's drift is from what the table held."""
-    (k, d), step = centers.shape, plan.notes.shape[1]
+def pack_centers(queue: WorkQueue, centers: Float64_2D, packed: SparseCenters) -> None:
+    """Bring `packed` up to date, with a `GROUP` of centres in each part. Drifts are from what the table held."""
+    k, d = centers.shape
+    padded_k = packed.stats.shape[1]
     for part in claim_parts(queue):
         first = part * GROUP
-        places = convert(vmin(iota(GROUP) + first, k - 1), np.int64) * d
-        high = low = filled = drift = splat(0.0, GROUP)
+        center_starts = convert(vmin(iota(GROUP) + first, k - 1), np.int64) * d
+        squares = square_errors = nonzeros = squared_drifts = splat(0.0, GROUP)
         for f in range(d):
-            values = gather(pointer(centers) + f, places) * pointer(plan.scale)[f]
-            high, low = add_exactly(high, low, values * values)
-            filled += where(values != 0, splat(1.0, GROUP), 0.0)
-            if plan.table.size:
-                line, values = pointer(plan.table) + (f * step + first), values * plan.unit
-                shift = values - convert(load(line, GROUP), np.float64)
-                drift = fma(shift, shift, drift)
-                store(line, convert(values, plan.table))
-        notes = pointer(plan.notes) + first
-        before, length = load(notes + LENGTH * step, GROUP), sqrt(high + low) * plan.unit + TINY
-        store(notes + HIGH * step, high)
-        store(notes + LOW * step, low)
-        store(notes + FILLED * step, filled)
-        store(notes + LENGTH * step, length)
-        store(notes + DRIFT * step, vmin(fma(sqrt(drift), 1 + EPSILON, before * (2 * EPSILON)), np.inf))
+            values = gather(pointer(centers) + f, center_starts) * pointer(packed.scale)[f]
+            squares, square_errors = two_sum(squares, square_errors, values * values)
+            nonzeros += where(values != 0, splat(1.0, GROUP), 0.0)
+            if packed.table.size:
+                line = pointer(packed.table) + (f * padded_k + first)
+                values *= packed.unit
+                moves = values - convert(load(line, GROUP), np.float64)
+                squared_drifts = fma(moves, moves, squared_drifts)
+                store(line, convert(values, packed.table))
+        # The table held the old centres rounded, which may have hidden a share of their norms. NaN becomes infinity.
+        old_norms = load(center_stats(packed, NORM) + first, GROUP)
+        drifts = vmin(fma(sqrt(squared_drifts), 1 + EPSILON, old_norms * (2 * EPSILON)), np.inf)
+        store(center_stats(packed, SQUARED_NORM) + first, squares)
+        store(center_stats(packed, SQUARED_NORM_ERROR) + first, square_errors)
+        store(center_stats(packed, NONZEROS) + first, nonzeros)
+        store(center_stats(packed, NORM) + first, sqrt(squares + square_errors) * packed.unit + TINY)
+        store(center_stats(packed, DRIFT) + first, drifts)
 
 
 @inline_function
-def _multiply(
-    seen: Pointer, columns: Pointer, count: int, last: int, table: Pointer, step: int, out: Pointer, groups: int
-) -> None:
-    zero = convert(splat(0.0, GROUP), table)
-    sums = stack_array(zero, 4)
-    for g in range(groups):
-        sums[g] = zero
-    for p in range(count):
-        line, soon = table + columns[p] * step, table + columns[min(p + _AHEAD, last)] * step
-        for g in range(groups):
-            prefetch(soon + g * GROUP)
-            sums[g] = fma(load(line + g * GROUP, GROUP), seen[p], sums[g])
-    for g in range(groups):
-        store(out + g * GROUP, convert(sums[g], np.float64))
+def _dot_products(row: SparseRow, last: int, packed: SparseCenters, first: int, n_groups: int, out: Pointer) -> None:
+    """Write the row's dot products with a constant `n_groups` of centres, from `first` on, to `out[first:]`.
 
-
-@inline_function
-def _last(rows: SparseRows, i: int) -> int:
-    """How far one may look ahead from a row's first column."""
-    return rows.columns.size - 1 - pointer(rows.starts)[i]
+    The row's values have the table's dtype. `row.columns[last]` is the last column index of the whole matrix.
+    """
+    padded_k = packed.stats.shape[1]
+    table = pointer(packed.table) + first
+    zeros = convert(splat(0.0, GROUP), table)
+    sums = stack_array(zeros, _MAX_GROUPS)
+    for g in range(n_groups):
+        sums[g] = zeros
+    for p in range(row.length):
+        line = table + row.columns[p] * padded_k
+        upcoming = table + row.columns[min(p + _PREFETCH_VALUES, last)] * padded_k
+        for g in range(n_groups):
+            prefetch(upcoming + g * GROUP)
+            sums[g] = fma(load(line + g * GROUP, GROUP), row.values[p], sums[g])
+    for g in range(n_groups):
+        store(out + (first + g * GROUP), convert(sums[g], np.float64))
 
 
 @device_function
-def _estimate(
-    values: Pointer, columns: Pointer, count: int, last: int, k: int, plan: SparseCenters, squares: Pointer
-) -> None:
-    """Write the row's squared distances, times `unit` squared, and after them how far off each may be."""
-    step, table, notes = plan.notes.shape[1], pointer(plan.table), pointer(plan.notes)
-    errors = squares + step
-    scaled, seen = errors + step, aligned(errors + step + count + 8, table)
-    for p in range(count if plan.scaled else 0):
-        scaled[p] = values[p] * pointer(plan.scale)[columns[p]]
-    sums = splat(0.0, 8)
-    for p in range(0, count, 8):
-        value = where(iota(8) < count - p, load((scaled if plan.scaled else values) + p, 8) * plan.unit, 0.0)
-        sums = fma(value, value, sums)
-        store(seen + p, convert(value, table))
-    own = reduce_add(sums)
-    whole = step & -4 * GROUP
-    for j in range(0, whole, 4 * GROUP):
-        _multiply(seen, columns, count, last, table + j, step, squares + j, 4)
-    if step & 2 * GROUP:
-        _multiply(seen, columns, count, last, table + whole, step, squares + whole, 2)
-    if step & GROUP:
-        _multiply(seen, columns, count, last, table + (step - GROUP), step, squares + (step - GROUP), 1)
-    length, rounding = math.sqrt(own) + TINY, (count + 4) * plan.epsilon / max(1 - (count + 4) * plan.epsilon, 0.0)
-    for j in range(0, step, 8):
-        other, real = load(notes + LENGTH * step + j, 8), iota(8) < k - j
-        both = fma((load(notes + HIGH * step + j, 8) + load(notes + LOW * step + j, 8)) * plan.unit, plan.unit, own)
-        error = fma(other, 2 * rounding * length, both * ((5 * count + 300) * _DOUBLE))
-        store(squares + j, where(real, fma(load(squares + j, 8), -2.0, both), np.inf))
-        store(errors + j, where(real, where((other + 1) * (length + 1) < 1e37, error, np.inf), 0.0))
+def _estimate_distances(rows: SparseRows, i: int, k: int, packed: SparseCenters, buffers: _Buffers) -> SparseRow:
+    """Read row `i`, and fill the `estimates` and `errors` of `buffers`."""
+    row = read_sparse_row(rows, i, buffers.values)
+    scaled = row.values
+    if packed.is_scaled:
+        scaled = buffers.spare
+        for p in range(row.length):
+            scaled[p] = row.values[p] * pointer(packed.scale)[row.columns[p]]
+    rounded = SparseRow(aligned(buffers.spare + (row.length + 8), packed.table), row.columns, row.length)
+    squares = splat(0.0, 8)
+    for p in range(0, row.length, 8):
+        values = where(iota(8) < row.length - p, load(scaled + p, 8) * packed.unit, 0.0)
+        squares = fma(values, values, squares)
+        store(rounded.values + p, convert(values, packed.table))
+    squared_norm = reduce_add(squares)
+
+    padded_k = packed.stats.shape[1]
+    last = rows.columns.size - 1 - pointer(rows.starts)[i]
+    done = padded_k & -(_MAX_GROUPS * GROUP)
+    for first in range(0, done, _MAX_GROUPS * GROUP):
+        _dot_products(rounded, last, packed, first, _MAX_GROUPS, buffers.estimates)
+    if padded_k & (2 * GROUP):
+        _dot_products(rounded, last, packed, done, 2, buffers.estimates)
+    if padded_k & GROUP:
+        _dot_products(rounded, last, packed, padded_k - GROUP, 1, buffers.estimates)
+
+    norm = sqrt(squared_norm) + TINY
+    roundings = (row.length + 4) * packed.epsilon
+    product_error = 2 * norm * roundings / max(1 - roundings, 0.0)
+    float64_error = (5 * row.length + 300) * _FLOAT64_EPSILON
+    for j in range(0, padded_k, 8):
+        center_norms = load(center_stats(packed, NORM) + j, 8)
+        center_squares = load(center_stats(packed, SQUARED_NORM) + j, 8) + load(
+            center_stats(packed, SQUARED_NORM_ERROR) + j, 8
+        )
+        both_squares = fma(center_squares * packed.unit, packed.unit, squared_norm)
+        errors = fma(center_norms, product_error, both_squares * float64_error)
+        errors = where((center_norms + 1) * (norm + 1) < _MAX_PRODUCT, errors, np.inf)
+        is_center = iota(8) < k - j
+        store(buffers.estimates + j, where(is_center, fma(load(buffers.estimates + j, 8), -2.0, both_squares), np.inf))
+        store(buffers.errors + j, where(is_center, errors, 0.0))
+    return row
+
+
+@inline_function
+def _nearest_center(row: SparseRow, centers: Float64_2D, packed: SparseCenters, buffers: _Buffers) -> tuple[int, float]:
+    """From a row's estimates: its nearest centre, or -1 if no distance is finite, and a lower bound on its gap."""
+    k = len(centers)
+    uppers = splat(np.inf, 8)
+    for j in range(0, k, 8):
+        uppers = vmin(load(buffers.estimates + j, 8) + load(buffers.errors + j, 8), uppers)
+    upper = reduce_min(uppers)
+
+    candidates = aligned(buffers.spare, np.int32)
+    n_candidates = 0
+    ruled_out_lowers = splat(np.inf, 8)
+    for j in range(0, k, 8):
+        lowers = vmax(load(buffers.estimates + j, 8) - load(buffers.errors + j, 8), 0.0)
+        ruled_out = lowers > upper
+        ruled_out_lowers = vmin(where(ruled_out, lowers, np.inf), ruled_out_lowers)
+        lanes = movemask(~ruled_out & (iota(8) < k - j))
+        while lanes:
+            candidates[n_candidates] = j + trailing_zeros(lanes)
+            n_candidates += 1
+            lanes &= lanes - 1
+    lower = reduce_min(ruled_out_lowers)
+
+    label = -1
+    if n_candidates == 1 and upper < np.inf:
+        label = candidates[0]
+    else:
+        best = second_best = np.inf
+        for c in range(n_candidates):
+            squared = sparse_squared_distance(row, centers, packed, candidates[c], buffers.zeros)
+            if squared < best:
+                label = candidates[c]
+                second_best = best
+                best = squared
+            elif squared < second_best:
+                second_best = squared
+        upper = best * packed.unit * packed.unit * (1 + EPSILON)
+        lower = min(lower, second_best * packed.unit * packed.unit * (1 - EPSILON))
+    return label, min(sqrt(lower), HUGE) - sqrt(upper) - TINY
+
+
+@inline_function
+def _runner_up(estimates: Pointer, k: int, label: int) -> int:
+    runner_up = 1 if label == 0 and k > 1 else 0
+    for j in range(k):
+        if j != label and estimates[j] < estimates[runner_up]:
+            runner_up = j
+    return runner_up
 
 
 @generic_kernel([(np.float32,)])
@@ -138,92 +222,72 @@ def assign(
     queue: WorkQueue,
     rows: SparseRows,
     centers: Float64_2D,
-    plan: SparseCenters,
-    record: LabelBuffers,
+    packed: SparseCenters,
+    out: LabelBuffers,
     gaps: Float32_1D,
-    losses: Float64_1D,
+    gap_losses: Float64_1D,
 ) -> None:
-    """Label every row. A row's gap is how much farther at least any other centre is, and while it lasts it stays."""
-    k, step, labels = len(centers), plan.notes.shape[1], pointer(record.labels)
-    full, values = carve(queue, rows)
-    squares = values + rows.longest + 8
-    errors = squares + step
+    """Label every row, and count the rows visited in `out.work[:, 0]`.
+
+    `gaps` (n,) has a lower bound on how much farther any other centre is than a row's own, or is empty. Each is lowered
+    by its cluster's entry in `gap_losses` (k,), and a row whose gap stays positive is not visited.
+    """
+    k = len(centers)
+    labels = pointer(out.labels)
+    buffers = _thread_buffers(queue, rows, packed)
     for part in claim_parts(queue):
-        begin, moved, visits = part * record.size, 0, 0
-        for i in range(begin, min(rows.n, begin + record.size)):
+        begin = part * out.part_size
+        n_moved = 0
+        n_visited = 0
+        for i in range(begin, min(begin + out.part_size, rows.n)):
             old = labels[i]
-            if gaps.size and old >= 0 and not record.runners.size:
-                pointer(gaps)[i] = pointer(gaps)[i] * (1 - 4 * EPSILON) - pointer(losses)[old]
+            if gaps.size and old >= 0 and not out.runners_up.size:
+                pointer(gaps)[i] = pointer(gaps)[i] * ROUND_DOWN - pointer(gap_losses)[old]
                 if pointer(gaps)[i] > 0:
                     continue
-            visits += 1
-            columns, count = read(rows, i, values)
-            _estimate(values, columns, count, _last(rows, i), k, plan, squares)
-            uppers = splat(np.inf, 8)
-            for j in range(0, step, 8):
-                uppers = vmin(load(squares + j, 8) + load(errors + j, 8), uppers)
-            upper, rivals, new, others = reduce_min(uppers), 0, -1, splat(np.inf, 8)
-            listed = aligned(errors + step, np.int32)
-            for j in range(0, k, 8):
-                lowers = vmax(load(squares + j, 8) - load(errors + j, 8), 0.0)
-                beaten = lowers > upper
-                others = vmin(where(beaten, lowers, np.inf), others)
-                close = movemask(~beaten & (iota(8) < k - j))
-                while close:
-                    listed[rivals], rivals, close = j + trailing_zeros(close), rivals + 1, close & close - 1
-            lower, best = reduce_min(others), np.inf
-            if rivals == 1 and upper < np.inf:
-                new = listed[0]
-            else:
-                second = np.inf
-                for r in range(rivals):
-                    square = direct(full, columns, count, centers, listed[r], plan)
-                    if square < best:
-                        new, best, second = listed[r], square, best
-                    elif square < second:
-                        second = square
-                upper = best * plan.unit * plan.unit * (1 + EPSILON)
-                lower = min(lower, second * plan.unit * plan.unit * (1 - EPSILON))
-            if new < 0:
-                pointer(record.bad_row)[0] = i
+            n_visited += 1
+            row = _estimate_distances(rows, i, k, packed, buffers)
+            label, gap = _nearest_center(row, centers, packed, buffers)
+            labels[i] = label
+            if label < 0:
+                pointer(out.bad_row)[0] = i
             if gaps.size:
-                pointer(gaps)[i] = min(math.sqrt(lower), HUGE) - math.sqrt(upper) - TINY
-            if record.runners.size:
-                runner = 1 if new == 0 and k > 1 else 0
-                for j in range(k):
-                    if j != new and squares[j] < squares[runner]:
-                        runner = j
-                pointer(record.runners)[i] = runner
-            labels[i] = new
-            if new != old and record.moves.size:
-                moves = pointer(record.moves) + begin + moved
-                moves[0], moves[record.moves.shape[1]], moved = i, old, moved + 1
-        pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, visits
+                pointer(gaps)[i] = gap
+            if out.runners_up.size:
+                pointer(out.runners_up)[i] = _runner_up(buffers.estimates, k, label)
+            if out.moves.size and label != old:
+                record_move(out, begin + n_moved, i, old)
+                n_moved += 1
+        pointer(out.move_counts)[part] = n_moved
+        out.work[part, 0] = n_visited
 
 
 @generic_kernel([(np.float32, np.float32), (np.float64, np.float64)])
 def pairwise_distances(
     queue: WorkQueue,
     rows: SparseRows,
-    size: int,
+    part_size: int,
     centers: Float64_2D,
-    plan: SparseCenters,
+    packed: SparseCenters,
     tolerance: float,
-    plain: bool,
+    take_root: bool,
     out: Any_2D,
 ) -> None:
-    """Fill `out` (n, k) with distances if `plain`, else with their squares times `unit` squared."""
-    k, step = len(centers), plan.notes.shape[1]
-    full, values = carve(queue, rows)
-    squares = values + rows.longest + 8
+    """Fill `out` (n, k) with distances if `take_root`, and otherwise with squared distances times `unit` squared.
+
+    A squared distance whose relative error may exceed `tolerance` is computed again.
+    """
+    k = len(centers)
+    buffers = _thread_buffers(queue, rows, packed)
+    estimates = buffers.estimates
+    inverse_unit = 1 / packed.unit
     for part in claim_parts(queue):
-        for i in range(part * size, min(rows.n, (part + 1) * size)):
-            columns, count = read(rows, i, values)
-            _estimate(values, columns, count, _last(rows, i), k, plan, squares)
-            line, shrink = pointer(out) + i * k, 1 / plan.unit
+        for i in range(part * part_size, min((part + 1) * part_size, rows.n)):
+            row = _estimate_distances(rows, i, k, packed, buffers)
+            line = pointer(out) + i * k
             for j in range(k):
-                line[j] = math.sqrt(squares[j]) * shrink if plain else squares[j]
+                line[j] = sqrt(estimates[j]) * inverse_unit if take_root else estimates[j]
             for j in range(k):
-                if not squares[step + j] < tolerance * squares[j]:
-                    square = direct(full, columns, count, centers, j, plan)
-                    line[j] = math.sqrt(square) if plain else square * plan.unit * plan.unit
+                if not buffers.errors[j] < tolerance * estimates[j]:
+                    squared = sparse_squared_distance(row, centers, packed, j, buffers.zeros)
+                    line[j] = sqrt(squared) if take_root else squared * packed.unit * packed.unit

@@ -1,167 +1,231 @@
-"""Reading sparse rows, the direct float64 distance to one of them, and plain passes over them."""
+"""Reading the rows of a CSR matrix, the float64 distance that defines their labels, and simple passes over them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.rows import squared_distance
+from kentroid.kernels.rows import squared_distance, weight_of
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch
 from kentroid.kernels.runtime.jit import device_function, generic_kernel, inline_function, kernel
-from kentroid.kernels.runtime.loads import load_as_float64
+from kentroid.kernels.runtime.loads import load_any_dtype
 from kentroid.kernels.runtime.signatures import Any_2D, Float64_1D, Float64_2D, Float64_3D, Int32_1D, Int32_2D, Int64_1D
 from kentroid.kernels.runtime.simd import Vector, load, store
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
-from kentroid.kernels.sums import EXTRAS, entry
+from kentroid.kernels.sums import EXTRAS, extras_change
 
-HIGH, LOW, FILLED, LENGTH, DRIFT = range(5)  # lines of the centres' notes; the squared length is HIGH + LOW
-REPEATED, OUTSIDE = range(2)  # what `inspect` can find
+# The lines of `SparseCenters.stats`.
+SQUARED_NORM = 0
+SQUARED_NORM_ERROR = 1  # what rounding took from it. Together the two have about 32 digits
+NONZEROS = 2
+NORM = 3  # times `unit`, rounded up
+DRIFT = 4  # likewise
+CENTER_STATS = 5
+
+REPEATED, OUTSIDE = range(2)  # what `check_columns` can find
+
+# A row is written out in full for a distance if it has at most this many columns, plus so many for each stored value.
+_DENSE_COLUMNS = 256
+_DENSE_COLUMNS_PER_VALUE = 4
+# For each column, as a share of the centre's squared norm: a smaller distance is beyond even 32 digits.
+_MIN_RESOLVED_SHARE = 1e-18
+_PREFETCH_ROWS = 2  # ahead, for a row's values
+_PREFETCH_STARTS = 6  # ahead, for where a row starts, which must arrive before its values can be asked for
 
 
 class SparseRows(NamedTuple):
-    """A CSR matrix with no column twice in a row. Whoever holds this keeps its values alive."""
+    """A CSR matrix in which no row has a column twice. Whoever holds this must keep its values alive."""
 
     address: int  # of the stored values
-    step: int  # bytes in each
-    kind: int  # index in `rows.KINDS`
+    itemsize: int
+    dtype_code: int
     n: int
     d: int
-    longest: int  # the most values in a row
+    max_row_length: int  # in stored values
     starts: Int64_1D  # (n + 1,)
     columns: Int32_1D
     factors: Float64_1D  # (n,) to multiply each row by, or empty
 
 
 class SparseCenters(NamedTuple):
-    """The centres, ready to meet sparse rows."""
+    """Centres, transposed so that one stored value of a row is multiplied by adjacent numbers."""
 
-    table: Any_2D  # (d, k padded to whole groups) of centre * scale * unit, or empty if only notes are wanted
-    notes: Float64_2D  # (5, k padded). LENGTH and DRIFT are times `unit`
+    table: Any_2D  # (d, padded k): centre * scale * unit. Empty if only `stats` are wanted
+    stats: Float64_2D  # (CENTER_STATS, padded k)
     scale: Float64_1D
     unit: float
-    scaled: bool  # whether any of `scale` is not 1
-    epsilon: float  # the relative error of one rounding in the table's type
+    is_scaled: bool  # whether any of `scale` is not 1
+    epsilon: float  # the largest relative error of one rounding to the table's dtype
+
+
+class SparseRow(NamedTuple):
+    values: Pointer  # float64
+    columns: Pointer
+    length: int
+
+
+@inline_function
+def center_stats(centers: SparseCenters, line: int) -> Pointer:
+    return pointer(centers.stats) + line * centers.stats.shape[1]
 
 
 @device_function
-def read(rows: SparseRows, i: int, values: Pointer) -> tuple[Pointer, int]:
-    """Copy a row's stored values as float64. Return their columns, and how many they are."""
+def read_sparse_row(rows: SparseRows, i: int, values: Pointer) -> SparseRow:
+    """Copy the stored values of row `i`, times its factor, to `values` as float64."""
     first = pointer(rows.starts)[i]
-    count, at = pointer(rows.starts)[i + 1] - first, rows.address + first * rows.step
-    factor = pointer(rows.factors)[i] if rows.factors.size else 1.0
-    for p in range(0, count & -8, 8):
-        store(values + p, load_as_float64(at + p * rows.step, rows.kind, 8) * factor)
-    for p in range(count & -8, count):
-        values[p] = load_as_float64(at + p * rows.step, rows.kind, 1)[0] * factor
-    return pointer(rows.columns) + first, count
+    length = pointer(rows.starts)[i + 1] - first
+    source = rows.address + first * rows.itemsize
+    factor = weight_of(rows.factors, i)
+    for p in range(0, length & -8, 8):
+        store(values + p, load_any_dtype(source + p * rows.itemsize, rows.dtype_code, 8) * factor)
+    for p in range(length & -8, length):
+        values[p] = load_any_dtype(source + p * rows.itemsize, rows.dtype_code, 1)[0] * factor
+    return SparseRow(values, pointer(rows.columns) + first, length)
 
 
 @inline_function
-def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector]:
-    """Add to a sum kept in two parts, `low` catching what rounding takes from `high` (Knuth's two-sum)."""
-    rounded = high + term
-    taken = rounded - high
-    return rounded, low + ((high - (rounded - taken)) + (term - taken))
+def two_sum(total: Vector, error: Vector, term: Vector) -> tuple[Vector, Vector]:
+    """Add `term` to a `total`, and what rounding takes from that to its `error`: Knuth's TwoSum."""
+    rounded = total + term
+    added = rounded - total
+    return rounded, error + ((total - (rounded - added)) + (term - added))
 
 
 @inline_function
-def carve(queue: WorkQueue, rows: SparseRows) -> tuple[Pointer, Pointer]:
-    """Room for one row written out in full, all zeros; and after it, room for a row's stored values."""
-    full = thread_scratch(queue, np.float64)
-    for f in range(rows.d):
-        full[f] = 0.0
-    return full, full + rows.d
+def zeroed_scratch(queue: WorkQueue, d: int) -> Pointer:
+    """This thread's scratch memory, starting with a dense row of zeros for `sparse_squared_distance`."""
+    zeros = thread_scratch(queue, np.float64)
+    for f in range(d):
+        zeros[f] = 0.0
+    return zeros
 
 
 @device_function
-def direct(full: Pointer, columns: Pointer, count: int, centers: Float64_2D, j: int, plan: SparseCenters) -> float:
-    """The squared distance to centre `j` from the row whose values were read into the room after `full`.
+def sparse_squared_distance(
+    row: SparseRow, centers: Float64_2D, packed: SparseCenters, j: int, zeros: Pointer
+) -> float:
+    """The squared distance from a row to centre `j`.
 
-    The columns that the row leaves out add the centre's squared length less its part in the others. That difference
-    is kept to 32 digits. Where those are too few, or the row is short enough, it is written out and met as a dense one.
+    The columns that the row does not store add the centre's squared norm, less the part of it in the stored columns.
+    That difference is kept to 32 digits. If those are too few, or the row is nearly dense anyway, the row is written
+    into `zeros` for a moment and measured as a dense one.
     """
-    d, scale, notes, step = centers.shape[1], plan.scale, plan.notes, plan.notes.shape[1]
-    values, center, note = full + d, pointer(centers) + j * d, pointer(notes) + j
-    if d > 256 + 4 * count:
-        stored, high, low, left = 0.0, note[HIGH * step], note[LOW * step], note[FILLED * step]
-        for p in range(count):
-            value, factor = center[columns[p]], pointer(scale)[columns[p]] if plan.scaled else 1.0
-            gap, own = (values[p] - value) * factor, value * factor
-            stored += gap * gap
-            high, low = add_exactly(high, low, -(own * own))
-            left -= own != 0
-        square = stored + (high + low) if left else stored
-        if not left or square > 1e-18 * d * note[HIGH * step]:
-            return square
-    for p in range(count):
-        full[columns[p]] = values[p]
-    square = squared_distance(full, center, pointer(scale), d)
-    for p in range(count):
-        full[columns[p]] = 0.0
-    return square
+    d = centers.shape[1]
+    center = pointer(centers) + j * d
+    scale = pointer(packed.scale)
+    if d > _DENSE_COLUMNS + _DENSE_COLUMNS_PER_VALUE * row.length:
+        in_stored = 0.0
+        elsewhere = center_stats(packed, SQUARED_NORM)[j]
+        elsewhere_error = center_stats(packed, SQUARED_NORM_ERROR)[j]
+        nonzeros_elsewhere = center_stats(packed, NONZEROS)[j]
+        for p in range(row.length):
+            column = row.columns[p]
+            factor = scale[column] if packed.is_scaled else 1.0
+            difference = (row.values[p] - center[column]) * factor
+            in_stored += difference * difference
+            coordinate = center[column] * factor
+            elsewhere, elsewhere_error = two_sum(elsewhere, elsewhere_error, -(coordinate * coordinate))
+            nonzeros_elsewhere -= coordinate != 0
+        if not nonzeros_elsewhere:
+            return in_stored
+        squared = in_stored + (elsewhere + elsewhere_error)
+        if squared > _MIN_RESOLVED_SHARE * d * center_stats(packed, SQUARED_NORM)[j]:
+            return squared
+    for p in range(row.length):
+        zeros[row.columns[p]] = row.values[p]
+    squared = squared_distance(zeros, center, scale, d)
+    for p in range(row.length):
+        zeros[row.columns[p]] = 0.0
+    return squared
 
 
 @kernel
-def check_columns(queue: WorkQueue, rows: SparseRows, size: int, found: Int32_1D) -> None:
-    """Note in `found` a row that names a column twice, and one that names a column outside the matrix."""
-    last_seen = thread_scratch(queue, np.int32)
+def check_columns(queue: WorkQueue, rows: SparseRows, part_size: int, problems: Int32_1D) -> None:
+    """Set `problems[REPEATED]` to a row with a column twice, and `problems[OUTSIDE]` to one with an invalid column."""
+    last_row_with = thread_scratch(queue, np.int32)
     for f in range(rows.d):
-        last_seen[f] = -1
+        last_row_with[f] = -1
     for part in claim_parts(queue):
-        for i in range(part * size, min(rows.n, (part + 1) * size)):
+        for i in range(part * part_size, min((part + 1) * part_size, rows.n)):
             for p in range(pointer(rows.starts)[i], pointer(rows.starts)[i + 1]):
                 column = pointer(rows.columns)[p]
                 if not 0 <= column < rows.d:
-                    pointer(found)[OUTSIDE] = i
-                elif last_seen[column] == i:
-                    pointer(found)[REPEATED] = i
+                    pointer(problems)[OUTSIDE] = i
+                elif last_row_with[column] == i:
+                    pointer(problems)[REPEATED] = i
                 else:
-                    last_seen[column] = i
+                    last_row_with[column] = i
+
+
+_COUNT, _MINIMUM, _MAXIMUM, _FIRST, _OFFSETS, _SQUARED_OFFSETS, _WEIGHT, _WEIGHT_ERROR = range(8)
 
 
 @kernel
-def column_stats(queue: WorkQueue, rows: SparseRows, size: int, weights: Float64_1D, out: Float64_3D) -> None:
-    """Fill `out` (parts, d, 8), which starts as zeros, from the values stored in rows of any weight.
+def column_stats(queue: WorkQueue, rows: SparseRows, part_size: int, weights: Float64_1D, out: Float64_3D) -> None:
+    """Fill `out` (parts, d, 8), which starts as zeros, with statistics of the values stored in rows of positive weight.
 
-    For each column: their count, lowest, highest and first, the sums of offsets from that and of their squares, and
-    their weight in two parts.
+    They are the count, the minimum, the maximum, the first value, the weighted sums of the offsets from that value and
+    of their squares, the total weight, and the rounding error of that.
     """
     values = thread_scratch(queue, np.float64)
     for part in claim_parts(queue):
-        for i in range(part * size, min(rows.n, (part + 1) * size)):
-            weight = pointer(weights)[i] if weights.size else 1.0
-            columns, count = read(rows, i, values)
-            for p in range(count if weight > 0 else 0):
-                found, value = pointer(out) + (part * rows.d + columns[p]) * 8, values[p]
-                if not found[0]:
-                    found[1] = found[2] = found[3] = value
-                offset = value - found[3]
-                found[0], found[1], found[2] = found[0] + 1, min(found[1], value), max(found[2], value)
-                found[4], found[5] = found[4] + weight * offset, found[5] + weight * offset * offset
-                found[6], found[7] = add_exactly(found[6], found[7], weight)
+        for i in range(part * part_size, min((part + 1) * part_size, rows.n)):
+            weight = weight_of(weights, i)
+            if not weight > 0:
+                continue
+            row = read_sparse_row(rows, i, values)
+            for p in range(row.length):
+                stats = pointer(out) + (part * rows.d + row.columns[p]) * 8
+                value = values[p]
+                if not stats[_COUNT]:
+                    stats[_MINIMUM] = stats[_MAXIMUM] = stats[_FIRST] = value
+                offset = value - stats[_FIRST]
+                stats[_COUNT] += 1
+                stats[_MINIMUM] = min(stats[_MINIMUM], value)
+                stats[_MAXIMUM] = max(stats[_MAXIMUM], value)
+                stats[_OFFSETS] += weight * offset
+                stats[_SQUARED_OFFSETS] += weight * offset * offset
+                stats[_WEIGHT], stats[_WEIGHT_ERROR] = two_sum(stats[_WEIGHT], stats[_WEIGHT_ERROR], weight)
 
 
 @generic_kernel([(np.float32,)])
 def assigned_distances(
     queue: WorkQueue,
     rows: SparseRows,
-    size: int,
+    part_size: int,
     centers: Float64_2D,
-    plan: SparseCenters,
+    packed: SparseCenters,
     labels: Int32_1D,
     order: Int32_1D,
-    each: Float64_1D,
+    out: Float64_1D,
 ) -> None:
-    """Each row's squared distance to its centre, taking the rows in the given `order`."""
-    full, values = carve(queue, rows)
+    """Fill `out` (n,) with each row's squared distance to `centers[labels]`, taking the rows in the given `order`."""
+    zeros = zeroed_scratch(queue, rows.d)
+    starts = pointer(rows.starts)
     for part in claim_parts(queue):
-        for at in range(part * size, min(rows.n, (part + 1) * size)):
-            i, soon = pointer(order)[at], pointer(order)[min(at + 2, rows.n - 1)]
-            prefetch(pointer(rows.starts) + pointer(order)[min(at + 6, rows.n - 1)])
-            for p in range(pointer(rows.starts)[soon], pointer(rows.starts)[soon + 1], 8):
+        for position in range(part * part_size, min((part + 1) * part_size, rows.n)):
+            prefetch(starts + pointer(order)[min(position + _PREFETCH_STARTS, rows.n - 1)])
+            upcoming = pointer(order)[min(position + _PREFETCH_ROWS, rows.n - 1)]
+            for p in range(starts[upcoming], starts[upcoming + 1], 8):
                 prefetch(pointer(rows.columns) + p)
-                prefetch(rows.address + p * rows.step)
-            columns, count = read(rows, i, values)
-            pointer(each)[i] = direct(full, columns, count, centers, pointer(labels)[i], plan)
+                prefetch(rows.address + p * rows.itemsize)
+            i = pointer(order)[position]
+            row = read_sparse_row(rows, i, zeros + rows.d)
+            pointer(out)[i] = sparse_squared_distance(row, centers, packed, pointer(labels)[i], zeros)
+
+
+@inline_function
+def _add_row(
+    row: SparseRow, weight: float, sign: float, origin: Float64_1D, scale: Float64_1D, line: Pointer, width: int
+) -> None:
+    squared_norm = 0.0
+    for p in range(row.length):
+        column = row.columns[p]
+        offset = row.values[p] - pointer(origin)[column]
+        line[column] += offset * (sign * weight)
+        offset *= pointer(scale)[column]
+        squared_norm += offset * offset
+    extras = line + (width - EXTRAS)
+    store(extras, load(extras, 8) + extras_change(weight, squared_norm, sign))
 
 
 @kernel
@@ -169,31 +233,27 @@ def apply_moves(
     queue: WorkQueue,
     rows: SparseRows,
     weights: Float64_1D,
-    base: Float64_1D,
+    origin: Float64_1D,
     scale: Float64_1D,
     labels: Int32_1D,
     moves: Int32_2D,
-    counts: Int32_1D,
-    size: int,
-    shares: int,
+    move_counts: Int32_1D,
+    part_size: int,
+    cluster_ranges: int,
     table: Float64_2D,
 ) -> None:
-    """As `ledger.transfer`, with one table. Every row of any weight stores the columns where `base` is not 0."""
-    (k, width), values = table.shape, thread_scratch(queue, np.float64)
-    for part in claim_parts(queue):
-        low, high = k * part // shares, k * (part + 1) // shares
-        for run in range(counts.size):
-            for at in range(run * size, run * size + pointer(counts)[run]):
-                i = pointer(moves)[at]
-                weight = pointer(weights)[i] if weights.size else 1.0
-                for j, sign in ((pointer(moves)[moves.shape[1] + at], -1.0), (pointer(labels)[i], 1.0)):
-                    if low <= j < high and weight > 0:
-                        columns, count = read(rows, i, values)
-                        line, squares = pointer(table) + j * width, 0.0
-                        for p in range(count):
-                            offset = values[p] - pointer(base)[columns[p]]
-                            line[columns[p]] += offset * (sign * weight)
-                            offset *= pointer(scale)[columns[p]]
-                            squares += offset * offset
-                        extras = line + (width - EXTRAS)
-                        store(extras, load(extras, 8) + entry(weight, squares, sign))
+    """As `sums.apply_moves`, with one table. A row that has weight must store every column where `origin` is not 0."""
+    k, width = table.shape
+    values = thread_scratch(queue, np.float64)
+    for job in claim_parts(queue):
+        first_cluster = k * job // cluster_ranges
+        end_cluster = k * (job + 1) // cluster_ranges
+        for part in range(move_counts.size):
+            for position in range(part * part_size, part * part_size + pointer(move_counts)[part]):
+                i = pointer(moves)[position]
+                old = pointer(moves)[moves.shape[1] + position]
+                weight = weight_of(weights, i)
+                for j, sign in ((old, -1.0), (pointer(labels)[i], 1.0)):
+                    if first_cluster <= j < end_cluster and weight > 0:
+                        row = read_sparse_row(rows, i, values)
+                        _add_row(row, weight, sign, origin, scale, pointer(table) + j * width, width)

@@ -1,55 +1,116 @@
-"""Each cluster's sums, kept up from the rows that change cluster."""
+"""Each cluster's running sums, updated from only the rows that change cluster.
+
+The sums form a table of one line for each cluster. A line has the weighted sum of the rows' offsets from an origin,
+padded to a multiple of 8 columns, and then the `EXTRAS` below.
+"""
 
 import numpy as np
 
-from kentroid.kernels.rows import BATCH, DenseRows, prefetch_rows, read_rows
-from kentroid.kernels.runtime.intrinsics import Pointer, pointer, stack_array
-from kentroid.kernels.runtime.jit import inline_function, kernel
-from kentroid.kernels.runtime.signatures import (
-    Float64_1D,
-    Float64_2D,
-    Float64_3D,
-    Int32_1D,
-    Int32_2D,
+from kentroid.kernels.rows import (
+    BATCH,
+    DenseRows,
+    Row,
+    load_columns,
+    open_batch,
+    prefetch_rows,
+    row_of,
+    weight_of,
 )
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch, stack_array
+from kentroid.kernels.runtime.jit import inline_function, kernel
+from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Float64_3D, Int32_1D, Int32_2D
 from kentroid.kernels.runtime.simd import Vector, fma, iota, load, reduce_add, splat, store, where
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
-# After its sums, a cluster's line holds its rows, weight and squares; then all the weight and squares that ever
-# came or went, whose rounding errors stay behind; then how many rows came.
-COUNT, WEIGHT, SQUARES, WEIGHT_PASSED, SQUARES_PASSED, ARRIVALS = range(6)
-EXTRAS = 8
-_STAGED = 512  # moves listed at a time, so that their rows can be fetched ahead
-_WORN = 2.0**14  # sums are added afresh once this many times their size has passed through them
+EXTRAS = 8  # one vector
+COUNT = 0  # of the cluster's rows
+WEIGHT = 1
+SQUARES = 2  # the weighted sum of squared distances from the origin
+WEIGHT_TURNOVER = 3  # all the weight that has been added or subtracted, whose rounding errors stay in the sums
+SQUARES_TURNOVER = 4
+ARRIVALS = 5  # rows that have joined since `finish_sweep`
+
+_MAX_TURNOVER = 2.0**14  # times a sum's present size. Past it, a sum may have lost more than 14 of its 53 bits
+_GATHERED_MOVES = 512  # taken from the parts' lists at a time, so that rows can be prefetched across short lists
+_PREFETCH_ROWS = 4 * BATCH
+_LISTED = _GATHERED_MOVES + BATCH
 
 
 @inline_function
-def entry(weight: float, squares: float, sign: float) -> Vector:
-    """What one row adds to a line's extras on coming (`sign` 1) or going (-1)."""
-    lane, one = iota(8), splat(1.0, 8)
-    amounts = where((lane == WEIGHT) | (lane == WEIGHT_PASSED), weight, one)
-    amounts = where((lane == SQUARES) | (lane == SQUARES_PASSED), weight * squares, amounts)
-    return amounts if sign > 0 else amounts * where(lane < WEIGHT_PASSED, -1.0, where(lane < ARRIVALS, one, 0.0))
+def extras_change(weight: float, squared_norm: float, sign: float) -> Vector:
+    """What one row adds to a line's extras on joining (`sign` is 1) or leaving (-1)."""
+    lane = iota(8)
+    ones = splat(1.0, 8)
+    amounts = where((lane == WEIGHT) | (lane == WEIGHT_TURNOVER), weight, ones)
+    amounts = where((lane == SQUARES) | (lane == SQUARES_TURNOVER), weight * squared_norm, amounts)
+    if sign > 0:
+        return amounts
+    return amounts * where(lane < WEIGHT_TURNOVER, -1.0, where(lane < ARRIVALS, ones, 0.0))
 
 
 @inline_function
-def _move(
-    table: Pointer, row: Pointer, padded: int, base: Float64_1D, scale: Float64_1D, weight: float, old: int, new: int
+def _move_row(
+    row: Row,
+    weight: float,
+    old: int,
+    new: int,
+    table: Pointer,
+    d: int,
+    padded: int,
+    origin: Pointer,
+    scale: Pointer,
+    next_row: int,
 ) -> None:
-    leaves, joins, sums = table + old * (padded + EXTRAS), table + new * (padded + EXTRAS), splat(0.0, 8)
+    """Subtract a row from the line `old` and add it to the line `new`. Either may be -1, for none."""
+    old_line = table + old * (padded + EXTRAS)
+    new_line = table + new * (padded + EXTRAS)
+    squares = splat(0.0, 8)
     for f in range(0, padded, 8):
-        offset = load(row + f, 8) - load(pointer(base) + f, 8)
+        if padded > 8:
+            prefetch(next_row + f * row.itemsize)
+        offsets = where(iota(8) < d - f, load_columns(row, f), 0.0) - load(origin + f, 8)
         if old >= 0:
-            store(leaves + f, fma(offset, -weight, load(leaves + f, 8)))
+            store(old_line + f, fma(offsets, -weight, load(old_line + f, 8)))
         if new >= 0:
-            store(joins + f, fma(offset, weight, load(joins + f, 8)))
-        offset *= load(pointer(scale) + f, 8)
-        sums = fma(offset, offset, sums)
-    squares = reduce_add(sums)
+            store(new_line + f, fma(offsets, weight, load(new_line + f, 8)))
+        offsets *= load(scale + f, 8)
+        squares = fma(offsets, offsets, squares)
+    squared_norm = reduce_add(squares)
     if old >= 0:
-        store(leaves + padded, load(leaves + padded, 8) + entry(weight, squares, -1.0))
+        store(old_line + padded, load(old_line + padded, 8) + extras_change(weight, squared_norm, -1.0))
     if new >= 0:
-        store(joins + padded, load(joins + padded, 8) + entry(weight, squares, 1.0))
+        store(new_line + padded, load(new_line + padded, 8) + extras_change(weight, squared_norm, 1.0))
+
+
+@inline_function
+def _move_rows(
+    rows: DenseRows,
+    weights: Float64_1D,
+    origin: Pointer,
+    scale: Pointer,
+    index: Pointer,
+    olds: Pointer,
+    news: Pointer,
+    count: int,
+    table: Pointer,
+    buffer: Pointer,
+) -> None:
+    for start in range(-_PREFETCH_ROWS, count, BATCH):
+        prefetch_rows(rows, index + (start + _PREFETCH_ROWS), min(BATCH, count - start - _PREFETCH_ROWS))
+        if start < 0:
+            continue
+        end = min(start + BATCH, count)
+        batch = open_batch(rows, index + start, end - start, buffer)
+        if rows.padded == 8 and not weights.size:  # with these as constants it takes half the time
+            for m in range(start, end):
+                _move_row(row_of(batch, m - start), 1.0, olds[m], news[m], table, rows.d, 8, origin, scale, 0)
+            continue
+        for m in range(start, end):
+            row = row_of(batch, m - start)
+            next_row = rows.address + index[min(m + 2, count - 1)] * rows.row_stride
+            _move_row(
+                row, weight_of(weights, index[m]), olds[m], news[m], table, rows.d, rows.padded, origin, scale, next_row
+            )
 
 
 @kernel
@@ -57,62 +118,74 @@ def apply_moves(
     queue: WorkQueue,
     rows: DenseRows,
     weights: Float64_1D,
-    base: Float64_1D,
+    origin: Float64_1D,
     scale: Float64_1D,
     labels: Int32_1D,
     moves: Int32_2D,
-    counts: Int32_1D,
-    size: int,
-    shares: int,
+    move_counts: Int32_1D,
+    part_size: int,
+    cluster_ranges: int,
     tables: Float64_3D,
 ) -> None:
-    """Move rows from their old cluster's line to their new one's; a label of -1 is no cluster.
+    """Move rows from the line of their old label to that of their new one. A label of -1 is no cluster.
 
-    `moves` is (2, n or more): rows and their old labels, `counts[p]` of them from `p * size` on. These lists are
-    divided among the `tables` (pieces, k, padded + EXTRAS), and each table's clusters among `shares` threads.
+    `moves`, `move_counts` and `part_size` are as in `LabelBuffers`. The lists of moves are divided among the `tables`
+    (n_tables, k, padded + EXTRAS), and each table's clusters into `cluster_ranges`. Each such piece is one job.
     """
-    pieces, k, width = tables.shape
-    batch, padded = thread_scratch(queue, np.float64), rows.padded
-    index, olds, news = stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED), stack_array(np.int32, _STAGED)
-    for part in claim_parts(queue):
-        piece, mine = divmod(part, shares)
-        table, low, high = pointer(tables) + piece * k * width, k * mine // shares, k * (mine + 1) // shares
-        run, last, at = counts.size * piece // pieces, counts.size * (piece + 1) // pieces, 0
-        while run < last:
+    n_tables, k, width = tables.shape
+    buffer = thread_scratch(queue, np.float64)
+    index = stack_array(np.int32, _LISTED)
+    olds = stack_array(np.int32, _LISTED)
+    news = stack_array(np.int32, _LISTED)
+    for job in claim_parts(queue):
+        table_number = job // cluster_ranges
+        table = pointer(tables) + table_number * k * width
+        first_cluster = k * (job % cluster_ranges) // cluster_ranges
+        end_cluster = k * (job % cluster_ranges + 1) // cluster_ranges
+        part = move_counts.size * table_number // n_tables
+        end_part = move_counts.size * (table_number + 1) // n_tables
+        position = 0  # in the list of `part`
+        while part < end_part:
             count = 0
-            while run < last and count < _STAGED:
-                moved, end = pointer(moves) + run * size, min(pointer(counts)[run], at + _STAGED - count)
-                for m in range(at, end):
-                    i, old = moved[m], moved[moves.shape[1] + m]
-                    new = pointer(labels)[i]
-                    index[count], olds[count] = i, old if low <= old < high else -1
-                    news[count] = new if low <= new < high else -1
-                    count += (olds[count] & news[count] >= 0) & (not weights.size or pointer(weights)[i] != 0)
-                run, at = (run + 1, 0) if end == pointer(counts)[run] else (run, end)
-            for start in range(-2 * BATCH, count, BATCH):
-                prefetch_rows(rows, index + (start + 2 * BATCH), min(BATCH, count - start - 2 * BATCH))
-                if start < 0:
-                    continue
-                read_rows(rows, index + start, min(BATCH, count - start), batch)
-                for r in range(start, min(start + BATCH, count)):
-                    weight = pointer(weights)[index[r]] if weights.size else 1.0
-                    if padded == 8:  # as a constant, it takes half the time
-                        _move(table, batch + (r - start) * 8, 8, base, scale, weight, olds[r], news[r])
-                    else:
-                        _move(table, batch + (r - start) * padded, padded, base, scale, weight, olds[r], news[r])
+            while part < end_part and count < _GATHERED_MOVES:
+                moved_rows = pointer(moves) + part * part_size
+                old_labels = moved_rows + moves.shape[1]
+                end = min(pointer(move_counts)[part], position + _GATHERED_MOVES - count)
+                if cluster_ranges == 1 and not weights.size:
+                    for m in range(position, end):
+                        index[count] = moved_rows[m]
+                        olds[count] = old_labels[m]
+                        news[count] = pointer(labels)[moved_rows[m]]
+                        count += 1
+                else:
+                    for m in range(position, end):
+                        i = moved_rows[m]
+                        new = pointer(labels)[i]
+                        index[count] = i
+                        olds[count] = old_labels[m] if first_cluster <= old_labels[m] < end_cluster else -1
+                        news[count] = new if first_cluster <= new < end_cluster else -1
+                        count += (max(olds[count], news[count]) >= 0) & (weight_of(weights, i) != 0)
+                position = end
+                if end == pointer(move_counts)[part]:
+                    part += 1
+                    position = 0
+            _move_rows(rows, weights, pointer(origin), pointer(scale), index, olds, news, count, table, buffer)
 
 
 @kernel
-def finish_sweep(table: Float64_2D) -> int:
-    """End a sweep: return how many rows came to a new cluster, or -1 minus that if the sums are worn."""
+def finish_sweep(table: Float64_2D) -> tuple[int, bool]:
+    """Clear the lines of empty clusters. Returns how many rows moved, and whether the sums need recomputing."""
     k, width = table.shape
-    arrivals, worn = 0, False
+    arrivals = 0
+    inaccurate = False
     for j in range(k):
         line = pointer(table) + j * width
         extras = line + (width - EXTRAS)
         arrivals += int(extras[ARRIVALS])
         extras[ARRIVALS] = 0.0
-        for f in range(width if extras[COUNT] == 0 else 0):
-            line[f] = 0.0
-        worn |= extras[WEIGHT_PASSED] > _WORN * extras[WEIGHT] or extras[SQUARES_PASSED] > _WORN * extras[SQUARES]
-    return -1 - arrivals if worn else arrivals
+        if extras[COUNT] == 0:
+            for f in range(width):
+                line[f] = 0.0
+        inaccurate |= extras[WEIGHT_TURNOVER] > _MAX_TURNOVER * extras[WEIGHT]
+        inaccurate |= extras[SQUARES_TURNOVER] > _MAX_TURNOVER * extras[SQUARES]
+    return arrivals, inaccurate

@@ -1,28 +1,53 @@
-"""Nearest centres for rows of many columns: products in low precision, and a bound for each group of centres.
+"""Nearest centres for rows of many columns: Yinyang k-means, on low-precision matrix products.
 
-A row keeps an `upper` bound on the distance to its centre, and for each group a `lower` bound on the distance to any
-other centre in it. A row whose bounds cross meets its own group, and then every group that is still in reach. Where
-the error margin leaves more than one centre in question, float64 decides among those.
+The centres are divided into groups. A row keeps an upper bound on the distance to its centre, and for each group a
+lower bound on the distance to any other centre in it. A row whose bounds cross is scored against its own group, and
+then against each group that its lower bound does not rule out. If the error margins leave more than one centre in
+question, float64 decides among those.
+
+Ding, Zhao, Shen, Musuvathi and Mytkowicz, "Yinyang K-Means", ICML 2015. Its global and group filters are used here. Its
+filter for single centres is not, because a whole panel of centres costs no more than one.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.packing import FLOOR, RESIDUAL, SIZE, SQUARE, YinyangCenters, noise, pack
-from kentroid.kernels.packing import scratch_size as packing_scratch_size
-from kentroid.kernels.rows import DenseRows, prefetch_rows, read_rows, squared_distance
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
-from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function
-from kentroid.kernels.runtime.signatures import (
-    Any_1D,
-    Float32_1D,
-    Float32_2D,
-    Float64_2D,
+from kentroid.kernels.packing import (
+    MIN_RESIDUAL,
+    PackedCenters,
+    PackedRows,
+    pack_rows,
+    packed_length,
+    packing_bytes,
+    product_error,
 )
+from kentroid.kernels.products import (
+    TILE_ROWS,
+    ErrorBounds,
+    error_bounds,
+    load_row_stats,
+    lower_bound,
+    score_limit,
+    score_tile,
+    upper_bound,
+)
+from kentroid.kernels.quantization import Quantization
+from kentroid.kernels.rows import BATCH, MAX_LANES, DenseRows, open_batch, prefetch_rows, row_of, squared_distance_from
+from kentroid.kernels.runtime.intrinsics import (
+    CACHE_LINE,
+    Pointer,
+    address_of,
+    aligned,
+    pointer,
+    prefetch,
+    stack_array,
+    trailing_zeros,
+)
+from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function, kernel
+from kentroid.kernels.runtime.signatures import Any_1D, Float32_1D, Float64_2D, Int32_1D
 from kentroid.kernels.runtime.simd import (
-    Vector,
+    Mask,
     compress_store,
     fma,
     gather,
@@ -39,350 +64,459 @@ from kentroid.kernels.runtime.simd import (
     where,
 )
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
-from kentroid.kernels.runtime.tiles import (
-    TILE_VARIANTS,
-    columns_per_word,
-    dot_accumulate,
-    sums_as_float32,
-)
+from kentroid.kernels.runtime.tiles import TILE_VARIANTS
 from kentroid.kernels.screening import (
-    EPSILON,
-    HUGE,
-    LAST,
+    ROUND_DOWN,
+    ROUND_UP,
+    TAGGED_INFINITY,
     LabelBuffers,
-    Quantization,
+    keep_two_smallest,
     lookup,
-    note_moves,
+    record_moves,
     tag_mask,
     tagged,
-    untagged,
+    update_drift,
 )
 
-RUN = 256  # rows that go through the groups together
-_LINE = RUN + 32
-_TOGETHER = min(LANES, 8)  # rows whose sums fill the registers
-_UNMET, _SKIPPED = 0x7FFFFFFF, -2
+_CHUNK = 256  # rows that go through the groups together, so that a group's centres stay in the cache
+_LIST = _CHUNK + 2 * MAX_LANES  # the length of an array about a chunk's rows, with room for vectors to overshoot
+_TILE_SCORES = TILE_ROWS * 2 * LANES
+_NOT_SCORED = 0x7FFFFFFF  # in place of a tagged score
+_SKIPPED = -2  # in place of a row's own group, when the row needs no more work
+_PREFETCHED_BYTES = 512  # of a packed row. The CPU's prefetcher follows on from there
 
-# Lines of whole numbers about a run: a list of rows, and another; each row's own group (or `_SKIPPED`), its new label,
-# and the score and group of its best. Then two lines for each group: the two smallest scores that rows found there.
-_TODO, _OLDS, _OWN, _LABEL, _BEST, _BEST_GROUP, _FOUND = (_LINE * line for line in range(7))
+
+class CenterGroups(NamedTuple):
+    """The groups of centres, and how far the centres have moved. Group g has the slots from `g * group_slots` on."""
+
+    group_slots: int  # a multiple of `LANES`
+    used_slots: Int32_1D  # (groups,): up to the last slot of the group that has a centre
+    group_of: Int32_1D  # (k, padded to whole vectors)
+    previous: Float64_2D  # (k, d): the centres of the last sweep
+    drifts: Float32_1D  # (k, padded): how far each has moved since
+    group_drifts: Float32_1D  # (groups,): the largest drift in each
 
 
 class YinyangState(NamedTuple):
-    """What carries over from sweep to sweep. All are empty if nothing does."""
+    """What carries over from sweep to sweep. Each array starts at its first cache line."""
 
-    uppers: Float32_1D  # (n padded,)
-    lowers: Float32_1D  # (n padded * groups,): run by run, and within a run group by group
-    packed: Any_1D  # from its first cache line on, the first `facts.shape[1]` rows
-    facts: Float32_2D  # (3, rows kept)
-    filled: bool  # whether those have been written
-
-
-class _Run(NamedTuple):
-    """Some adjacent rows. Every pointer but `room` starts at the first of them."""
-
-    begin: int
-    rows: int
-    length: int  # `rows`, padded to whole vectors
-    packed: Pointer
-    facts: Pointer
-    step: int  # between lines of `facts`
-    uppers: Pointer
-    lowers: Pointer
-    notes: Pointer
-    squares: Pointer  # of the best exact distance so far
-    room: Pointer
-    noise: float
+    upper_bounds: Float32_1D  # (n,)
+    lower_bounds: Float32_1D  # (n * groups,): chunk by chunk, and within a chunk group by group
+    n_cached: int  # how many of the first rows are kept packed, a multiple of `MAX_LANES`. The rest are packed on use
+    cached_levels: Any_1D  # (n_cached, packed length)
+    cached_stats: Float32_1D  # (3, n_cached)
+    cache_is_filled: bool
 
 
-def scratch_size(padded: int, groups: int, itemsize: int) -> int:
-    return 4 * (_FOUND + (3 * groups + 6) * _LINE) + RUN * padded * itemsize + packing_scratch_size(padded)
+class _Chunk(NamedTuple):
+    """Up to `_CHUNK` adjacent rows, and the working arrays about them. Rows are numbered from the chunk's first."""
+
+    first: int
+    n_rows: int
+    padded_rows: int  # rounded up to whole vectors
+    packed: PackedRows
+    upper_bounds: Pointer
+    lower_bounds: Pointer  # (groups, padded_rows)
+    labels: Pointer  # the new ones
+    own_groups: Pointer  # the group of each row's old label, -1 if it has none, or `_SKIPPED`
+    best_scores: Pointer
+    best_groups: Pointer
+    group_scores: Pointer  # (groups, 2, _LIST): each row's two smallest tagged scores in each group
+    listed: Pointer  # a list of rows
+    spare: Pointer  # another list
 
 
-@inline_function
-def _bounds(
-    scores: Vector, square: Vector, residual: Vector, plan: YinyangCenters, run: _Run, mask: int
-) -> tuple[Vector, Vector]:
-    """The least and the most that a true distance can be, given a score and the row's facts.
+class _Centers(NamedTuple):
+    """Everything about the centres that the steps below share."""
 
-    A score is the packed rows' squared distance, plus a bias that is at least its rounding error's fixed part. A centre
-    is no longer than the row plus the distance, which bounds its residual when some far centre has a large one.
-    """
-    worst, steepest = pointer(plan.errors)[0], pointer(plan.errors)[1]
-    rounding, length, scores = 4 * run.noise + 2 * mask * EPSILON, sqrt(square), untagged(scores, mask)
-    far = sqrt(scores) * (1 + rounding)
-    near = vmin(sqrt(vmax(scores * (1 - 2 * rounding) - square * (8 * run.noise), 0)), HUGE)
-    lower = near - vmin((length + near) * steepest, worst) - (residual + FLOOR)
-    return lower, far + vmin((length + far) * steepest, worst) + (residual + FLOOR)
+    d: int
+    packed: PackedCenters
+    groups: CenterGroups
+    errors: ErrorBounds
+    mask: int  # for tags that number the slots of a group
 
 
-@inline_function
-def _row_bounds(scores: Vector, at: int, plan: YinyangCenters, run: _Run, mask: int) -> tuple[Vector, Vector]:
-    """`_bounds` for a score of each of the rows from `at` on."""
-    square, residual = load(run.facts + (SQUARE * run.step + at)), load(run.facts + (RESIDUAL * run.step + at))
-    return _bounds(scores, square, residual, plan, run, mask)
+def scratch_bytes(rows: DenseRows, n_groups: int, itemsize: int) -> int:
+    lists = 4 * _LIST * (9 + 2 * n_groups)
+    return lists + _CHUNK * packed_length(rows.d) * itemsize + packing_bytes(rows.padded)
 
 
-@device_function
-def _score(plan: YinyangCenters, run: _Run, padded: int, index: Pointer, slot: int, out: Pointer) -> None:
-    """The scores of `_TOGETHER` rows against the panel that starts at `slot`."""
-    columns = columns_per_word(run.packed)
-    words, slots = padded // columns, plan.members.size
-    panel, start = aligned(pointer(plan.panels), np.int32) + slot * words, load(pointer(plan.starts) + slot)
-    sums, lines = stack_array(start, _TOGETHER), stack_array(run.packed, _TOGETHER)
-    for r in range(_TOGETHER):
-        sums[r], lines[r] = start, run.packed + index[r] * padded
-    for w in range(words):
-        centers = load(panel + w * LANES)
-        for r in range(_TOGETHER):
-            sums[r] = dot_accumulate(sums[r], centers, lines[r] + w * columns)
-    factors = load(pointer(plan.facts) + (SIZE * slots + slot)) * -2
-    squares, biased = load(pointer(plan.facts) + (SQUARE * slots + slot)), np.float32(1 + 4 * run.noise)
-    for r in range(_TOGETHER):
-        both = fma(splat(run.facts[SQUARE * run.step + index[r]]), biased, squares)
-        out[r] = fma(sums_as_float32(sums[r], run.packed) * factors, run.facts[SIZE * run.step + index[r]], both)
-
-
-@inline_function
-def _padded_list(todo: Pointer, count: int) -> None:
-    store(todo + count, splat(todo[count - 1]))
-
-
-@inline_function
-def _meet(plan: YinyangCenters, run: _Run, padded: int, group: int, count: int, mask: int) -> None:
-    """Note each listed row's two smallest scores in a group."""
-    last, width, todo = splat(np.int32(LAST)), plan.members.shape[1], run.notes + _TODO
-    firsts, seconds, scores = (
-        stack_array(last, LANES),
-        stack_array(last, LANES),
-        stack_array(splat(np.float32(0)), _TOGETHER),
-    )
-    found, both = run.notes + (_FOUND + 2 * group * _LINE), stack_array(np.int32, 32)
-    _padded_list(todo, count)
-    for at in range(0, count, LANES):
-        for r in range(at + LANES, min(at + 2 * LANES, count)):
-            for column in range(0, min(padded, 256), 32):
-                prefetch(run.packed + (todo[r] * padded + column))
-        for top in range(0, LANES, _TOGETHER):
-            for start in range(0, pointer(plan.widths)[group], LANES):
-                if at + top < count:  # else the rows and their scores are the last one's again
-                    _score(plan, run, padded, todo + (at + top), group * width + start, scores)
-                for r in range(_TOGETHER):
-                    score, row = tagged(scores[r], iota() + start, mask), top + r
-                    seconds[row] = vmin(vmax(score, firsts[row]), seconds[row]) if start else last
-                    firsts[row] = vmin(score, firsts[row]) if start else score
-        first, second = reduce_two_smallest(firsts, seconds)
-        store(both, first)
-        store(both + LANES, second)
-        store(todo + at, where(iota() < count - at, load(todo + at), RUN))
-        scatter(found, todo + at, both)
-        scatter(found + _LINE, todo + at, both + LANES)
-
-
-@inline_function
-def _loosen(plan: YinyangCenters, run: _Run, record: LabelBuffers, k: int, bounded: bool) -> int:
-    """Widen the bounds by what the centres have drifted, and list the rows whose bounds cross."""
-    due_rows = 0
-    for at in range(0, run.length, LANES):
-        due, group, label = iota() < run.rows - at, splat(np.int32(-1)), splat(np.int32(-1))
-        if bounded:
-            label, nearest = load(pointer(record.labels) + (run.begin + at)), splat(np.float32(np.inf))
-            upper = (load(run.uppers + at) + lookup(pointer(plan.drifts), k, vmax(label, 0))) * (1 + 4 * EPSILON)
-            store(run.uppers + at, upper)
-            for g in range(len(plan.members)):
-                lower = fma(load(run.lowers + (g * run.length + at)), 1 - 4 * EPSILON, -pointer(plan.shifts)[g])
-                store(run.lowers + (g * run.length + at), lower)
-                nearest = vmin(lower, nearest)
-            if not record.runners.size:
-                due &= ~((nearest > upper) & (label > -1))
-            group = where(label > -1, lookup(pointer(plan.groups), k, vmax(label, 0)), -1)
-        store(run.notes + (_OWN + at), where(due, group, _SKIPPED))
-        store(run.notes + (_LABEL + at), label)
-        due_rows += compress_store(run.notes + (_TODO + due_rows), due, iota() + (run.begin + at))
-    return due_rows
-
-
-@inline_function
-def _visit(plan: YinyangCenters, run: _Run, padded: int, mask: int, runners: bool) -> int:
-    """Let rows meet their own groups, then any other in reach. Return how many distances that took."""
-    notes, distances = run.notes, 0
-    for others in range(2):
-        for g in range(len(plan.members)):
-            count = 0
-            for at in range(0, run.length, LANES):
-                own = load(notes + (_OWN + at))
-                due = own == g
-                if others:
-                    beyond = load(run.lowers + (g * run.length + at)) > load(run.uppers + at)
-                    due = ~(due | beyond | (own == _SKIPPED))
-                count += compress_store(notes + (_TODO + count), due, iota() + at)
-            if count:
-                _meet(plan, run, padded, g, count, mask)
-                distances += count * pointer(plan.widths)[g]
-        for at in range(0, 0 if others else run.length, LANES):
-            own = load(notes + (_OWN + at))
-            scores = gather(notes + (_FOUND + runners * _LINE + at), vmax(own, 0) * (2 * _LINE) + iota())
-            reach = where(own > -1, _row_bounds(scores, at, plan, run, mask)[1], np.inf)
-            store(run.uppers + at, where(own == _SKIPPED, load(run.uppers + at), reach))
-    return distances
-
-
-@inline_function
-def _conclude(plan: YinyangCenters, run: _Run, record: LabelBuffers, mask: int) -> bool:
-    """Label the visited rows and renew their bounds. Only those in doubt stay due; say whether there are any."""
-    notes, (groups, width), members, doubts = run.notes, plan.members.shape, pointer(plan.members), 0
-    for at in range(0, run.length, LANES):
-        due = load(notes + (_OWN + at)) != _SKIPPED
-        if not movemask(due):
-            continue
-        best = second = splat(np.int32(_UNMET))
-        best_group = second_group = splat(np.int32(0))
-        for g in range(groups):
-            score = load(notes + (_FOUND + 2 * g * _LINE + at))
-            best_group, best = where(score < best, g, best_group), vmin(score, best)
-        upper, unsure = _row_bounds(best, at, plan, run, mask)[1], due & ~due
-        for g in range(groups):
-            found, lowers = notes + (_FOUND + 2 * g * _LINE + at), run.lowers + (g * run.length + at)
-            met = load(found) != _UNMET
-            if movemask(met):
-                score = where(best_group == g, load(found + _LINE), load(found))
-                second_group, second = (
-                    where(met & (score < second), g, second_group),
-                    where(met, vmin(score, second), second),
+@kernel
+def update_groups(centers: Float64_2D, quantization: Quantization, members: Int32_1D, groups: CenterGroups) -> None:
+    """Bring `groups` up to date with the centres, and with the `members` of the slots."""
+    d = centers.shape[1]
+    for group in range(groups.used_slots.size):
+        used = 1
+        largest_drift = 0.0
+        for position in range(groups.group_slots):
+            j = pointer(members)[group * groups.group_slots + position]
+            if j >= 0:
+                previous = pointer(groups.previous) + j * d
+                drift = update_drift(
+                    pointer(centers) + j * d, previous, pointer(quantization.scale), d, quantization.unit
                 )
-                lower = _row_bounds(score, at, plan, run, mask)[0]
-                unsure |= met & ~(lower > upper)
-                store(lowers, where(met, lower, load(lowers)))
-                store(found, splat(np.int32(_UNMET)))
-        label = gather(members, best_group * width + vmin(best & mask, width - 1))
-        store(notes + (_LABEL + at), where(due, label, load(notes + (_LABEL + at))))
-        store(run.uppers + at, where(due, upper, load(run.uppers + at)))
-        store(notes + (_OWN + at), where(unsure, label, _SKIPPED))
-        store(notes + (_BEST_GROUP + at), best_group)
-        store(notes + (_BEST + at), best)
-        if record.runners.size:
-            runner = gather(members, second_group * width + vmin(second & mask, width - 1))
-            store(pointer(record.runners) + (run.begin + at), vmax(runner, 0))
-        doubts |= movemask(unsure)
-    return doubts != 0
+                pointer(groups.drifts)[j] = drift
+                pointer(groups.group_of)[j] = group
+                largest_drift = max(largest_drift, drift)
+                used = position + 1
+        pointer(groups.used_slots)[group] = used
+        pointer(groups.group_drifts)[group] = largest_drift
 
 
 @inline_function
-def _decide(
-    rows: DenseRows, centers: Float64_2D, frame: Quantization, plan: YinyangCenters, run: _Run, group: int, count: int
+def _update_bounds(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> int:
+    """Loosen the bounds by the centres' drifts, and list the rows whose bounds cross: the global filter."""
+    groups = centers.groups
+    k = len(groups.previous)
+    n_groups = groups.used_slots.size
+    n_listed = 0
+    for r in range(0, chunk.padded_rows, LANES):
+        labels = load(pointer(buffers.labels) + (chunk.first + r))
+        upper = (load(chunk.upper_bounds + r) + lookup(pointer(groups.drifts), k, vmax(labels, 0))) * ROUND_UP
+        store(chunk.upper_bounds + r, upper)
+        least_lower = splat(np.float32(np.inf))
+        for group in range(n_groups):
+            bounds = chunk.lower_bounds + (group * chunk.padded_rows + r)
+            prefetch(bounds + n_groups * _CHUNK)  # the next chunk's
+            lower = fma(load(bounds), ROUND_DOWN, -pointer(groups.group_drifts)[group])
+            store(bounds, lower)
+            least_lower = vmin(lower, least_lower)
+        visit = iota() < chunk.n_rows - r
+        if not buffers.runners_up.size:
+            visit &= ~((least_lower > upper) & (labels > -1))
+        own_groups = where(labels > -1, lookup(pointer(groups.group_of), k, vmax(labels, 0)), -1)
+        store(chunk.own_groups + r, where(visit, own_groups, _SKIPPED))
+        store(chunk.labels + r, labels)
+        n_listed += compress_store(chunk.listed + n_listed, visit, iota() + (chunk.first + r))
+    return n_listed
+
+
+@inline_function
+def _is_within_reach(chunk: _Chunk, group: int, r: int) -> Mask:
+    """The group filter, for the rows from `r` on."""
+    return ~(load(chunk.lower_bounds + (group * chunk.padded_rows + r)) > load(chunk.upper_bounds + r))
+
+
+@inline_function
+def _score_panels(
+    chunk: _Chunk,
+    centers: _Centers,
+    index: Pointer,
+    group: int,
+    position: int,
+    n_panels: int,
+    firsts: Pointer,
+    seconds: Pointer,
 ) -> None:
-    """Measure the listed rows against each centre of a group that the screen cannot rule out."""
-    todo, labels, width, d = run.notes + _TODO, run.notes + _LABEL, plan.members.shape[1], rows.d
-    scores, index = stack_array(splat(np.float32(0)), _TOGETHER), stack_array(np.int32, 16)
-    _padded_list(todo, count)
-    for at in range(0, count, _TOGETHER):
-        store(index, load(todo + at, _TOGETHER) + run.begin)
-        prefetch_rows(rows, index, _TOGETHER)
-        held = -1
-        for slot in range(group * width, group * width + pointer(plan.widths)[group], LANES):
-            _score(plan, run, rows.padded, todo + at, slot, scores)
-            for r in range(min(_TOGETHER, count - at)):
-                i, members = todo[at + r], pointer(plan.members) + slot
-                square, residual = splat(run.facts[SQUARE * run.step + i]), splat(run.facts[RESIDUAL * run.step + i])
-                lower = _bounds(tagged(scores[r], splat(np.int32(0)), 0), square, residual, plan, run, 0)[0]
-                close = movemask(~(lower > run.uppers[i]) & (load(members) > -1))
-                if close and held != r:
-                    read_rows(rows, index + r, 1, run.room)
-                    held = r
-                while close:
-                    j, close = members[trailing_zeros(close)], close & close - 1
-                    squared = squared_distance(run.room, pointer(centers) + j * d, pointer(frame.scale), d)
-                    if squared < run.squares[i] or (squared == run.squares[i] and j < labels[i]):
-                        run.squares[i], labels[i] = squared, j
-                        run.uppers[i] = min(math.sqrt(squared) * frame.unit * (1 + 4 * EPSILON) + FLOOR, run.uppers[i])
+    """Score a tile, and fold its scores into each row's two smallest for each lane."""
+    scores = stack_array(np.float32, _TILE_SCORES)
+    slot = group * centers.groups.group_slots + position
+    score_tile(chunk.packed, index, centers.d, centers.packed, slot, n_panels, centers.errors, scores, 2 * LANES)
+    for r in range(TILE_ROWS):
+        first = tagged(load(scores + 2 * r * LANES), iota() + position, centers.mask)
+        second = splat(np.int32(TAGGED_INFINITY))
+        if n_panels == 2:
+            other = tagged(load(scores + (2 * r + 1) * LANES), iota() + (position + LANES), centers.mask)
+            second = vmax(first, other)
+            first = vmin(first, other)
+        if position == 0:
+            firsts[r] = first
+            seconds[r] = second
+        else:
+            keep_two_smallest(first, firsts, seconds, r)
+            seconds[r] = vmin(second, seconds[r])
 
 
 @device_function
-def _settle(
-    rows: DenseRows,
-    centers: Float64_2D,
-    frame: Quantization,
-    plan: YinyangCenters,
-    run: _Run,
-    record: LabelBuffers,
-    mask: int,
-) -> None:
-    """Label the rows in doubt by float64."""
-    notes = run.notes
-    for i in range(run.rows):
-        if notes[_OWN + i] != _SKIPPED:
-            run.squares[i], notes[_LABEL + i] = np.inf, -1
-    for g in range(len(plan.members)):
-        count = 0
-        for at in range(0, run.length, LANES):
-            beyond = load(run.lowers + (g * run.length + at)) > load(run.uppers + at)
-            due = (load(notes + (_OWN + at)) != _SKIPPED) & (~beyond | (load(notes + (_BEST_GROUP + at)) == g))
-            count += compress_store(notes + (_TODO + count), due, iota() + at)
-        if count:
-            _decide(rows, centers, frame, plan, run, g, count)
-    for at in range(0, run.length, LANES):
-        screened = load(notes + (_OWN + at))
-        if movemask((screened != _SKIPPED) & (load(notes + (_LABEL + at)) < 0)):
-            pointer(record.bad_row)[0] = run.begin
-        upsets = movemask((screened != _SKIPPED) & (screened != load(notes + (_LABEL + at))))
-        lower = _row_bounds(load(notes + (_BEST + at)), at, plan, run, mask)[0]
-        while upsets:  # the screen's favourite is now one of the others, and the nearest of them in its group
-            r, upsets = trailing_zeros(upsets), upsets & upsets - 1
-            run.lowers[notes[_BEST_GROUP + at + r] * run.length + at + r] = lower[r]
-            if record.runners.size:
-                pointer(record.runners)[run.begin + at + r] = max(screened[r], 0)
+def _score_group(chunk: _Chunk, centers: _Centers, group: int, n_listed: int, prefetching: bool) -> None:
+    """Find each listed row's two smallest scores in a group."""
+    listed = chunk.listed
+    used = pointer(centers.groups.used_slots)[group]
+    group_scores = chunk.group_scores + 2 * group * _LIST
+    firsts = stack_array(splat(np.int32(0)), LANES)
+    seconds = stack_array(splat(np.int32(0)), LANES)
+    reduced = stack_array(np.int32, LANES)
+    row_bytes = address_of(chunk.packed.levels + chunk.packed.length) - address_of(chunk.packed.levels)
+    store(listed + n_listed, splat(listed[n_listed - 1]))
+    for start in range(0, n_listed, LANES):
+        if prefetching:
+            for m in range(start + LANES, min(start + 2 * LANES, n_listed)):
+                for offset in range(0, min(row_bytes, _PREFETCHED_BYTES), CACHE_LINE):
+                    prefetch(address_of(chunk.packed.levels) + listed[m] * row_bytes + offset)
+        for top in range(0, min(LANES, n_listed - start), TILE_ROWS):
+            index = listed + (start + top)
+            for position in range(0, used, 2 * LANES):
+                if position + LANES < used:
+                    _score_panels(chunk, centers, index, group, position, 2, firsts + top, seconds + top)
+                else:
+                    _score_panels(chunk, centers, index, group, position, 1, firsts + top, seconds + top)
+        first, second = reduce_two_smallest(firsts, seconds)
+        # Lanes past the end of the list hold nothing. They are written beyond the chunk's rows.
+        store(listed + start, where(iota() < n_listed - start, load(listed + start), _CHUNK))
+        store(reduced, first)
+        scatter(group_scores, listed + start, reduced)
+        store(reduced, second)
+        scatter(group_scores + _LIST, listed + start, reduced)
 
 
 @inline_function
-def _publish(run: _Run, record: LabelBuffers, place: int) -> int:
-    """Write the run's labels and moves to the record, and return how many moved."""
-    moved, notes, labels = 0, run.notes, pointer(record.labels) + run.begin
-    for at in range(0, run.length, LANES):
-        old, new = load(labels + at), load(notes + (_LABEL + at))
-        store(labels + at, new)
-        compress_store(notes + (_OLDS + moved), old != new, old)
-        moved += compress_store(notes + (_TODO + moved), old != new, iota() + (run.begin + at))
-    return note_moves(record, place, notes + _TODO, notes + _OLDS, moved if record.moves.size else 0)
+def _score_groups(chunk: _Chunk, centers: _Centers, own: bool) -> int:
+    """Score rows against their `own` groups, or else against the other groups in reach. Returns the scores computed."""
+    n_scores = 0
+    for group in range(centers.groups.used_slots.size):
+        n_listed = 0
+        for r in range(0, chunk.padded_rows, LANES):
+            own_groups = load(chunk.own_groups + r)
+            wanted = own_groups == group
+            if not own:
+                wanted = ~wanted & (own_groups != _SKIPPED) & _is_within_reach(chunk, group, r)
+            n_listed += compress_store(chunk.listed + n_listed, wanted, iota() + r)
+        if n_listed:
+            _score_group(chunk, centers, group, n_listed, own)
+            n_scores += n_listed * pointer(centers.groups.used_slots)[group]
+    return n_scores
 
 
-@generic_kernel(TILE_VARIANTS, dot_products=True)
+@inline_function
+def _tighten_upper_bounds(chunk: _Chunk, centers: _Centers, to_runner_up: bool) -> None:
+    """Set each visited row's upper bound by the best score in its own group, or the second best."""
+    scores = chunk.group_scores + (_LIST if to_runner_up else 0)
+    for r in range(0, chunk.padded_rows, LANES):
+        own_groups = load(chunk.own_groups + r)
+        own_scores = gather(scores + r, vmax(own_groups, 0) * (2 * _LIST) + iota())
+        squared_norm, residual = load_row_stats(chunk.packed, r)
+        upper = where(
+            own_groups > -1, upper_bound(own_scores, centers.mask, squared_norm, residual, centers.errors), np.inf
+        )
+        store(chunk.upper_bounds + r, where(own_groups == _SKIPPED, load(chunk.upper_bounds + r), upper))
+
+
+@inline_function
+def _choose_labels(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> bool:
+    """Give the visited rows the label with the best score, and new bounds. Returns whether any row is in doubt.
+
+    Afterwards `own_groups` holds that label for the rows in doubt, and `_SKIPPED` for the rest.
+    """
+    n_groups = centers.groups.used_slots.size
+    group_slots = centers.groups.group_slots
+    members = pointer(centers.packed.members)
+    mask = centers.mask
+    any_doubt = False
+    for r in range(0, chunk.padded_rows, LANES):
+        visited = load(chunk.own_groups + r) != _SKIPPED
+        if not movemask(visited):
+            continue
+        best = runner_up = splat(np.int32(_NOT_SCORED))
+        best_group = runner_up_group = splat(np.int32(0))
+        for group in range(n_groups):
+            scores = load(chunk.group_scores + (2 * group * _LIST + r))
+            best_group = where(scores < best, group, best_group)
+            best = vmin(scores, best)
+        squared_norm, residual = load_row_stats(chunk.packed, r)
+        upper = upper_bound(best, mask, squared_norm, residual, centers.errors)
+
+        in_doubt = iota() < 0
+        for group in range(n_groups):
+            group_scores = chunk.group_scores + (2 * group * _LIST + r)
+            scored = load(group_scores) != _NOT_SCORED
+            if not movemask(scored):
+                continue
+            rival = where(best_group == group, load(group_scores + _LIST), load(group_scores))
+            runner_up_group = where(scored & (rival < runner_up), group, runner_up_group)
+            runner_up = where(scored, vmin(rival, runner_up), runner_up)
+            lower = lower_bound(rival, mask, squared_norm, residual, centers.errors)
+            in_doubt |= scored & ~(lower > upper)
+            bounds = chunk.lower_bounds + (group * chunk.padded_rows + r)
+            store(bounds, where(scored, lower, load(bounds)))
+            store(group_scores, splat(np.int32(_NOT_SCORED)))
+
+        labels = gather(members, best_group * group_slots + vmin(best & mask, group_slots - 1))
+        store(chunk.labels + r, where(visited, labels, load(chunk.labels + r)))
+        store(chunk.upper_bounds + r, where(visited, upper, load(chunk.upper_bounds + r)))
+        store(chunk.own_groups + r, where(in_doubt, labels, _SKIPPED))
+        store(chunk.best_groups + r, best_group)
+        store(chunk.best_scores + r, best)
+        if buffers.runners_up.size:
+            runners_up = gather(members, runner_up_group * group_slots + vmin(runner_up & mask, group_slots - 1))
+            store(pointer(buffers.runners_up) + (chunk.first + r), vmax(runners_up, 0))
+        any_doubt |= movemask(in_doubt) != 0
+    return any_doubt
+
+
+@inline_function
+def _measure_group(
+    rows: DenseRows,
+    exact_centers: Float64_2D,
+    quantization: Quantization,
+    chunk: _Chunk,
+    centers: _Centers,
+    group: int,
+    n_listed: int,
+    limits: Pointer,
+    nearest: Pointer,
+    buffer: Pointer,
+) -> None:
+    """Compute float64 distances from the listed rows to each centre of a group that scores within their `limits`.
+
+    `nearest` has each row's least squared distance so far.
+    """
+    scores = stack_array(np.float32, _TILE_SCORES)
+    index = stack_array(np.int32, BATCH)
+    first_slot = group * centers.groups.group_slots
+    store(chunk.listed + n_listed, splat(chunk.listed[n_listed - 1]))
+    for start in range(0, n_listed, TILE_ROWS):
+        count = min(TILE_ROWS, n_listed - start)
+        store(index, load(chunk.listed + start) + chunk.first)
+        prefetch_rows(rows, index, count)
+        batch = open_batch(rows, index, count, buffer)
+        for slot in range(first_slot, first_slot + pointer(centers.groups.used_slots)[group], LANES):
+            score_tile(
+                chunk.packed, chunk.listed + start, rows.d, centers.packed, slot, 1, centers.errors, scores, LANES
+            )
+            members = pointer(centers.packed.members) + slot
+            for m in range(count):
+                r = chunk.listed[start + m]
+                candidates = movemask(~(load(scores + m * LANES) > limits[r]) & (load(members) > -1))
+                while candidates:
+                    j = members[trailing_zeros(candidates)]
+                    candidates &= candidates - 1
+                    center = pointer(exact_centers) + j * rows.d
+                    squared = squared_distance_from(row_of(batch, m), center, pointer(quantization.scale), rows.d, 0)
+                    if squared < nearest[r] or (squared == nearest[r] and j < chunk.labels[r]):
+                        nearest[r] = squared
+                        chunk.labels[r] = j
+                        upper = sqrt(squared) * quantization.unit * ROUND_UP + MIN_RESIDUAL
+                        chunk.upper_bounds[r] = min(upper, chunk.upper_bounds[r])
+
+
+@device_function
+def _resolve_doubts(
+    rows: DenseRows,
+    exact_centers: Float64_2D,
+    quantization: Quantization,
+    chunk: _Chunk,
+    centers: _Centers,
+    buffers: LabelBuffers,
+    buffer: Pointer,
+) -> None:
+    """Label the rows in doubt by float64 distances."""
+    nearest = stack_array(np.float64, _LIST)
+    limits = stack_array(np.float32, _LIST)
+    for r in range(0, chunk.padded_rows, LANES):
+        in_doubt = load(chunk.own_groups + r) != _SKIPPED
+        store(chunk.labels + r, where(in_doubt, -1, load(chunk.labels + r)))
+        store(nearest + r, splat(np.inf))
+        if movemask(in_doubt):
+            squared_norm, residual = load_row_stats(chunk.packed, r)
+            store(limits + r, score_limit(load(chunk.upper_bounds + r), squared_norm, residual, centers.errors))
+
+    for group in range(centers.groups.used_slots.size):
+        n_listed = 0
+        for r in range(0, chunk.padded_rows, LANES):
+            wanted = _is_within_reach(chunk, group, r) | (load(chunk.best_groups + r) == group)
+            wanted &= load(chunk.own_groups + r) != _SKIPPED
+            n_listed += compress_store(chunk.listed + n_listed, wanted, iota() + r)
+        if n_listed:
+            _measure_group(rows, exact_centers, quantization, chunk, centers, group, n_listed, limits, nearest, buffer)
+
+    for start in range(0, chunk.padded_rows, LANES):
+        best_scored = load(chunk.own_groups + start)
+        labels = load(chunk.labels + start)
+        if movemask((best_scored != _SKIPPED) & (labels < 0)):
+            pointer(buffers.bad_row)[0] = chunk.first
+        overruled = movemask((best_scored != _SKIPPED) & (best_scored != labels))
+        if not overruled:
+            continue
+        # The centre with the best score is now one of the others, so its group's lower bound must cover it.
+        squared_norm, residual = load_row_stats(chunk.packed, start)
+        lower = lower_bound(load(chunk.best_scores + start), centers.mask, squared_norm, residual, centers.errors)
+        while overruled:
+            lane = trailing_zeros(overruled)
+            overruled &= overruled - 1
+            r = start + lane
+            chunk.lower_bounds[chunk.best_groups[r] * chunk.padded_rows + r] = lower[lane]
+            if buffers.runners_up.size:
+                pointer(buffers.runners_up)[chunk.first + r] = max(best_scored[lane], 0)
+
+
+@inline_function
+def _commit_labels(chunk: _Chunk, buffers: LabelBuffers, position: int) -> int:
+    """Write the chunk's labels, and record its moves from `position` on. Returns how many rows moved."""
+    labels = pointer(buffers.labels) + chunk.first
+    n_moved = 0
+    for r in range(0, chunk.padded_rows, LANES):
+        old = load(labels + r)
+        new = load(chunk.labels + r)
+        store(labels + r, new)
+        compress_store(chunk.spare + n_moved, old != new, old)
+        n_moved += compress_store(chunk.listed + n_moved, old != new, iota() + (chunk.first + r))
+    record_moves(buffers, position, chunk.listed, chunk.spare, n_moved)
+    return n_moved
+
+
+@generic_kernel([(dtype, dtype) for (dtype,) in TILE_VARIANTS], dot_products=True)
 def assign(
     queue: WorkQueue,
     rows: DenseRows,
-    centers: Float64_2D,
-    frame: Quantization,
-    plan: YinyangCenters,
-    record: LabelBuffers,
-    kept: YinyangState,
+    exact_centers: Float64_2D,
+    quantization: Quantization,
+    packed: PackedCenters,
+    groups: CenterGroups,
+    buffers: LabelBuffers,
+    state: YinyangState,
 ) -> None:
-    """Label every row. With nothing `kept`, or if `record` wants runners-up, every row is visited."""
-    (groups, width), padded, bounded = plan.members.shape, rows.padded, kept.uppers.size > 0
-    notes, mask = thread_scratch(queue, np.int32), tag_mask(width)
-    spare = aligned(notes + (_FOUND + 2 * groups * _LINE), np.float32)  # facts, uppers and lowers, if none are kept
-    squares = aligned(spare + (4 + groups) * _LINE, np.float64)
-    spare_rows = aligned(squares + _LINE, kept.packed)
-    room = aligned(spare_rows + RUN * padded, np.float64)
-    for at in range(0, groups * _LINE, LANES):
-        store(notes + (_FOUND + at + at // _LINE * _LINE), splat(np.int32(_UNMET)))
+    """Label every row, and count the scores computed in `buffers.work[:, 0]`. For runners-up every row is visited."""
+    n_groups = groups.used_slots.size
+    length = rows.d + -rows.d % MAX_LANES
+    lists = thread_scratch(queue, np.int32)
+    group_scores = lists + 6 * _LIST
+    uncached_stats = aligned(group_scores + 2 * n_groups * _LIST, np.float32)
+    uncached_levels = aligned(uncached_stats + 3 * _LIST, packed.panels)
+    buffer = aligned(uncached_levels + _CHUNK * length, np.float64)
+    errors = error_bounds(packed, product_error(uncached_levels, rows.d))
+    centers = _Centers(rows.d, packed, groups, errors, tag_mask(groups.group_slots))
+    for group in range(n_groups):
+        for r in range(0, _LIST, LANES):
+            store(group_scores + (2 * group * _LIST + r), splat(np.int32(_NOT_SCORED)))
+
     for part in claim_parts(queue):
-        first, end, moved, distances = part * record.size, min(rows.n, (part + 1) * record.size), 0, 0
-        for begin in range(first, end, RUN):
-            count, packed, facts, step = min(RUN, end - begin), spare_rows, spare, _LINE
-            length, held = count + LANES - 1 & -LANES, begin + count <= kept.facts.shape[1] - LANES
-            if held:
-                packed, step = aligned(pointer(kept.packed), kept.packed) + begin * padded, kept.facts.shape[1]
-                facts = pointer(kept.facts) + begin
-            uppers = pointer(kept.uppers) + begin if bounded else spare + 3 * _LINE
-            lowers = pointer(kept.lowers) + begin * groups if bounded else spare + 4 * _LINE
-            run = _Run(
-                begin, count, length, packed, facts, step, uppers, lowers, notes, squares, room, noise(packed, rows.d)
+        begin = part * buffers.part_size
+        end = min(begin + buffers.part_size, rows.n)
+        n_moved = 0
+        n_scores = 0
+        for first in range(begin, end, _CHUNK):
+            count = min(_CHUNK, end - first)
+            is_cached = first + count <= state.n_cached
+            packed_rows = PackedRows(uncached_levels, length, uncached_stats, np.int64(_LIST))  # type: ignore[arg-type]
+            if is_cached:
+                levels = aligned(pointer(state.cached_levels), packed.panels) + first * length
+                stats = aligned(pointer(state.cached_stats), np.float32) + first
+                packed_rows = PackedRows(levels, length, stats, state.n_cached)
+            chunk = _Chunk(
+                first=first,
+                n_rows=count,
+                padded_rows=(count + LANES - 1) & -LANES,
+                packed=packed_rows,
+                upper_bounds=aligned(pointer(state.upper_bounds), np.float32) + first,
+                lower_bounds=aligned(pointer(state.lower_bounds), np.float32) + first * n_groups,
+                labels=lists,
+                own_groups=lists + _LIST,
+                best_scores=lists + 2 * _LIST,
+                best_groups=lists + 3 * _LIST,
+                group_scores=group_scores,
+                listed=lists + 4 * _LIST,
+                spare=lists + 5 * _LIST,
             )
-            due = _loosen(plan, run, record, len(centers), bounded)
-            if due:
-                if not (held and kept.filled):
-                    pack(rows, notes + _TODO, due, frame, room, packed + -begin * padded, facts + -begin, step)
-                distances += _visit(plan, run, padded, mask, record.runners.size > 0)
-                if _conclude(plan, run, record, mask):
-                    _settle(rows, centers, frame, plan, run, record, mask)
-                moved += _publish(run, record, first + moved)
-        pointer(record.counts)[part], pointer(record.work)[2 * part] = moved, distances
+            n_visited = _update_bounds(chunk, centers, buffers)
+            if not n_visited:
+                continue
+            if not (is_cached and state.cache_is_filled):
+                pack_rows(rows, first, chunk.listed, n_visited, quantization, buffer, packed_rows)
+            n_scores += _score_groups(chunk, centers, True)
+            _tighten_upper_bounds(chunk, centers, buffers.runners_up.size > 0)
+            n_scores += _score_groups(chunk, centers, False)
+            if _choose_labels(chunk, centers, buffers):
+                _resolve_doubts(rows, exact_centers, quantization, chunk, centers, buffers, buffer)
+            n_moved += _commit_labels(chunk, buffers, begin + n_moved)
+        pointer(buffers.move_counts)[part] = n_moved
+        buffers.work[part, 0] = n_scores

@@ -36,8 +36,8 @@ class Screen(Protocol):
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
         """Get ready for `centers` (k, d). `every_row` warns that runners-up are wanted, so no row can be skipped."""
 
-    def assign(self, rows: Any, centers: Floats, record: LabelBuffers, threads: int) -> int:
-        """Write the labels and moves for the prepared centres to `record`. Returns the distances computed."""
+    def assign(self, rows: Any, centers: Floats, buffers: LabelBuffers, threads: int) -> int:
+        """Write the labels and moves for the prepared centres to `buffers`. Returns the distances computed."""
 
     def reindex(self, origins: Indices) -> None:
         """Carry the bounds over to new centres, where centre `j` was `origins[j]`, or is new if that is -1."""

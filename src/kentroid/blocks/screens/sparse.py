@@ -1,71 +1,89 @@
-"""The screen for sparse rows."""
+"""The screen for sparse rows: it holds the arrays of `kernels.sparse`, with one of Hamerly's gaps for each row."""
 
 from typing import Any
 
 import numpy as np
 
-from kentroid.blocks.parts import count_parts
+from kentroid.blocks.parts import count_parts, round_up
 from kentroid.core.types import Floats, Indices
 from kentroid.kernels import sparse
+from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
 from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import LabelBuffers, Quantization
+from kentroid.kernels.screening import LabelBuffers
 from kentroid.kernels.sparse import GROUP
-from kentroid.kernels.sparse_rows import DRIFT, LENGTH, SparseCenters, SparseRows
+from kentroid.kernels.sparse_rows import CENTER_STATS, DRIFT, NORM, SparseCenters, SparseRows
 
 
 def new_table(k: int, d: int, scale: Floats, unit: float, dtype: Any) -> SparseCenters:
-    """A plan for `k` centres, whose table has `d` lines and starts on a cache line."""
-    step = count_parts(k, GROUP) * GROUP
-    room = np.zeros(d * step + CACHE_LINE, dtype)
-    skip = -room.ctypes.data % CACHE_LINE // room.itemsize
-    table, epsilon = room[skip : skip + d * step].reshape(d, step), float(np.finfo(dtype).eps) / 2
-    return SparseCenters(table, np.zeros((5, step)), scale, unit, bool((scale != 1).any()), epsilon)
+    """Room for `k` centres, transposed into `d` lines that each start on a cache line."""
+    padded_k = round_up(k, GROUP)
+    memory = np.zeros(d * padded_k + CACHE_LINE, dtype)
+    first = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+    return SparseCenters(
+        table=memory[first : first + d * padded_k].reshape(d, padded_k),
+        stats=np.zeros((CENTER_STATS, padded_k)),
+        scale=scale,
+        unit=unit,
+        is_scaled=bool((scale != 1).any()),
+        epsilon=float(np.finfo(dtype).eps) / 2,
+    )
 
 
-def quantized_table(k: int, d: int, frame: Quantization, dtype: Any) -> SparseCenters:
-    return new_table(k, d, frame.scale[:d], frame.unit, dtype)
+def quantized_table(k: int, d: int, quantization: Quantization, dtype: Any) -> SparseCenters:
+    return new_table(k, d, quantization.scale[:d], quantization.unit, dtype)
 
 
-def pack_centers(centers: Floats, plan: SparseCenters, threads: int) -> None:
-    parallel_for(sparse.pack_centers, threads, count_parts(len(centers), GROUP), centers.size, 0, centers, plan)
+def pack_centers(centers: Floats, packed: SparseCenters, threads: int) -> None:
+    nanoseconds = centers.size
+    parallel_for(sparse.pack_centers, threads, count_parts(len(centers), GROUP), nanoseconds, 0, centers, packed)
 
 
 def row_cost(rows: SparseRows, k: int) -> float:
-    return 30 + k + float(rows.starts[-1]) / max(rows.n, 1) * (1 + k / GROUP)
+    """Estimated nanoseconds to compare one row with `k` centres, from timings on an AMD Zen 5."""
+    values_per_row = float(rows.starts[-1]) / max(rows.n, 1)
+    return 30 + k + values_per_row * (1 + k / GROUP)
 
 
 def scratch_bytes(rows: SparseRows, k: int) -> int:
-    return 8 * (rows.d + 3 * (rows.longest + k + GROUP))
+    return 8 * (rows.d + 3 * (rows.max_row_length + k + GROUP))
 
 
 class SparseScreen:
-    """Centres ready for `kernels.sparse`, and one bound a row that carries over from sweep to sweep."""
-
-    def __init__(self, frame: Quantization, k: int, d: int, bounded_rows: int, threads: int) -> None:
-        self.frame, self._threads = frame, threads
-        self._plan = quantized_table(k, d, frame, np.float32)
-        self._gaps, self._losses = np.zeros(bounded_rows, np.float32), NO_VALUES
+    def __init__(self, quantization: Quantization, k: int, d: int, bounded_rows: int, threads: int) -> None:
+        self._quantization = quantization
+        self._threads = threads
+        self._packed = quantized_table(k, d, quantization, np.float32)
+        self._gaps = np.zeros(bounded_rows, np.float32)
+        self._gap_losses = NO_VALUES
 
     def reindex(self, origins: Indices) -> None:
-        old, k = self._plan, len(origins)
-        self._plan = quantized_table(k, len(old.table), self.frame, np.float32)
-        self._plan.table[:, :k] = old.table.take(origins, axis=1)
-        self._plan.notes[LENGTH, :k] = np.where(origins < 0, np.inf, old.notes[LENGTH, origins])
+        old = self._packed
+        k = len(origins)
+        self._packed = quantized_table(k, len(old.table), self._quantization, np.float32)
+        self._packed.table[:, :k] = old.table.take(origins, axis=1)
+        # An infinite norm gives a new centre an infinite drift, so that every row is visited.
+        self._packed.stats[NORM, :k] = np.where(origins < 0, np.inf, old.stats[NORM, origins])
 
     def make_room(self, n_bytes: int) -> None:
         """It holds nothing large."""
 
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
-        pack_centers(centers, self._plan, self._threads)
-        drifts = self._plan.notes[DRIFT, : len(centers)]
-        second, most = np.sort(np.append(drifts, 0))[-2:]
-        self._losses = drifts + np.where(drifts == most, second, most)
+        pack_centers(centers, self._packed, self._threads)
+        # A gap loses at most the drift of the row's own centre plus the largest drift of any other.
+        drifts = self._packed.stats[DRIFT, : len(centers)]
+        second_largest, largest = np.sort(np.append(drifts, 0))[-2:]
+        self._gap_losses = drifts + np.where(drifts == largest, second_largest, largest)
 
-    def assign(self, rows: SparseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
-        k, arguments = len(centers), (rows, centers, self._plan, record, self._gaps, self._losses)
+    def assign(self, rows: SparseRows, centers: Floats, buffers: LabelBuffers, threads: int) -> int:
+        k = len(centers)
         parallel_for(
-            sparse.assign, threads, len(record.counts), rows.n * row_cost(rows, k), scratch_bytes(rows, k), *arguments
+            sparse.assign,
+            threads,
+            len(buffers.move_counts),
+            rows.n * row_cost(rows, k),
+            scratch_bytes(rows, k),
+            *(rows, centers, self._packed, buffers, self._gaps, self._gap_losses),
         )
-        return int(record.work[:, 0].sum()) * k
+        return int(buffers.work[:, 0].sum()) * k

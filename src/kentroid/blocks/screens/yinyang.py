@@ -1,158 +1,177 @@
-"""The screen for rows of many columns."""
+"""The screen for rows of many columns: it groups the centres, and holds the arrays of `kernels.yinyang`.
 
-import os
+Its bounds and its cache of packed rows are sized so that a whole fit needs no more than 32 bytes a row plus three
+quarters of the input's size. The timings are from an AMD Zen 5, on `benchmarks/embeddings.py`.
+"""
 
 import numpy as np
 
 from kentroid.blocks.parts import count_parts
-from kentroid.blocks.screens import Keep, keep_all
+from kentroid.blocks.screens import Keep
+from kentroid.blocks.screens.packed import choose_tile, new_packed_centers, pack_centers
 from kentroid.core.dots import dots
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.errors import InputError
-from kentroid.kernels import packing, yinyang
-from kentroid.kernels.rows import DenseRows, dense_rows
+from kentroid.kernels import yinyang
+from kentroid.kernels.packing import PackedCenters, packed_length
+from kentroid.kernels.quantization import Quantization
+from kentroid.kernels.rows import MAX_LANES, DenseRows
+from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.runtime.tiles import TILES
-from kentroid.kernels.screening import LabelBuffers, Quantization
+from kentroid.kernels.screening import LabelBuffers
+from kentroid.kernels.yinyang import CenterGroups, YinyangState
 
-_MOST_GROUPS = 128
-_LEAST_ROOM = 1 << 18  # bytes, however small the input
+_MAX_GROUPS = 128
+_MAX_GROUPS_FOR_ONE_SWEEP = 8  # their bounds serve only the renumbering that may follow
+_MIN_GROUP_BYTES = 16  # of lower bounds for each row, whatever the budget
+_MIN_INT8_COLUMNS = 64
+_MIN_INT8_CENTERS = 2048  # with bounds, which int8's wide margins weaken
+_MIN_INT8_CENTERS_FOR_ONE_SWEEP = 256
+_MIN_SCORED_SHARE = 0.2  # of all distances: below it, a sweep's time goes to bookkeeping
+
+# The memory budget.
+_INPUT_SHARE = 0.72  # of the three quarters, with a little left for the kernels' scratch memory
+_OTHER_ROW_BYTES = 40  # labels, moves, and the arrays that seeding and sampling hold for a while
+_ROW_ALLOWANCE = 32  # counted only for short rows; for long ones it is left as a safety margin
+_MAX_SHORT_COLUMNS = 64
+_CENTER_BYTES = 60  # for each value of a centre: a fit holds several copies
+_MIN_BUDGET = 1 << 18  # bytes, however small the input
+
+_POWER_ITERATIONS = 2  # towards the principal axis, which need only be rough
 
 
-def choose_tile(k: int, d: int, bounded: bool) -> str:
-    """The fastest tile. int8 multiplies fastest but leaves most rows in doubt, which pays only among many centres."""
-    wanted = os.environ.get("KENTROID_TILE")
-    if wanted and wanted not in TILES:
-        raise InputError(f"KENTROID_TILE is {wanted!r}. On this CPU it may be {' or '.join(TILES)}, or left out.")
-    if not wanted and "int8" in TILES and d >= 64 and k >= (2048 if bounded else 256):
-        return "int8"
-    return wanted or ("int16" if "int16" in TILES else "float32")
+def row_ns(k: int, d: int) -> float:
+    """Estimated nanoseconds to compare one row with `k` centres."""
+    return 5 + 0.08 * d + count_parts(k, LANES) * (1.5 + 0.08 * d)
 
 
 class YinyangScreen:
-    """Centres ready for `kernels.yinyang`, and the bounds and packed rows that fit in 3/4 of the input's size."""
-
     def __init__(
-        self, frame: Quantization, k: int, d: int, bounded_rows: int, row_bytes: int, once: bool, keep: Keep
+        self, quantization: Quantization, k: int, d: int, n: int, row_bytes: int, once: bool, threads: int, keep: Keep
     ) -> None:
+        """`n` rows take `row_bytes` each in the input. `once` says that the centres will not move."""
+        self._quantization = quantization
+        self._n = n
+        self._d = d
+        self._threads = threads
         self._keep = keep
-        self.frame, self._n, self._d = frame, bounded_rows, d
-        self._tile = TILES[choose_tile(k, d, bounded_rows > 0 and not once)]
-        self._share = 1.0  # of all the distances, what the last sweep computed
-        self._groups, self._held, self.spare = 16, 0, 0.0  # and the bytes that it leaves over
-        if once:
-            self._groups = 1 + min(row_bytes // 32, 7)
-        elif bounded_rows:
-            # Labels, moves and passing values take 40 bytes a row, and a fit holds several copies of the centres.
-            room = 0.72 * row_bytes + 32 * (d <= 64) - 40 + (_LEAST_ROOM - 60 * k * d) / bounded_rows
-            packed = len(frame.origin) * self._tile.itemsize + 12
-            # Rows must be long, or groups large, for the products to outweigh the bookkeeping.
-            wanted = min(count_parts(k, LANES * (1 + 64 // d)), _MOST_GROUPS)
-            self._groups = int(min(wanted, max(room - packed, min(room, k / 4), min(k, row_bytes) / 8, 16) // 4))
-            self._held = int(np.clip((room - 4 * self._groups) / packed, 0, 1) * bounded_rows)
-            self.spare = max(room - 4 * self._groups - packed, 0.02 * row_bytes) * bounded_rows
-        self.shed()
+        min_int8_centers = _MIN_INT8_CENTERS_FOR_ONE_SWEEP if once else _MIN_INT8_CENTERS
+        self._tile = choose_tile(int8_pays=d >= _MIN_INT8_COLUMNS and k >= min_int8_centers)
+        self._scored_share = 1.0  # of all distances, in the last sweep
+        self._arrays: tuple[PackedCenters, CenterGroups, YinyangState] | None = None
+
+        self._max_groups = min(1 + row_bytes // 32, _MAX_GROUPS_FOR_ONE_SWEEP)
+        self._n_cached = 0
+        self._spare_bytes = 0.0  # of the budget
+        if not once:
+            self._divide_budget(k, row_bytes)
+
+    def _divide_budget(self, k: int, row_bytes: int) -> None:
+        """Share each row's bytes between lower bounds, at 4 bytes a group, and its packed copy."""
+        d = self._d
+        budget = _INPUT_SHARE * row_bytes - _OTHER_ROW_BYTES + (_MIN_BUDGET - _CENTER_BYTES * k * d) / self._n
+        if d <= _MAX_SHORT_COLUMNS:
+            budget += _ROW_ALLOWANCE
+        packed_bytes = packed_length(d) * self._tile.itemsize + 12
+
+        # The shorter the rows, the larger a group must be for its products to outweigh its bookkeeping.
+        wanted_groups = min(count_parts(k, LANES * (1 + 64 // d)), _MAX_GROUPS)
+        # With many centres, bounds save more time than packed copies do, and so take their share first.
+        group_bytes = max(budget - packed_bytes, min(budget, k / 4), min(k, row_bytes) / 8, _MIN_GROUP_BYTES)
+        self._max_groups = int(min(wanted_groups, group_bytes // 4))
+        budget -= 4 * self._max_groups
+        self._n_cached = int(min(max(budget / packed_bytes, 0), 1) * self._n) // MAX_LANES * MAX_LANES
+        self._spare_bytes = max(budget - packed_bytes, (0.74 - _INPUT_SHARE) * row_bytes) * self._n
 
     def make_room(self, n_bytes: int) -> None:
-        if 1.5 * n_bytes > self.spare:
-            self.shed()
+        if 1.5 * n_bytes > self._spare_bytes:  # a sample that large will soon have a screen of its own
+            self._arrays = None
 
-    def shed(self) -> None:
-        """Free the bounds and the packed rows. The next sweep makes them again."""
-        self._plan: packing.YinyangCenters | None = None
-        self._kept = self._new_memory(0, 0, 0)
-
-    def _new_memory(self, n: int, groups: int, held: int) -> yinyang.YinyangState:
-        bounds = self._keep(np.full(n * (groups + 1), 0, np.float32))
-        facts = self._keep(np.empty((3, held and held + LANES), np.float32))
-        return yinyang.YinyangState(
-            bounds[:n], bounds[n:], self._keep(np.empty(held * len(self.frame.origin) + 64, self._tile)), facts, False
+    def _allocate(self, centers: Floats) -> tuple[PackedCenters, CenterGroups, YinyangState]:
+        k, d = centers.shape
+        group_slots = count_parts(count_parts(k, LANES), self._max_groups) * LANES
+        n_groups = count_parts(k, group_slots)
+        members = np.full((n_groups, group_slots), -1, np.int32)
+        _group_by_bisection(
+            (centers - self._quantization.origin[:d]) * self._quantization.gain[:d], np.arange(k), members
         )
-
-    @staticmethod
-    def cost(k: int, d: int) -> float:
-        """Rough nanoseconds for a row to meet every centre."""
-        return 6 + 0.1 * d + count_parts(k, LANES) * (2.5 + 0.12 * d)
-
-    def _new_plan(self, centers: Floats) -> packing.YinyangCenters:
-        k, panels = len(centers), count_parts(len(centers), LANES)
-        width = count_parts(panels, self._groups) * LANES
-        members = np.full((count_parts(k, width), width), -1, np.int32)
-        if self._n and len(members) > 1:
-            _group((centers - self.frame.origin[: self._d]) * self.frame.gain[: self._d], np.arange(k), members)
-        else:
-            members.flat[:k] = np.arange(k)
-        self.shed()
-        self._kept = self._new_memory(self._n, len(members), self._held)
-        words = len(self.frame.origin) * self._tile.itemsize // 4
-        plan = packing.YinyangCenters(
-            members,
-            np.zeros(members.size * words + 16, np.int32),
-            np.zeros((3, members.size), np.float32),
-            np.zeros(members.size, np.int32),
-            np.full(centers.shape, np.nan),
-            np.zeros(members.size, np.float32),
-            np.zeros(members.size, np.int32),
-            np.zeros(len(members), np.float32),
-            np.zeros(len(members), np.int32),
-            np.zeros(2, np.float32),
+        keep = self._keep
+        groups = CenterGroups(
+            group_slots=group_slots,
+            used_slots=np.zeros(n_groups, np.int32),
+            group_of=np.zeros(members.size, np.int32),
+            previous=keep(np.full((k, d), np.nan)),
+            drifts=np.zeros(members.size, np.float32),
+            group_drifts=np.zeros(n_groups, np.float32),
         )
-        return keep_all(self._keep, plan)  # type: ignore[no-any-return]
+        # Not np.zeros, whose untouched pages would fault twice: once to read, and once to write.
+        state = YinyangState(
+            upper_bounds=keep(np.full(self._n + MAX_LANES, 0, np.float32)),
+            lower_bounds=keep(np.full(self._n * n_groups + MAX_LANES, 0, np.float32)),
+            n_cached=self._n_cached,
+            cached_levels=keep(np.empty(self._n_cached * packed_length(d) + CACHE_LINE, self._tile)),
+            cached_stats=keep(np.empty(3 * self._n_cached + 2 * MAX_LANES, np.float32)),
+            cache_is_filled=False,
+        )
+        return new_packed_centers(members.ravel(), d, self._tile, keep), groups, state
 
     def reindex(self, origins: Indices) -> None:
-        plan, self._plan = self._plan, None
-        if plan is None or not plan.members.size / 2 <= len(origins) <= plan.members.size:
+        """Centres keep their slots, and so their groups' bounds. New ones take empty slots, if there are enough."""
+        if self._arrays is None:
             return
-        new, renamed = np.flatnonzero(origins < 0), np.full(len(plan.before) + 1, -1, np.int32)
-        renamed[origins] = np.arange(len(origins))
-        renamed[-1] = -1
-        members, before = renamed[plan.members], plan.before[origins]
-        members.flat[np.flatnonzero(members < 0)[: len(new)]] = new
-        before[new] = np.nan
-        self._plan = plan._replace(members=self._keep(members), before=self._keep(before))
+        packed, groups, state = self._arrays
+        self._arrays = None
+        slots = len(packed.members)
+        if not slots / 2 <= len(origins) <= slots:
+            return
+        new_numbers = np.full(len(groups.previous) + 1, -1, np.int32)
+        new_numbers[origins] = np.arange(len(origins))
+        new_numbers[-1] = -1  # for the empty slots
+        members = new_numbers[packed.members]
+        added = np.flatnonzero(origins < 0)
+        members[np.flatnonzero(members < 0)[: len(added)]] = added
+        previous = groups.previous[origins]
+        previous[added] = np.nan
+        self._arrays = packed._replace(members=members), groups._replace(previous=self._keep(previous)), state
 
     def prepare(self, centers: Floats, every_row: bool = False) -> None:
-        self._plan, padded = self._plan or self._new_plan(centers), len(self.frame.origin)
-        scratch, line = np.empty(packing.scratch_size(padded) + 256, np.uint8), np.empty(padded + 64, self._tile)
-        packing.prepare(scratch, centers, dense_rows(centers), self.frame, self._plan, line)
+        self._arrays = self._arrays or self._allocate(centers)
+        packed, groups, _ = self._arrays
+        yinyang.update_groups(centers, self._quantization, packed.members, groups)
+        pack_centers(centers, self._quantization, packed, self._threads, groups.drifts)
 
-    def assign(self, rows: DenseRows, centers: Floats, record: LabelBuffers, threads: int) -> int:
-        """Label the rows by the prepared centres, and return how many distances that took."""
-        plan, k = self._plan, len(centers)
-        assert plan is not None
-        cost = rows.n * (2 + self.cost(k, rows.d) * max(self._share, 0.2))
-        scratch = yinyang.scratch_size(rows.padded, len(plan.members), self._tile.itemsize)
+    def assign(self, rows: DenseRows, centers: Floats, buffers: LabelBuffers, threads: int) -> int:
+        assert self._arrays is not None
+        packed, groups, state = self._arrays
+        k = len(centers)
         parallel_for(
             yinyang.assign,
             threads,
-            len(record.counts),
-            cost,
-            scratch,
-            rows,
-            centers,
-            self.frame,
-            plan,
-            record,
-            self._kept,
+            len(buffers.move_counts),
+            rows.n * row_ns(k, rows.d) * max(self._scored_share, _MIN_SCORED_SHARE),
+            yinyang.scratch_bytes(rows, len(groups.used_slots), self._tile.itemsize),
+            *(rows, centers, self._quantization, packed, groups, buffers, state),
         )
-        distances = int(record.work[:, 0].sum())
-        if self._n:
-            self._share, self._kept = distances / (rows.n * k), self._kept._replace(filled=True)
-        return distances
+        if not state.cache_is_filled:
+            self._arrays = packed, groups, state._replace(cache_is_filled=True)
+        n_scores = int(buffers.work[:, 0].sum())
+        self._scored_share = n_scores / (rows.n * k)
+        return n_scores
 
 
-def _group(points: Floats, index: Indices, members: Ints) -> None:
-    """Deal the points `index` into the lines of `members`, near ones together, by halving across their longest axis."""
+def _group_by_bisection(points: Floats, index: Indices, members: Ints) -> None:
+    """Fill `members` (groups, slots) with `index`, near points together, by halving across their principal axis."""
     if len(members) == 1:
         members[0, : len(index)] = index
         return
-    own = np.nan_to_num(points[index]).clip(-1e15, 1e15)
-    own -= own.mean(axis=0)
-    along = dots(own, own[dots(own, own).argmax()])
-    for _ in range(2):
-        along = dots(own, np.einsum("i,ij->j", along / (abs(along).max() or 1), own))
-    index, half = index[np.argsort(along, kind="stable")], len(members) // 2
+    centered = np.nan_to_num(points[index]).clip(-1e15, 1e15)  # so that fourth powers stay finite
+    centered -= centered.mean(axis=0)
+    positions = dots(centered, centered[dots(centered, centered).argmax()])
+    for _ in range(_POWER_ITERATIONS):
+        axis = np.einsum("i,ij->j", positions / (abs(positions).max() or 1), centered)
+        positions = dots(centered, axis)
+    index = index[np.argsort(positions, kind="stable")]
+    half = len(members) // 2
     cut = half * members.shape[1]
-    _group(points, index[:cut], members[:half])
-    _group(points, index[cut:], members[half:])
+    _group_by_bisection(points, index[:cut], members[:half])
+    _group_by_bisection(points, index[cut:], members[half:])

@@ -212,7 +212,7 @@ class FlowSolver:
             self._block.threads,
             count_parts(len(rows), capacity.PART_SIZE),
             len(rows) * (20 + padded_k * (0.3 + 0.02 * matrix.d)),  # nanoseconds
-            8 * BATCH * (matrix.padded + padded_k),  # bytes of scratch
+            8 * (BATCH + 1) * (matrix.padded + padded_k),  # bytes of scratch
             *(matrix, squared, self._weights, self._quantization, self._priced, self._margins, self._bounds),
             *(rows, old_labels, first_arcs, self._arcs),
         )

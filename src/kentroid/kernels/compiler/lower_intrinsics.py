@@ -29,6 +29,12 @@ def _address_of(start: Any) -> Lowering:
     return types.int64, lambda builder, value: builder.ptrtoint(value, I64)
 
 
+@lowers(intrinsics.cast_pointer)
+def _cast_pointer(start: Any, element: Any) -> Lowering:
+    result = types.CPointer(element.dtype)
+    return result, lambda builder, value, _: builder.bitcast(value, llvm_type(result))
+
+
 @lowers(intrinsics.aligned)
 def _aligned(start: Any, element: Any) -> Lowering:
     result = types.CPointer(element.dtype)

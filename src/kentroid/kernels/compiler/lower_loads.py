@@ -9,9 +9,19 @@ from numba import from_dtype
 from numba.core import types
 
 from kentroid.kernels.compiler.lower_simd import VectorType
-from kentroid.kernels.compiler.registry import I1, I32, I64, Lowering, convert_lanes, llvm_type, lowers, shuffle
+from kentroid.kernels.compiler.registry import (
+    I1,
+    I32,
+    I64,
+    Definition,
+    Lowering,
+    convert_lanes,
+    llvm_type,
+    lowers,
+    shuffle,
+)
 from kentroid.kernels.runtime import loads
-from kentroid.kernels.runtime.loads import DTYPES, TRANSPOSABLE_DTYPES
+from kentroid.kernels.runtime.loads import COMMON_DTYPES, DTYPES, FLOAT32
 from kentroid.kernels.runtime.target import FEATURES, LANES
 
 
@@ -69,17 +79,29 @@ def _to_float64(builder: Any, raw: Any, dtype: np.dtype[Any]) -> Any:
     return convert_lanes(builder, raw, from_dtype(dtype), types.float64)
 
 
-@lowers(loads.load_as_float64)
-def _load_as_float64(address: Any, dtype_code: Any, width: Any) -> Lowering:
-    result = VectorType(types.float64, width.literal_value)
+def _load_as_float64(dtypes: Sequence[Any]) -> Definition:
+    def define(address: Any, dtype_code: Any, width: Any) -> Lowering:
+        result = VectorType(types.float64, width.literal_value)
 
-    def emit(builder: Any, start: Any, code: Any, _: Any) -> Any:
-        def load(dtype: np.dtype[Any]) -> list[Any]:
-            return [_to_float64(builder, _load_raw(builder, start, dtype, result.width), dtype)]
+        def emit(builder: Any, start: Any, code: Any, _: Any) -> Any:
+            def load(dtype: np.dtype[Any]) -> list[Any]:
+                return [_to_float64(builder, _load_raw(builder, start, dtype, result.width), dtype)]
 
-        return _switch_on_dtype(builder, code, DTYPES, load)[0]
+            return _switch_on_dtype(builder, code, dtypes, load)[0]
 
-    return result, emit
+        return result, emit
+
+    return define
+
+
+lowers(loads.load_any_dtype)(_load_as_float64(DTYPES))
+lowers(loads.load_common_dtype)(_load_as_float64(DTYPES[:COMMON_DTYPES]))
+
+
+@lowers(loads.load_float32)
+def _load_float32(address: Any, width: Any) -> Lowering:
+    result = VectorType(types.float32, width.literal_value)
+    return result, lambda builder, start, _: _load_raw(builder, start, DTYPES[FLOAT32], result.width)
 
 
 def _concatenate(builder: Any, vectors: list[Any]) -> Any:
@@ -103,17 +125,30 @@ def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
     return [interleave(*half, order) for half in halves for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
+def _load_columns(builder: Any, addresses: Any, offset: Any, dtype: np.dtype[Any]) -> list[Any]:
+    starts = [builder.add(builder.load(builder.gep(addresses, [I32(r)])), offset) for r in range(LANES)]
+    return _transpose(builder, [_load_raw(builder, start, dtype, 4) for start in starts])
+
+
 @lowers(loads.load_transposed)
-def _load_transposed(address: Any, row_stride: Any, index: Any, dtype_code: Any) -> Lowering:
+def _load_transposed(addresses: Any, offset: Any, dtype_code: Any) -> Lowering:
     result = types.UniTuple(VectorType(types.float64, LANES), 4)
 
-    def emit(builder: Any, start: Any, stride: Any, row_numbers: Any, code: Any) -> Any:
+    def emit(builder: Any, starts: Any, skip: Any, code: Any) -> Any:
         def load(dtype: np.dtype[Any]) -> list[Any]:
-            numbers = [builder.zext(builder.load(builder.gep(row_numbers, [I32(r)])), I64) for r in range(LANES)]
-            rows = [_load_raw(builder, builder.add(start, builder.mul(number, stride)), dtype, 4) for number in numbers]
-            return [_to_float64(builder, column, dtype) for column in _transpose(builder, rows)]
+            return [_to_float64(builder, column, dtype) for column in _load_columns(builder, starts, skip, dtype)]
 
-        columns = _switch_on_dtype(builder, code, DTYPES[:TRANSPOSABLE_DTYPES], load)
+        columns = _switch_on_dtype(builder, code, DTYPES[:COMMON_DTYPES], load)
         return builder.context.make_tuple(builder, result, columns)
+
+    return result, emit
+
+
+@lowers(loads.load_transposed_float32)
+def _load_transposed_float32(addresses: Any, offset: Any) -> Lowering:
+    result = types.UniTuple(VectorType(types.float32, LANES), 4)
+
+    def emit(builder: Any, starts: Any, skip: Any) -> Any:
+        return builder.context.make_tuple(builder, result, _load_columns(builder, starts, skip, DTYPES[FLOAT32]))
 
     return result, emit

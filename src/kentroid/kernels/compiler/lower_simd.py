@@ -109,6 +109,7 @@ for _operators, _define in [
     ((operator.add, operator.iadd), _arithmetic("add")),
     ((operator.sub, operator.isub), _arithmetic("sub")),
     ((operator.mul, operator.imul), _arithmetic("mul")),
+    ((operator.truediv,), _arithmetic("div")),
     ((operator.and_, operator.iand), _arithmetic("and_")),
     ((operator.or_, operator.ior), _arithmetic("or_")),
     ((operator.lt,), _comparison("<")),

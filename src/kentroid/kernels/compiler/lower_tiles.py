@@ -47,16 +47,16 @@ def _store_packed(packed: Any, values: Any) -> Lowering:
 
 
 @lowers(tiles.dot_accumulate)
-def _dot_accumulate(sums: Any, center_words: Any, packed: Any) -> Lowering:
+def _dot_accumulate(sums: Any, words: Any, packed: Any) -> Lowering:
     def emit(builder: Any, totals: Any, centers: Any, address: Any) -> Any:
         row = broadcast(builder, builder.load(builder.bitcast(address, I32.as_pointer()), align=1), LANES)
         if packed.dtype == types.float32:
-            operands = (builder.bitcast(words, _FLOATS) for words in (centers, row, totals))
+            operands = (builder.bitcast(vector, _FLOATS) for vector in (centers, row, totals))
             return builder.bitcast(call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *operands), _WORDS)
         if tiles.HAS_VNNI:
             instruction = "vpdpbusd" if packed.dtype == types.uint8 else "vpdpwssd"
             return call(builder, f"llvm.x86.avx512.{instruction}.{32 * LANES}", _WORDS, totals, row, centers)
-        operands = (builder.bitcast(words, _INT16_PAIRS) for words in (row, centers))
+        operands = (builder.bitcast(vector, _INT16_PAIRS) for vector in (row, centers))
         return builder.add(totals, call(builder, _PMADDWD, _WORDS, *operands))
 
     return sums, emit

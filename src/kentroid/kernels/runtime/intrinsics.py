@@ -22,8 +22,13 @@ def address_of(start: Pointer) -> int:
 
 
 @intrinsic
+def cast_pointer(start: Pointer, element: Any) -> Pointer:
+    """The same address as a pointer to `element`: a NumPy type, or an array or pointer of that type."""
+
+
+@intrinsic
 def aligned(start: Pointer, element: Any) -> Pointer:
-    """The first cache line at or after `start`, as a pointer to `element`: a NumPy type, or an array or pointer."""
+    """The first cache line at or after `start`, as a pointer to `element`."""
 
 
 @intrinsic

@@ -11,14 +11,30 @@ from kentroid.kernels.runtime.simd import Vector
 
 # What kernels can read, commonest first. A `dtype_code` is a position in this tuple.
 DTYPES = tuple(np.dtype(code) for code in ("f8", "f4", "u1", "f2", "i1", "u2", "i2", "u4", "i4", "u8", "i8"))
-TRANSPOSABLE_DTYPES = 3  # `load_transposed` takes this many of them: each one adds much code
+FLOAT64, FLOAT32 = range(2)
+COMMON_DTYPES = 4  # inner loops read only this many of them in place, because each one adds code to every load
 
 
 @intrinsic
-def load_as_float64(address: int, dtype_code: int, width: int) -> Vector:
-    """A constant `width` of adjacent numbers."""
+def load_any_dtype(address: int, dtype_code: int, width: int) -> Vector:
+    """A constant `width` of adjacent numbers, as float64."""
 
 
 @intrinsic
-def load_transposed(address: int, row_stride: int, index: Pointer, dtype_code: int) -> tuple[Vector, ...]:
-    """Four adjacent columns, as float64 vectors, of the `LANES` rows at `address + index[r] * row_stride`."""
+def load_common_dtype(address: int, dtype_code: int, width: int) -> Vector:
+    """The same for one of the `COMMON_DTYPES`."""
+
+
+@intrinsic
+def load_float32(address: int, width: int) -> Vector:
+    """A constant `width` of adjacent float32 numbers."""
+
+
+@intrinsic
+def load_transposed(addresses: Pointer, offset: int, dtype_code: int) -> tuple[Vector, ...]:
+    """Four adjacent columns of `LANES` rows of a common dtype, as float64. Row r's are at `addresses[r] + offset`."""
+
+
+@intrinsic
+def load_transposed_float32(addresses: Pointer, offset: int) -> tuple[Vector, ...]:
+    """The same for float32 rows, as float32."""

@@ -1,6 +1,6 @@
 """SIMD vectors for kernels. They are LLVM's portable vectors, and so become AVX-512, AVX2, SSE or NEON instructions.
 
-The operators `+ - * & | ~ < <= > == !=` and `abs` work lane by lane, and a scalar operand stands for every lane.
+The operators `+ - * / & | ~ < <= > == !=` and `abs` work lane by lane, and a scalar operand stands for every lane.
 A comparison gives a mask. `vector[i]` is one lane. Nothing is fused or reordered unless the code says so.
 A `width` must be a constant. `compiler/lower_simd.py` implements all of this.
 """

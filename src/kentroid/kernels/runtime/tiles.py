@@ -15,11 +15,11 @@ from kentroid.kernels.runtime.simd import Vector
 from kentroid.kernels.runtime.target import FEATURES, LANES
 
 HAS_VNNI = "avx512vnni" in FEATURES or "avxvnni" in FEATURES
-_HAS_PMADDWD = {16: "avx512bw", 8: "avx2", 4: "sse2"}[LANES] in FEATURES
+HAS_INT16 = {16: "avx512bw", 8: "avx2", 4: "sse2"}[LANES] in FEATURES
 
 # The tiles that this CPU has instructions for, and the dtype of their packed rows.
 TILES: dict[str, np.dtype[Any]] = {"float32": np.dtype(np.float32)}
-if _HAS_PMADDWD:
+if HAS_INT16:
     TILES["int16"] = np.dtype(np.int16)
 if HAS_VNNI:
     TILES["int8"] = np.dtype(np.uint8)  # VNNI wants one side unsigned, so rows are stored with a zero point of 128
@@ -48,8 +48,8 @@ def store_packed(packed: Pointer, values: Vector) -> None:
 
 
 @intrinsic
-def dot_accumulate(sums: Vector, center_words: Vector, packed: Pointer) -> Vector:
-    """Add the dot product of the word at `packed` with each of `center_words`. Float sums travel as int32 bits."""
+def dot_accumulate(sums: Vector, words: Vector, packed: Pointer) -> Vector:
+    """Add the dot product of the word at `packed` with each lane of `words`. Float sums travel as int32 bits."""
 
 
 @intrinsic

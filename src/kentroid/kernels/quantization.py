@@ -1,0 +1,68 @@
+"""The shift and scale under which screens round rows and centres to float32.
+
+Rounding errors grow with a point's distance from the origin, so the origin is put among the data. A power of two then
+brings the data's extent into the range of float32, without changing any digit.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kentroid.kernels.rows import MAX_LANES, Batch, DenseRows
+from kentroid.kernels.runtime.jit import inline_function
+from kentroid.kernels.runtime.loads import FLOAT32
+from kentroid.kernels.runtime.signatures import Float32_1D, Float64_1D
+
+_MEDIAN_POINTS = 32  # enough for an origin that outliers do not pull away
+# The data's extent is scaled to about 2**36. Squares of that, summed over 2**20 columns, still fit float32's 2**127.
+_EXTENT_EXPONENT = 36
+_MAX_EXTENT = 1e141  # and one over it is the least: the range that `core.space` accepts
+_MAX_FLOAT32_EXTENT = 1e25  # likewise, for which `unit` and the origin fit float32 with room to spare
+_MAX_ORIGIN_SHIFT = 2.0**-10  # of the points' spread. Rounding the origin by less than this costs no precision
+
+_NO_FLOAT32_ORIGIN = np.empty(0, np.float32)
+
+
+class Quantization(NamedTuple):
+    """Screens see a point `x` as `(x - origin) * gain`. Zeros pad the arrays to a multiple of `MAX_LANES`."""
+
+    origin: Float64_1D
+    scale: Float64_1D  # multiplies each column's differences in the true distance
+    gain: Float64_1D  # scale * unit
+    unit: float  # a power of two
+    float32_origin: Float32_1D  # the origin, if it is exact in float32 and every scale is 1. Otherwise empty
+
+
+def quantization_around(points: NDArray[np.float64], scale: NDArray[np.float64], extent: float = 0.0) -> Quantization:
+    """A shift to the median of some of the `points` (m, d), and a unit that suits points within `extent` of that.
+
+    Without an `extent`, that of the points is used.
+    """
+    d = points.shape[1]
+    few = np.sort(points[:: len(points) // _MEDIAN_POINTS + 1], axis=0)
+    median = few[len(few) // 2]
+    if not extent:
+        extent = float((np.maximum(points.max(axis=0) - median, median - points.min(axis=0)) * scale).max())
+    unit = 1.0
+    if 1 / _MAX_EXTENT < extent < _MAX_EXTENT:
+        unit = math.ldexp(1.0, _EXTENT_EXPONENT - math.frexp(extent)[1])
+
+    origin, padded_scale = np.zeros((2, d + -d % MAX_LANES))
+    origin[:d] = median
+    padded_scale[:d] = scale
+    float32_origin = _NO_FLOAT32_ORIGIN
+    size = float(abs(median).max())
+    if 1 / _MAX_FLOAT32_EXTENT < extent < _MAX_FLOAT32_EXTENT and size < _MAX_FLOAT32_EXTENT and (scale == 1).all():
+        rounded = origin.astype(np.float32)
+        spread = (few[len(few) * 3 // 4] - few[len(few) // 4]).max()
+        if size * 2.0**-24 <= spread * _MAX_ORIGIN_SHIFT or (rounded == origin).all():
+            origin[:] = float32_origin = rounded
+    return Quantization(origin, padded_scale, padded_scale * unit, unit, float32_origin)
+
+
+@inline_function
+def stays_in_float32(rows: DenseRows, batch: Batch, quantization: Quantization) -> bool:
+    """Whether `(x - float32_origin) * unit` in float32 quantizes these rows. Like the general way, it rounds once."""
+    return batch.dtype_code == FLOAT32 and quantization.float32_origin.size > 0 and rows.factors.size == 0
