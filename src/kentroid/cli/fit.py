@@ -35,6 +35,7 @@ def fit(
     missing: flags.Missing = None,
     id: flags.Id = None,
     column_weights: flags.ColumnWeights = None,
+    outcome: flags.Outcome = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
     separator: flags.Separator = None,
@@ -95,7 +96,7 @@ def fit(
         "scheduler": scheduler,
     }
     scale = "zscore" if standardize else scale
-    arguments |= flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights)
+    arguments |= flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
     table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
     _run(table, arguments, output, force, as_json, no_report)
 

@@ -34,6 +34,10 @@ Scale = Annotated[str, Option(metavar="HOW", help="auto, zscore, minmax or none.
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds each row's weight.")]
 Missing = Annotated[str | None, Option(metavar="N,N", help="Numbers that stand for a missing value, or the word none.")]
 Id = Annotated[str | None, Option(metavar="COLUMN", help="The column that names a row in the report.")]
+Outcome = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Never cluster on these columns, and show them first for each segment."),
+]
 ColumnWeights = Annotated[
     list[str] | None,
     Option(
@@ -65,6 +69,7 @@ def column_arguments(
     missing: str | None,
     id: str | None = None,
     column_weights: list[str] | None = None,
+    outcome: list[str] | None = None,
 ) -> dict[str, Any]:
     """The flags that concern columns, as `cluster` takes them."""
     return {
@@ -74,6 +79,7 @@ def column_arguments(
         "weights": weights,
         "missing": None if missing is None else [code for code in missing.split(",") if code.lower() != "none"],
         "id": id,
+        "outcome": outcome,
         "column_weights": _column_weights(",".join(column_weights)) if column_weights else None,
     }
 

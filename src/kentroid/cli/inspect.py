@@ -15,6 +15,7 @@ def inspect(
     missing: flags.Missing = None,
     id: flags.Id = None,
     column_weights: flags.ColumnWeights = None,
+    outcome: flags.Outcome = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
     separator: flags.Separator = None,
@@ -29,7 +30,7 @@ def inspect(
     from kentroid.preprocessing.plan import Plan
 
     table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
-    arguments = flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights)
+    arguments = flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
     options = ColumnOptions.resolve(table, **arguments)
     with progress() as report:
         fields = Plan(ParsedTable(table, options.needed, report), options).to_json()

@@ -1,7 +1,7 @@
 """`kentroid predict`: labelling new rows with a saved model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,6 +10,7 @@ from kentroid.cli.terminal import bullets, compile_notice, grid, print_json, pro
 from kentroid.decisions import notes
 from kentroid.files import atomic_write, refuse_earlier, refuse_inputs
 from kentroid.text import counted, shortened
+from kentroid.views.wording import share_text
 
 _LISTED_SEGMENTS = 20
 
@@ -44,7 +45,7 @@ def predict(
     with compile_notice(), progress() as report, atomic_write(output) as draft:
         prediction = predict_table(saved, table, n_jobs, report)
         assignments = prediction.assignments
-        prediction.decisions.extend(assignments.table.write(draft, assignments.frames()))
+        prediction.decisions.extend(assignments.table.write(draft, prediction.added_columns()))
     fields = prediction.to_json()
     for warning in fields["warnings"]:
         say(f"Warning: {warning}")
@@ -52,18 +53,24 @@ def predict(
         print_json(fields | {"files": [str(output)]})
         return
     lines = [f"{shortened(table.name)}: {counted(fields['rows'], 'row')}, {counted(fields['outliers'], 'outlier')}", ""]
-    lines += _segments(fields["sizes"], saved.names)
+    lines += _segments(fields)
     lines += bullets("Decisions about the data", notes(prediction.decisions, "command"))
     show = print if output.is_file() and output.parent != Path("/dev") else say  # standard output may hold the table
     show("\n".join([*lines, "", f"Wrote {output}."]))
 
 
-def _segments(sizes: list[int], names: tuple[str, ...] | None) -> list[str]:
-    rows = [
-        [str(cluster), counted(size, "row"), shortened(names[cluster], 90) if names else ""]
-        for cluster, size in enumerate(sizes[:_LISTED_SEGMENTS])
-    ]
-    lines = grid(rows, (2,))
-    if len(sizes) > _LISTED_SEGMENTS:
-        lines.append(f"  and {len(sizes) - _LISTED_SEGMENTS:,} more segments")
+def _segments(fields: dict[str, Any]) -> list[str]:
+    """Each segment's share of the fitted rows, if the model says, and of these rows."""
+    rows = [["", "rows", "then", "now", "change", ""]]
+    for cluster, size in enumerate(fields["sizes"][:_LISTED_SEGMENTS]):
+        now = fields["shares"][cluster]
+        then = fields["fitted_shares"][cluster] if fields["fitted_shares"] else now
+        change = f"{round(100 * (now - then), 1) + 0:+.1f} points"
+        name = shortened(fields["names"][cluster], 70)
+        rows.append([str(cluster), f"{size:,}", share_text(then, 1), share_text(now, 1), change, name])
+    if not fields["fitted_shares"]:
+        rows = [[cluster, size, now.replace("now", "share"), name] for cluster, size, _, now, _, name in rows]
+    lines = grid(rows, left=(len(rows[0]) - 1,))
+    if more := fields["sizes"][_LISTED_SEGMENTS:]:
+        lines.append(f"  and {counted(len(more), 'more segment')}")
     return lines

@@ -1,71 +1,91 @@
 """A result, as text for the terminal."""
 
+from collections.abc import Iterator
+
 from kentroid.cli.terminal import bullets, grid, paragraph
 from kentroid.decisions import Decision, notes
+from kentroid.explaining.headings import short_headings
 from kentroid.text import counted, joined, shortened
-from kentroid.views.findings import Findings
+from kentroid.views.findings import ColumnFinding, Findings, Segment
+from kentroid.views.profile_table import telling_measures
+from kentroid.views.wording import share_text
 
-_SEGMENTS, _ACROSS, _COLUMNS, _OTHER_COLUMNS = 20, 8, 12, 4
+_MOST_SEGMENTS = 20
+_SEGMENTS_ACROSS = 8
+_USED_COLUMNS = 12
+_OTHER_COLUMNS = 4
+_CATEGORIES = 3  # of one column
+_TRAITS = 3
+_LABEL_WIDTH = 12
 
 
 def summary(findings: Findings, decisions: list[Decision]) -> str:
-    labelled = findings.rows - findings.unlabelled
-    lines = [f"{shortened(findings.title)}: {counted(len(findings.segments), 'segment')} in {counted(labelled, 'row')}"]
-    lines += [*_segments(findings), *_typical_values(findings), ""] if len(findings.segments) > 1 else [""]
-    for question, verdict in (("Separated", findings.separated), ("Repeatable", findings.repeatable)):
-        if verdict.answer != "not applicable":
-            lines.append(
-                paragraph(
-                    f"{verdict.answer.capitalize()}. {verdict.headline} {verdict.evidence}", f"{question + '?':12}"
-                )
-            )
-    others = joined([str(k) for k in findings.why_k.runners_up])
-    lines.append(
-        paragraph(
-            findings.why_k.reason + f" Runners-up: {others}." * bool(others), f"{f'Why {len(findings.segments)}?':12}"
-        )
-    )
-    if findings.outlier_count:
-        rows = ", ".join(str(row.number) for row in findings.outliers[:5])
-        lines.append(
-            paragraph(
-                f"{counted(findings.outlier_count, 'row')}, flagged in the output. Farthest first: row {rows}.",
-                "Outliers    ",
-            )
-        )
+    k = len(findings.segments)
+    lines = [f"{shortened(findings.title)}: {counted(k, 'segment')} in {counted(findings.labelled, 'row')}"]
+    if k > 1:
+        for segment in findings.segments[:_MOST_SEGMENTS]:
+            lines += ["", *_segment(segment)]
+        if k > _MOST_SEGMENTS:
+            lines += ["", f"     and {counted(k - _MOST_SEGMENTS, 'more segment')}"]
+        lines += _averages(findings)
+    lines.append("")
+    lines += [paragraph(text, f"{label:{_LABEL_WIDTH}}") for label, text in _answers(findings)]
     return "\n".join(lines + bullets("Decisions about the data", notes(decisions, "command")))
 
 
-def _segments(findings: Findings) -> list[str]:
-    lines: list[str] = []
-    for segment in findings.segments[:_SEGMENTS]:
-        size = f"{counted(segment.size, 'row')}, {segment.share:.0%}"
-        lines += [""] * bool(segment.traits or not lines) + [
-            paragraph(f"{segment.name} ({size})", f"{segment.cluster:3}  ")
-        ]
-        lines += [paragraph(trait, "       ") for trait in segment.traits[:3]]
-    more = len(findings.segments) - _SEGMENTS
-    return lines + [f"     and {more:,} smaller ones"] * (more > 0)
+def _segment(segment: Segment) -> list[str]:
+    size = f"{counted(segment.size, 'row')}, {share_text(segment.share)}"
+    facts = [*map(str, segment.outcomes), *(segment.traits or segment.descriptions)[:_TRAITS]]
+    title = paragraph(f"{segment.name} ({size})", f"{segment.cluster:3}  ")
+    return [title, *(paragraph(fact, " " * 7) for fact in facts)]
 
 
-def _cell(text: str, room: int) -> str:
-    """A typical value in about so much room. A text gives way, and not its share; a number stays whole."""
-    words, bracket, share = text.rpartition(" (")
-    return f"{shortened(words, max(6, room - len(share) - 4))}{bracket}{share}" if bracket else text
-
-
-def _typical_values(findings: Findings) -> list[str]:
+def _averages(findings: Findings) -> list[str]:
     used = [column for column in findings.columns if column.used]
-    others = [column for column in findings.columns if not column.used and column.explained >= 0.05]
-    shown = used[:_COLUMNS] + others[:_OTHER_COLUMNS]
+    others = [column for column in findings.columns if not column.used and _stands_out(column)]
+    shown = [*findings.outcomes, *used[:_USED_COLUMNS], *others[:_OTHER_COLUMNS]]
     if not shown:
         return []
-    segments = findings.segments[:_ACROSS]
-    rows = [["", "explained", "everyone", *(str(segment.cluster) for segment in segments)]]
+    headings = short_headings([column.name for column in shown], 32)
+    rows = [["", "say", "overall", *(str(segment.cluster) for segment in findings.segments[:_SEGMENTS_ACROSS])]]
     for column in shown:
-        name = shortened(column.name, 28) + " *" * (not column.used)
-        values = (column.everyone, *column.segments[:_ACROSS])
-        rows.append([name, f"{column.explained:.0%}", *(_cell(value.text, 66 // len(values)) for value in values)])
-    remarks = ["* not used to make the segments"] * bool(others)
-    remarks += [f"{counted(len(used) - _COLUMNS, 'more column')} used"] * (len(used) > _COLUMNS)
-    return ["", "Typical values (medians), by segment", *grid(rows), *[f"  ({'; '.join(remarks)})"] * bool(remarks)]
+        say = (
+            "-"
+            if not column.used
+            else share_text(findings.shares[column.name])
+            if column.name in findings.shares
+            else ""
+        )
+        for measure in telling_measures(column, _CATEGORIES):
+            label = shortened(headings[column.name], 40)
+            if measure.category:
+                label += f": {shortened(measure.category, 20)}"
+            averages = (measure.overall, *measure.segments[:_SEGMENTS_ACROSS])
+            rows.append([label, say, *(average.text for average in averages)])
+            say = ""
+    remarks = ["Say is a column's part in making the segments."]
+    if len(shown) > len(used[:_USED_COLUMNS]):
+        remarks.append("A dash marks one that was not used.")
+    if more := len(used[_USED_COLUMNS:]) + findings.unprofiled:
+        remarks.append(f"Not shown: {counted(more, 'more column')}.")
+    return ["", "Averages by segment", *grid(rows), paragraph(" ".join(remarks), "  ")]
+
+
+def _stands_out(column: ColumnFinding) -> bool:
+    return any(average.level for measure in column.measures for average in measure.segments)
+
+
+def _answers(findings: Findings) -> Iterator[tuple[str, str]]:
+    for question, verdict in (("Separated?", findings.separated), ("Repeatable?", findings.repeatable)):
+        if verdict.answer != "not applicable":
+            yield question, f"{verdict.answer.capitalize()}. {verdict.headline} {verdict.evidence}"
+    reason = findings.why_k.reason
+    if runners_up := findings.why_k.runners_up:
+        reason += f" Runners-up: {joined(list(map(str, runners_up)))}."
+    yield f"Why {len(findings.segments)}?", reason
+    if findings.outlier_count:
+        rows = ", ".join(str(row.number) for row in findings.outliers[:5])
+        yield (
+            "Outliers",
+            f"{counted(findings.outlier_count, 'row')}, flagged in the output. Farthest first: row {rows}.",
+        )

@@ -11,7 +11,7 @@ from kentroid.labelling.clustering import Clustering
 from kentroid.preprocessing.preprocessor import Encoded
 
 MOST_OUTLIERS = 10
-_LEAST_ROWS = 200  # of each cluster, so that a small one is described as well as a large one
+_LEAST_ROWS = 40  # of each cluster, so that a small one has examples too
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,6 @@ class Evidence:
     rows: Encoded
     assigned: Assigned
     uniform: NDArray[np.bool_]  # the rows of the table's sample, which stand for everyone
-    stratified: NDArray[np.bool_]  # rows drawn at random within each cluster
     farthest: Indices  # outliers, farthest first
 
 
@@ -35,10 +34,7 @@ def gather_evidence(clustering: Clustering) -> Evidence:
     if len(positions) > len(sampled):
         rows = problem.preprocessor.encode(table.take(positions, *problem.plan.shown_columns()))
     uniform = np.isin(positions, sampled)
-    stratified = uniform | np.isin(positions, drawn)
-    return Evidence(
-        rows, clustering.assignments.at(positions), uniform, stratified, np.searchsorted(positions, farthest)
-    )
+    return Evidence(rows, clustering.assignments.at(positions), uniform, np.searchsorted(positions, farthest))
 
 
 def _more_rows(clustering: Clustering, sample: Assigned) -> tuple[Indices, Indices]:

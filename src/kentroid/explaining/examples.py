@@ -3,6 +3,8 @@
 A row shows its numbers and its common categories. It shows free text only from the column that the user named as `id`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kentroid.core.types import Indices
@@ -10,8 +12,8 @@ from kentroid.explaining.evidence import Evidence
 from kentroid.io.cells import as_text
 from kentroid.labelling.clustering import Clustering
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
-from kentroid.text import shortened
-from kentroid.views.findings import Row
+from kentroid.text import rounded, shortened
+from kentroid.views.findings import ColumnFinding, Row
 
 _EXAMPLES = 3  # for each segment
 _COLUMNS = 12
@@ -19,10 +21,12 @@ _RARE = "(rare value)"
 
 
 class Examples:
-    def __init__(self, clustering: Clustering, evidence: Evidence) -> None:
+    def __init__(self, clustering: Clustering, evidence: Evidence, columns: Sequence[ColumnFinding]) -> None:
+        """`columns` come most telling first."""
         self._clustering = clustering
         self._plan = clustering.problem.plan
         self._evidence = evidence
+        self._findings = {column.name: column for column in columns}
         self.columns = self._shown_columns()
 
     def nearest(self) -> list[tuple[Row, ...]]:
@@ -41,13 +45,10 @@ class Examples:
         return tuple(self._rows(self._evidence.farthest, with_reason=True))
 
     def _shown_columns(self) -> tuple[str, ...]:
-        """The id, then the columns used, then those that describe; in the table's order."""
-        plan = self._plan
-        kinds = {name: form.kind for name, form in plan.table.formats.items()}
-        used = [name for name in plan.used if kinds[name] != "vector"]
-        describing = [name for name, role in plan.roles.items() if role.describes and kinds[name] in ("number", "text")]
-        shown = list(dict.fromkeys([*filter(None, [plan.options.id]), *used, *describing]))[:_COLUMNS]
-        return tuple(sorted(shown, key=lambda name: (name != plan.options.id, plan.table.columns.index(name))))
+        """The id, the outcomes, and the most telling of the other columns."""
+        options = self._plan.options
+        profiled = [name for name in self._findings if name in self._plan.roles]  # a part of a vector is no column
+        return tuple(dict.fromkeys([*filter(None, [options.id]), *options.outcome, *profiled]))[:_COLUMNS]
 
     def _rows(self, chosen: Indices, with_reason: bool) -> list[Row]:
         assigned = self._evidence.assigned
@@ -68,7 +69,8 @@ class Examples:
         batch = self._evidence.rows.batch
         if name in plan.values and name != plan.options.id:
             values = batch.values(name, plan.table.formats[name].conventions)[chosen]
-            return ["" if np.isnan(value) else f"{value:.12g}" for value in values]
+            factor, sign = (100, "%") if plan.table.is_percent(name) else (1, "")
+            return ["" if np.isnan(value) else f"{factor * value:.12g}{sign}" for value in values]
         cells = [shortened(cell or "", 200) for cell in as_text(batch.cells[name].gather(chosen))]
         if name == plan.options.id:
             return cells
@@ -90,4 +92,8 @@ class Examples:
             return ""
         value = encoder.show(self._evidence.rows.values[place][row, 0])
         mean = encoder.show(clustering.means[label, preprocessor.feature_names.index(encoder.name)])
-        return f"{shortened(encoder.name)} is {value}, against a mean of {mean} in its segment"
+        if column := self._findings.get(encoder.name):  # spelt as in the table of profiles
+            mean = column.measures[0].segments[label].text or mean
+        if self._plan.table.is_percent(encoder.name):
+            value = rounded(100 * self._evidence.rows.values[place][row, 0]) + "%"
+        return f"{shortened(encoder.name)} is {value}, against an average of {mean} in its segment"

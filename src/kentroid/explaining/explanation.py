@@ -5,19 +5,27 @@ from functools import cached_property
 
 import numpy as np
 
-from kentroid.core.types import Floats, Indices
+from kentroid.core.types import Indices
 from kentroid.decisions import Decision, Interface, Remedy, notes
+from kentroid.explaining.alternatives import alternatives, other_counts
 from kentroid.explaining.drawing import Drawing
 from kentroid.explaining.evidence import gather_evidence
 from kentroid.explaining.examples import Examples
-from kentroid.explaining.naming import Namer
-from kentroid.explaining.profiles import ColumnSummary, summarize_columns
+from kentroid.explaining.naming import Namer, nearest_neighbours
+from kentroid.explaining.profiles import ColumnProfile, Profiler, Spreads
+from kentroid.explaining.traits import Traits
+from kentroid.explaining.variance import explained_variance
 from kentroid.explaining.verdicts import verdicts
 from kentroid.labelling.clustering import Clustering
-from kentroid.views.findings import Findings, Segment, Verdict, WhyK
+from kentroid.labelling.columns import Column, Purpose
+from kentroid.text import counted, quoted
+from kentroid.views.findings import Alternative, ColumnFinding, Findings, Segment, Verdict, WhyK
 
 _DRAWN_ROWS = 3000
 _JUDGED_ROWS = 10_000
+_PROFILED_COLUMNS = 200  # of those used, and again of those that describe
+_TRAITS = 4
+_DESCRIPTIONS = 2
 
 
 class Explanation:
@@ -26,28 +34,43 @@ class Explanation:
     def __init__(self, clustering: Clustering) -> None:
         self._clustering = clustering
         self._evidence = gather_evidence(clustering)
+        self._spreads = Spreads(clustering.problem.plan.table.sample)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(self._namer.names())
+        """The automatic names. Groups of long vectors are named after the columns beside them."""
+        sizes = self._clustering.assignments.sizes
+        if self._profiles_of("used") or len(sizes) == 1:
+            return tuple(self._namer.names())
+        notable = [p for column in self._profiles_of("describes") for p in column.profiles if p.levels.any()]
+        namer = Namer(notable, sizes, self._neighbours)
+        phrases = (", ".join(namer.phrases(cluster)) for cluster in range(len(sizes)))
+        return tuple(f"Group {cluster}: {words}".removesuffix(": ") for cluster, words in enumerate(phrases))
 
     @cached_property
     def drawing(self) -> Drawing:
         return Drawing(self._clustering, self._evidence, self._random_rows(_DRAWN_ROWS))
 
-    def findings(self, decisions: Sequence[Decision], interface: Interface) -> Findings:
-        """All that the report says, with options spelt for this `interface`."""
+    def findings(self, names: Sequence[str], decisions: Sequence[Decision], interface: Interface) -> Findings:
+        """All that the report says of segments with these `names`, with options spelt for this `interface`."""
         clustering = self._clustering
         table = clustering.problem.plan.table
-        examples = Examples(clustering, self._evidence)
+        columns = self._columns()
+        examples = Examples(clustering, self._evidence, columns)
         separated, repeatable = self._verdicts
+        judged = len(self._random_rows(_JUDGED_ROWS))
         return Findings(
             title="Table" if table.source.name == "the data" else table.source.name,
             rows=table.rows,
             unlabelled=clustering.assignments.unlabelled,
-            segments=self._segments(examples),
-            columns=tuple(summary.finding for summary in self._summaries),
-            explained=self._explained(),
+            segments=self._segments(names, examples),
+            outcomes=tuple(column.finding() for column in self._profiles_of("outcome")),
+            columns=columns,
+            unprofiled=len(clustering.statistics.columns) - len(self._profiled_columns),
+            averages=self._averages(),
+            shares=self._shares(),
+            explained=self._explained,
+            judged_rows=judged if judged < clustering.assignments.sizes.sum() else 0,
             why_k=self._why_k(interface),
             separated=separated,
             repeatable=repeatable,
@@ -56,71 +79,139 @@ class Explanation:
             row_columns=examples.columns,
             notes=tuple(notes(decisions, interface, private=True)),
             sample=self.drawing.sample(),
-            shares=dict(zip(self._share_names(), clustering.fit.shares.tolist(), strict=True)),
         )
 
+    def comparison(self, findings: Findings) -> tuple[Alternative, ...]:
+        """The chosen segments among those of nearby values of k, by rising k. It takes a fit for each."""
+        if not self._alternatives:
+            return ()
+        chosen = Alternative(
+            k=len(findings.segments),
+            names=tuple(segment.name for segment in findings.segments),
+            shares=tuple(segment.share for segment in findings.segments),
+            explained=findings.explained,
+            labels=self._evidence.assigned.labels[self._random_rows(_JUDGED_ROWS)],
+        )
+        return tuple(sorted([chosen, *self._alternatives], key=lambda alternative: alternative.k))
+
+    def outcome_columns(self) -> dict[str, list[float]]:
+        """Each outcome's mean or rate by segment, and its shares of the total, under headings for a frame."""
+        columns = {}
+        for profile in (profile for column in self._profiles_of("outcome") for profile in column.profiles):
+            label = profile.column if profile.opposite else profile.label(profile.column)
+            columns[label] = profile.means.tolist()
+            if profile.total_shares is not None and not profile.category:
+                columns[f"{label} share of total"] = profile.total_shares.tolist()
+        return columns
+
     @cached_property
-    def _summaries(self) -> list[ColumnSummary]:
-        return summarize_columns(self._clustering, self._evidence)
+    def _profiles(self) -> list[ColumnProfile]:
+        clustering = self._clustering
+        profiler = Profiler(clustering.problem.plan, self._spreads, clustering.statistics, clustering.assignments.sizes)
+        return profiler.profiles(self._profiled_columns)
+
+    @cached_property
+    def _profiled_columns(self) -> list[Column]:
+        """The used columns that had most say, in that order; the outcomes; and the first of the others."""
+        columns = self._clustering.statistics.columns
+        by_say = np.argsort(-self._clustering.fit.shares, kind="stable")  # the used columns come first
+        outcomes = [column for column in columns if column.purpose == "outcome"]
+        others = [column for column in columns if column.purpose == "describes"]
+        return [*(columns[index] for index in by_say[:_PROFILED_COLUMNS]), *outcomes, *others[:_PROFILED_COLUMNS]]
+
+    @cached_property
+    def _alternatives(self) -> list[Alternative]:
+        if not other_counts(self._clustering):
+            return []
+        rows = self._evidence.rows.take(self._random_rows(_JUDGED_ROWS))
+        used = [column for column in self._profiled_columns if column.purpose == "used"]
+        return list(alternatives(self._clustering, rows, used, self._spreads))
+
+    def _profiles_of(self, purpose: Purpose) -> list[ColumnProfile]:
+        return [profile for profile in self._profiles if profile.column.purpose == purpose]
+
+    @cached_property
+    def _neighbours(self) -> Indices:
+        centers = self._clustering.fit.centers
+        return nearest_neighbours(centers.project(centers.values))
 
     @cached_property
     def _namer(self) -> Namer:
-        return Namer(self._summaries, self._clustering.k)
+        profiles = [profile for column in self._profiles_of("used") for profile in column.profiles]
+        return Namer(profiles, self._clustering.assignments.sizes, self._neighbours)
 
     @cached_property
     def _verdicts(self) -> tuple[Verdict, Verdict]:
         problem = self._clustering.problem
-        rows = self._ordinary_rows()
+        rows = self._ordinary_rows(_JUDGED_ROWS)
         points = np.ascontiguousarray(self._evidence.rows.points[rows], np.float64)
         weights = problem.plan.profile.row_weights(self._evidence.rows.batch.take(rows))
         labels = self._evidence.assigned.labels[rows]
         return verdicts(points, weights, labels, self._clustering.fit, problem.columns, problem.options)
 
-    def _share_names(self) -> list[str]:
-        return [", ".join(encoder.columns) for encoder in self._clustering.problem.preprocessor.encoders]
+    @cached_property
+    def _explained(self) -> float:
+        rows = self._ordinary_rows(_JUDGED_ROWS)
+        weights = self._clustering.problem.plan.profile.row_weights(self._evidence.rows.batch.take(rows))
+        metric = self._clustering.fit.centers.metric
+        return explained_variance(
+            self._evidence.rows.points[rows], self._evidence.assigned.labels[rows], weights, metric
+        )
 
     def _random_rows(self, count: int) -> Indices:
         rows = np.flatnonzero(self._evidence.uniform)
         return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
 
-    def _ordinary_rows(self) -> Indices:
-        rows = self._random_rows(_JUDGED_ROWS)
+    def _ordinary_rows(self, count: int) -> Indices:
+        rows = self._random_rows(count)
         return rows[~self._evidence.rows.extreme[rows]]
 
-    def _segments(self, examples: Examples) -> tuple[Segment, ...]:
-        centers = self._clustering.fit.centers
+    def _shares(self) -> dict[str, float]:
+        names = [", ".join(encoder.columns) for encoder in self._clustering.problem.preprocessor.encoders]
+        return dict(sorted(zip(names, self._clustering.fit.shares.tolist(), strict=True), key=lambda item: -item[1]))
+
+    def _columns(self) -> tuple[ColumnFinding, ...]:
+        used = self._profiles_of("used")
+        others = (profile.finding() for profile in self._profiles_of("describes"))
+        return (*(profile.finding() for profile in used), *sorted(others, key=lambda column: -column.explained))
+
+    def _averages(self) -> str:
+        options = self._clustering.problem.plan.options
+        sentences = ["An average is the mean over all the rows that have a value."]
+        if options.weights:
+            sentences.append(f"Averages and percentages are weighted by {quoted(options.weights)}.")
+        if count := self._clustering.statistics.rows_left_out:
+            rows = counted(count, "trimmed row" if self._clustering.problem.options.trim else "row")
+            why = "" if self._clustering.problem.options.trim else " with a value far beyond the rest"
+            sentences.append(f"Left out{', except from the outcomes' * bool(options.outcome)}: {rows}{why}.")
+        return " ".join(sentences)
+
+    def _segments(self, names: Sequence[str], examples: Examples) -> tuple[Segment, ...]:
         sizes = self._clustering.assignments.sizes
-        neighbours = _neighbours(centers.project(centers.values)).tolist() if len(sizes) > 1 else [None]
-        return tuple(
-            Segment(
+        weights = self._clustering.statistics.weights
+        is_weighted = self._clustering.problem.plan.options.weights is not None
+        used = Traits(self._profiles_of("used"))
+        outcomes = Traits(self._profiles_of("outcome"))
+        others = Traits(self._profiles_of("describes"))
+        segments = []
+        for cluster, rows in enumerate(examples.nearest()):
+            neighbour = int(self._neighbours[cluster]) if len(sizes) > 1 else None
+            gap = None if neighbour is None else self._namer.widest_gap(cluster, neighbour)
+            segment = Segment(
                 cluster=cluster,
-                name=self.names[cluster],
+                name=names[cluster],
                 size=int(sizes[cluster]),
                 share=float(sizes[cluster] / sizes.sum()),
-                traits=self._namer.traits(cluster),
+                weight_share=float(weights[cluster] / weights.sum()) if is_weighted else None,
+                outcomes=tuple(outcomes.headlines(cluster)),
+                traits=used.strongest(cluster, _TRAITS, first=self._namer.chosen(cluster)),
+                descriptions=others.strongest(cluster, _DESCRIPTIONS),
                 neighbour=neighbour,
-                difference="" if neighbour is None else self._namer.difference(cluster, neighbour),
+                difference="" if gap is None or neighbour is None else used.difference(gap, cluster, neighbour),
                 examples=rows,
             )
-            for cluster, (neighbour, rows) in enumerate(zip(neighbours, examples.nearest(), strict=True))
-        )
-
-    def _explained(self) -> float:
-        """The share of the encoded columns' variance that lies between the segments, over the values present."""
-        rows = self._ordinary_rows()
-        points = self._evidence.rows.points[rows].astype(np.float64)
-        labels = self._evidence.assigned.labels[rows]
-        if self._clustering.fit.centers.metric == "cosine":
-            points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
-        present = ~np.isnan(points)
-        means = np.nansum(points, axis=0) / np.maximum(present.sum(axis=0), 1)
-        points = np.where(present, points - means, 0)
-        between = sum(
-            (np.square(np.bincount(labels, column)) / np.maximum(np.bincount(labels, has_value), 1)).sum()
-            for column, has_value in zip(points.T, present.T, strict=True)
-        )
-        total = np.square(points).sum()
-        return float(between / total) if total else 0.0
+            segments.append(segment)
+        return tuple(segments)
 
     def _why_k(self, interface: Interface) -> WhyK:
         choice = self._clustering.fit.choice
@@ -128,15 +219,3 @@ class Explanation:
             advice = Remedy("let the data decide", "k", "auto").text(interface)
             return WhyK(f"You asked for {self._clustering.problem.options.n_clusters:,}. {advice}", (), {}, {})
         return WhyK(choice.reason, tuple(choice.runners_up), dict(choice.scores), dict(choice.inertia))
-
-
-def _neighbours(centers: Floats) -> Indices:
-    """Each centre's nearest other."""
-    centers = centers - centers.mean(axis=0)
-    squares = np.vecdot(centers, centers)
-    found = []
-    for rows in np.array_split(np.arange(len(centers)), 1 + len(centers) ** 2 // 4_000_000):
-        apart = squares - 2 * centers[rows] @ centers.T
-        apart[np.arange(len(rows)), rows] = np.inf
-        found.append(apart.argmin(axis=1))
-    return np.concatenate(found)

@@ -1,123 +1,192 @@
-"""Putting segments into words: a name, what sets each apart, and how it differs from its neighbour."""
+"""Automatic names: the few phrases that best tell each segment from the others, and from its neighbour above all.
 
-import re
+The choice is a greedy set cover. A phrase such as "high income" covers the rival segments of which it is not true, to
+the degree that their values do not overlap. Each further phrase is the one that covers most of what is left.
+"""
+
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kentroid.explaining.profiles import ColumnSummary
+from kentroid.core.types import Floats, Indices
+from kentroid.explaining.headings import phrase_headings
+from kentroid.explaining.profiles import Profile
 from kentroid.text import shortened
 
-_NOTABLE = 0.4  # deviations from everyone's mean
-_MOST_WORDS = 4
+_MOST_PHRASES = 3
+_MOST_PROFILES = 200  # that a name may draw on
+_MOST_RIVALS = 40  # the largest segments, beside the neighbour
+_NEIGHBOUR_WEIGHT = 0.4  # the other rivals share the rest, by size
+_MOST_COVERED = 0.75  # by one phrase, so that a second strong phrase is still worth adding
+_LEAST_GAIN = 0.11
+_HEADING_WIDTH = 32
+_CATEGORY_WIDTH = 30
+
+_SHARE_BANDS = (0.2, 0.5, 0.8)  # the borders between no, mostly no, mostly yes and yes
+_AS_WORDS = {"1": "yes", "true": "yes", "yes": "yes", "x": "yes", "0": "no", "false": "no", "no": "no"}
 
 
 class Namer:
-    """Words for the segments, from the columns' profiles."""
+    """`neighbours` holds each segment's nearest other one."""
 
-    def __init__(self, profiles: Sequence[ColumnSummary], k: int) -> None:
-        self._profiles, self._k = profiles, k
-        contrasts = [[typical.contrast for typical in profile.finding.segments] for profile in profiles]
-        self._contrasts = np.array(contrasts).reshape(len(profiles), k).T
-        self._used = np.array([profile.finding.used for profile in profiles], bool)
-        self._is_text = np.array([profile.finding.kind == "text" for profile in profiles], bool)
-        self._coverage = np.array([profile.coverage for profile in profiles])
-        self._contrasts[:, self._is_text] *= 2.5  # 20 points more of a share weigh like half a deviation
+    def __init__(self, profiles: Sequence[Profile], sizes: NDArray[np.int64], neighbours: Indices) -> None:
+        self._headings = phrase_headings(list(dict.fromkeys(p.column for p in profiles)), _HEADING_WIDTH)
+        self._profiles = sorted(profiles, key=lambda profile: -profile.explained)[:_MOST_PROFILES]
+        self._sizes = sizes
+        self._neighbours = neighbours
+        self._largest = np.argsort(-sizes, kind="stable")[:_MOST_RIVALS]
+        shape = len(self._profiles), len(sizes)
+        # Means in units of the standard deviation within segments, (k, profiles).
+        within = np.sqrt([1.05 - profile.explained for profile in self._profiles])
+        self._positions = np.reshape([profile.contrasts for profile in self._profiles], shape).T / within
+        self._wordings = np.reshape([_wording_codes(profile) for profile in self._profiles], shape).T
+        self._levels = np.reshape([profile.levels for profile in self._profiles], shape).T
+        self._worth = np.reshape([_worth(profile) for profile in self._profiles], shape).T
+        self._columns = np.unique([profile.column for profile in self._profiles], return_inverse=True)[1]
+        self._chosen = [self._choose(cluster) for cluster in range(len(sizes))]
+
+    def chosen(self, cluster: int) -> list[Profile]:
+        """The profiles that the segment's name speaks of."""
+        return [self._profiles[index] for index in self._chosen[cluster]]
+
+    def widest_gap(self, cluster: int, other: int) -> Profile | None:
+        """The profile in which two segments differ most."""
+        have_values = np.array([np.isfinite(profile.means[[cluster, other]]).all() for profile in self._profiles])
+        gaps = abs(self._positions[cluster] - self._positions[other]) * have_values
+        return self._profiles[int(gaps.argmax())] if gaps.any() else None
+
+    def phrases(self, cluster: int) -> list[str]:
+        """A latitude and a longitude make one direction, such as "north-west"."""
+        profiles = self.chosen(cluster)
+        phrases = [_phrase(p, cluster, self._headings[p.column]) for p in profiles if p.compass is None]
+        places = sorted((p for p in profiles if p.compass), key=lambda p: p.compass != ("south", "north"))
+        if len(places) > 1 and sum(p.compass is not None for p in self._profiles) > 2:  # several places
+            return [_phrase(p, cluster, self._headings[p.column]) for p in profiles]
+        return [_direction(places, cluster), *phrases] if places else phrases
 
     def names(self) -> list[str]:
-        """No two alike: segments that would share a name get the columns in which they differ most."""
-        if self._k == 1:
+        """No two are alike: segments that the same words describe gain a figure."""
+        k = len(self._sizes)
+        if k == 1:
             return ["All rows"]
-        if not self._used.any():
-            return [self._described(cluster) for cluster in range(self._k)]
-        chosen = [self._strongest(cluster, self._used)[:2] for cluster in range(self._k)]
-        for _ in range(_MOST_WORDS):
-            for group in _twins([frozenset(self._phrase(c, i) for i in chosen[c]) for c in range(self._k)]):
-                gaps = np.ptp(self._contrasts[group], axis=0) * self._used
-                gaps[chosen[group[0]]] = 0
-                if gaps.max() > _NOTABLE and len(chosen[group[0]]) < _MOST_WORDS:
-                    for cluster in group:
-                        chosen[cluster].append(int(gaps.argmax()))
-        phrases = [[self._phrase(cluster, i) for i in columns] for cluster, columns in enumerate(chosen)]
+        phrases = [self.phrases(cluster) for cluster in range(k)]
         names = [", ".join(words) or "near the average" for words in phrases]
-        for group in _twins([frozenset(words) for words in phrases]):
-            for cluster in group:
-                names[cluster] += f" ({self._figures(cluster, chosen[cluster], group)})"
-        for group in _twins(names):
+        for group in _duplicates([frozenset(words) for words in phrases]):
+            if self._profiles and np.ptp(self._positions[group], axis=0).any():
+                profile = self._profiles[int(np.ptp(self._positions[group], axis=0).argmax())]
+                for cluster in group:
+                    names[cluster] += self._figure(profile, cluster)
+        for cluster in np.flatnonzero(self._sizes == 0):
+            names[cluster] = "empty"
+        for group in _duplicates(names):
             for cluster in group:
                 names[cluster] += f" #{cluster}"
-        return [name[0].upper() + name[1:] for name in names]
+        return [name[0].upper() + name[1:] if name.split()[0][1:].islower() else name for name in names]
 
-    def traits(self, cluster: int) -> tuple[str, ...]:
-        if self._k == 1:
-            return ()
-        columns = self._strongest(cluster, self._used)[:4] + self._strongest(cluster, ~self._used, 0.6)[:2]
-        traits = tuple(self._trait(cluster, i) for i in columns)
-        return traits or ("Close to the average in every column",) * bool(self._used.any())
+    def _figure(self, profile: Profile, cluster: int) -> str:
+        is_named = [p.column for p in self.chosen(cluster)] == [profile.column] and not profile.compass
+        subject = "about" if is_named and not profile.category else profile.label(self._headings[profile.column])
+        return f" ({subject} {profile.text(cluster)})" if profile.text(cluster) else ""
 
-    def difference(self, cluster: int, other: int) -> str:
-        gaps = (self._contrasts[cluster] - self._contrasts[other]) * self._used
-        if not gaps.any():
-            return ""
-        i = int(abs(gaps).argmax())
-        profile = self._profiles[i]
-        if profile.commonest:
-            return f"{_plain(profile.finding.name)} {profile.commonest[cluster][0]}"
-        words = ("earlier", "later") if profile.finding.kind == "date" else ("lower", "higher")
-        return f"{words[int(gaps[i] > 0)]} {_plain(profile.finding.name)}"
+    def _choose(self, cluster: int) -> list[int]:
+        if not self._profiles or len(self._sizes) == 1:
+            return []
+        others = self._largest[self._largest != cluster]
+        rivals = np.append(self._neighbours[cluster], others)
+        by_size = self._sizes[others] / max(self._sizes[others].sum(), 1)
+        uncovered = np.append(_NEIGHBOUR_WEIGHT, (1 - _NEIGHBOUR_WEIGHT) * by_size)
+        covers = self._covers(cluster, rivals)
+        worth = self._worth[cluster].copy()
+        chosen: list[int] = []
+        while len(chosen) < _MOST_PHRASES:
+            gains = uncovered @ covers * worth
+            best = int(gains.argmax())
+            if gains[best] <= (_LEAST_GAIN if chosen else 0):
+                break
+            chosen.append(best)
+            uncovered *= 1 - _MOST_COVERED * covers[:, best]
+            worth[self._columns == self._columns[best]] = 0
+        return chosen
 
-    def _strongest(self, cluster: int, among: np.ndarray, least: float = _NOTABLE) -> list[int]:
-        contrasts = self._contrasts[cluster]
-        strengths = np.where(self._is_text, contrasts, abs(contrasts)) * among
-        order = np.argsort(-strengths * self._coverage, kind="stable")  # a column of gaps says little of a segment
-        return [int(i) for i in order[strengths[order] >= least][:_MOST_WORDS]]
-
-    def _described(self, cluster: int) -> str:
-        """A name for a group of vectors, from the columns beside them."""
-        words = [self._phrase(cluster, i) for i in self._strongest(cluster, ~self._used)[:2]]
-        return f"Group {cluster}" + f": {', '.join(words)}" * bool(words)
-
-    def _level(self, cluster: int, i: int) -> str:
-        contrast = self._contrasts[cluster, i]
-        if abs(contrast) < _NOTABLE:
-            return "mid"
-        words = ("early", "late") if self._profiles[i].finding.kind == "date" else ("low", "high")
-        return "very " * int(abs(contrast) >= 2) + words[int(contrast > 0)]
-
-    def _phrase(self, cluster: int, i: int) -> str:
-        profile = self._profiles[i]
-        name = _plain(profile.finding.name)
-        if profile.commonest:
-            return f"{name} {shortened(profile.commonest[cluster][0], 30)}"
-        share = profile.finding.segments[cluster].value or 0
-        if profile.is_flag and not 0.1 < share < 0.9:
-            return f"{name}: {'yes' if share > 0.5 else 'no'}"
-        return f"{self._level(cluster, i)} {name}"
-
-    def _figures(self, cluster: int, columns: list[int], twins: list[int]) -> str:
-        gaps = np.ptp(self._contrasts[twins], axis=0) * self._used
-        finding = self._profiles[i := int(gaps.argmax())].finding
-        return f"{'about' if columns == [i] else _plain(finding.name)} {finding.segments[cluster].text}"
-
-    def _trait(self, cluster: int, i: int) -> str:
-        profile = self._profiles[i]
-        name = shortened(profile.finding.name)
-        if profile.commonest:
-            value, share, overall = profile.commonest[cluster]
-            return f"{name} is {value} in {share:.0%} of its rows, against {overall:.0%} overall"
-        return f"{name} is {'1 in' if profile.is_flag else self._level(cluster, i) + ':'} {profile.figures[cluster]}"
+    def _covers(self, cluster: int, rivals: Indices) -> Floats:
+        """(rivals, profiles), from 0 to 1: how well the segment's phrase for each profile rules out each rival."""
+        gaps = self._positions[cluster] - self._positions[rivals]
+        direction = np.sign(self._levels[cluster])
+        gaps = np.where(direction == 0, abs(gaps), np.maximum(gaps * direction, 0))
+        reads_differently = self._wordings[rivals] != self._wordings[cluster]
+        return np.asarray(np.tanh(gaps / 2) * np.where(reads_differently, 1, 0.1))
 
 
-def _twins(keys: Sequence[object]) -> list[list[int]]:
+def _wording_codes(profile: Profile) -> NDArray[np.intp]:
+    """A number for each segment, equal where `_phrase` gives the same words."""
+    means = np.nan_to_num(profile.means)
+    if profile.category:
+        return np.digitize(means, _SHARE_BANDS) * 10 + np.sign(profile.levels)
+    return np.rint(means).astype(np.intp) if profile.steps else profile.levels.astype(np.intp)
+
+
+def _worth(profile: Profile) -> Floats:
+    """How much each segment's phrase says. "Mid income" and "region: not North" say less than their opposites."""
+    if not profile.category:
+        worth = np.where(profile.levels == 0, 0.6, 1.0)
+    elif profile.opposite:
+        worth = np.where(profile.levels == 0, 0.0, 1.0)
+    else:
+        absent = (profile.levels < 0) & (profile.means < _SHARE_BANDS[0])
+        worth = np.where(profile.levels > 0, 1.0, 0.5 * absent)
+    return np.asarray(worth * profile.coverage * np.isfinite(profile.means))
+
+
+def level_word(profile: Profile, cluster: int) -> str:
+    level = int(profile.levels[cluster])
+    low, high = ("early", "late") if profile.unit == "date" else ("low", "high")
+    return ("mid", high, f"very {high}", f"very {low}", low)[level]
+
+
+def step_word(profile: Profile, cluster: int) -> str:
+    """The answer nearest to the segment's mean."""
+    return profile.steps[int(np.clip(np.rint(profile.means[cluster]), 1, len(profile.steps))) - 1]
+
+
+def _phrase(profile: Profile, cluster: int, heading: str) -> str:
+    if profile.steps:
+        return f"{heading}: {shortened(step_word(profile, cluster), _CATEGORY_WIDTH)}"
+    if not profile.category:
+        return f"{level_word(profile, cluster)} {heading}"
+    share, value = profile.means[cluster], profile.category
+    if profile.levels[cluster] < 0:
+        if not profile.opposite:
+            return f"{heading}: {'not' if share < 0.01 else 'rarely'} {shortened(value, _CATEGORY_WIDTH)}"
+        share, value = 1 - share, profile.opposite
+    if profile.opposite:
+        value = _AS_WORDS.get(value.casefold(), value)
+    how_often = "" if share >= _SHARE_BANDS[2] else "mostly " if share >= _SHARE_BANDS[1] else "more often "
+    return f"{heading}: {how_often}{shortened(value, _CATEGORY_WIDTH)}"
+
+
+def _direction(places: list[Profile], cluster: int) -> str:
+    levels = [int(profile.levels[cluster]) for profile in places]
+    words = [p.compass[level > 0] for p, level in zip(places, levels, strict=True) if level and p.compass]
+    return "far " * (max(map(abs, levels)) == 2) + ("-".join(words) or "central")
+
+
+def _duplicates(keys: Sequence[Hashable]) -> list[list[int]]:
+    """The groups of positions that have equal keys."""
     groups = defaultdict(list)
-    for cluster, key in enumerate(keys):
-        groups[key].append(cluster)
+    for position, key in enumerate(keys):
+        groups[key].append(position)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _plain(name: str) -> str:
-    """A column's name as words within a phrase: 'Annual Income (k$)' becomes 'annual income'."""
-    bare = re.sub(r"\s+[(\[][^()\[\]]*[)\]]$|_(mm|cm|km|g|kg|usd|eur|pct)$", "", name).replace("_", " ")
-    words = [word.lower() if word[1:].islower() and len(word) > 2 else word for word in bare.split()]
-    return shortened(" ".join(words) or name, 36)
+def nearest_neighbours(centers: Floats) -> Indices:
+    """For each centre, the nearest other."""
+    centers = centers - centers.mean(axis=0)
+    squares = np.vecdot(centers, centers)
+    found = []
+    for rows in np.array_split(np.arange(len(centers)), 1 + len(centers) ** 2 // 4_000_000):
+        apart = squares - 2 * centers[rows] @ centers.T
+        apart[np.arange(len(rows)), rows] = np.inf
+        found.append(apart.argmin(axis=1))
+    return np.concatenate(found)

@@ -1,144 +1,245 @@
-"""How each column differs from segment to segment."""
+"""How each column differs from segment to segment: its means, and how far each lies from the overall mean."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kentroid.core.types import Floats
-from kentroid.explaining.evidence import Evidence
-from kentroid.labelling.clustering import Clustering
-from kentroid.preprocessing.encoders import DateEncoder, NumericEncoder, VectorEncoder
+from kentroid.labelling.columns import CategoryColumn, Column, NumberColumn
+from kentroid.labelling.statistics import ColumnMeans, SegmentStatistics
+from kentroid.parsing.batch import ParsedBatch
+from kentroid.preprocessing.encoders import DateEncoder, Encoder, LocationEncoder, OrdinalEncoder
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
+from kentroid.preprocessing.plan import Plan
 from kentroid.profiling.roles import CALENDAR
-from kentroid.text import date_text, rounded, shortened
-from kentroid.views.findings import ColumnFinding, Typical
+from kentroid.text import date_text, rounded
+from kentroid.views.findings import Average, ColumnFinding, Measure, Unit
+from kentroid.views.wording import share_text
 
 _MOST_COORDINATES = 63  # the parts of a longer vector mean nothing one by one
+_NOTABLE = 0.45  # standard deviations from the overall mean, for a small segment to be high or low
+_VERY = 2.0
+_STANDARD_ERRORS = 3  # that a column which is not used must differ by; less may be chance
+_LEAST_SHARE_DEVIATION = 1 / 3  # or a rare category would stand out by a few percentage points
+_LARGEST_RATING = 10
+_COMPASS = (("south", "north"), ("west", "east"))
+_YES = ("yes", "y", "true", "1", "ja", "oui", "si", "sí", "sim")
 
 
 @dataclass(frozen=True)
-class ColumnSummary:
-    """A column's finding, with what it takes to put it in words."""
+class Profile:
+    """One measure across the segments: a column's mean, or the share of one of its categories."""
 
-    finding: ColumnFinding
+    column: str
+    unit: Unit
+    means: Floats  # (k,), with NaN where a segment has no value
+    overall: float
+    contrasts: (
+        Floats  # (k,): mean minus overall mean, in standard deviations; after a logarithm if the column is skewed
+    )
+    show: Callable[[float], str]
+    levels: NDArray[np.int8]  # (k,), from -2 to 2: see `Average.level`
+    explained: float
     coverage: float  # the share of rows that have a value
-    commonest: tuple[tuple[str, float, float], ...] = ()  # text: each segment's value, its share there and overall
-    figures: tuple[str, ...] = ()  # number or date: each segment against everyone, in words
-    is_flag: bool = False  # a number that is either 0 or 1
+    category: str = ""
+    opposite: str = ""  # the other category of a column that has two
+    steps: tuple[str, ...] = ()  # of an ordered scale
+    compass: tuple[str, str] | None = None  # the directions of low and of high values, for a latitude or a longitude
+    total_shares: Floats | None = None
+
+    def text(self, cluster: int | None = None) -> str:
+        """A segment's mean, or the overall mean, for reading."""
+        value = self.overall if cluster is None else float(self.means[cluster])
+        return self.show(value) if np.isfinite(value) else ""
+
+    def label(self, heading: str) -> str:
+        return f"{heading}: {self.category}" if self.category else heading
+
+    def measure(self) -> Measure:
+        def average(cluster: int | None, value: float, contrast: float = 0.0, level: int = 0) -> Average:
+            return Average(value if np.isfinite(value) else None, self.text(cluster), contrast, level)
+
+        figures = self.means.tolist(), self.contrasts.tolist(), self.levels.tolist()
+        segments = tuple(map(average, range(len(self.means)), *figures))
+        total_shares = () if self.total_shares is None else tuple(self.total_shares.tolist())
+        overall = average(None, self.overall)
+        return Measure(self.label(self.column), self.category, self.unit, overall, segments, total_shares)
 
 
-def summarize_columns(clustering: Clustering, evidence: Evidence) -> list[ColumnSummary]:
-    """Used columns first, each part by how much of it the segments explain."""
-    summaries = _Summarizer(clustering, evidence).all()
-    return sorted(summaries, key=lambda summary: (not summary.finding.used, -summary.finding.explained))
+@dataclass(frozen=True)
+class ColumnProfile:
+    column: Column
+    missing: int
+    profiles: tuple[Profile, ...]
+
+    @property
+    def name(self) -> str:
+        return self.profiles[0].column
+
+    def finding(self) -> ColumnFinding:
+        is_date = self.profiles[0].unit == "date"
+        return ColumnFinding(
+            name=self.name,
+            kind="text" if isinstance(self.column, CategoryColumn) else "date" if is_date else "number",
+            used=self.column.purpose == "used",
+            explained=max(profile.explained for profile in self.profiles),
+            missing=self.missing,
+            measures=tuple(profile.measure() for profile in self.profiles),
+        )
 
 
-class _Summarizer:
-    def __init__(self, clustering: Clustering, evidence: Evidence) -> None:
-        self._plan = clustering.problem.plan
-        self._k = clustering.k
-        self._batch = evidence.rows.batch.take(np.flatnonzero(evidence.stratified))
-        self._labels = evidence.assigned.labels[evidence.stratified]
-        self._uniform = evidence.uniform[evidence.stratified]
-        self._by_cluster = np.argsort(self._labels, kind="stable")
-        self._drawn = np.bincount(self._labels, minlength=self._k)
-        self._stands_for = clustering.assignments.sizes / np.maximum(self._drawn, 1)  # table rows, for each one drawn
+class Spreads:
+    """The standard deviations of the columns' ordinary values in the table's sample, each worked out once."""
 
-    def all(self) -> Iterator[ColumnSummary]:
-        encoders = {encoder.name: encoder for encoder in self._plan.encoders}
-        for name, role in self._plan.roles.items():
-            if not role.describes:
-                continue
-            encoder = encoders.get(name)
-            if role.categorical:
-                yield self._categories(name, role.used)
-            elif isinstance(encoder, VectorEncoder):
-                if encoder.length <= _MOST_COORDINATES:
-                    for part, values in zip(encoder.feature_names, encoder.read(self._batch).T, strict=True):
-                        yield self._numbers(NumericEncoder(name=part), values.astype(np.float64), used=True)
-            elif name not in self._plan.profile.vectors:
-                scalar = encoder if isinstance(encoder, ScalarEncoder) else self._plain_encoder(name)
-                yield self._numbers(scalar, scalar.read(self._batch)[:, 0], role.used)
+    def __init__(self, sample: ParsedBatch) -> None:
+        self._sample = sample
+        self._found: dict[str, tuple[Floats, Floats]] = {}
 
-    def _plain_encoder(self, name: str) -> ScalarEncoder:
-        form = self._plan.table.formats[name]
-        if form.kind == "date":
-            return DateEncoder(name=name, order=form.date_order)
-        return NumericEncoder(name=name, conventions=form.conventions, missing=self._plan.codes.get(name, ()))
+    def of(self, encoder: Encoder) -> tuple[Floats, Floats]:
+        """For each feature: in original units, and after any logarithm."""
+        if encoder.name not in self._found:
+            values = encoder.read(self._sample).astype(np.float64, copy=False)
+            if (extreme := encoder.is_extreme(values)) is not None and extreme.any():
+                values = values[~extreme]
+            if isinstance(encoder, LocationEncoder):
+                values = _wrapped(values - encoder.degrees(np.zeros((1, 3))))
+            plain = compressed = _deviations(values)
+            if isinstance(encoder, ScalarEncoder) and encoder.log_shift is not None:
+                compressed = _deviations(encoder.compress(values))
+            self._found[encoder.name] = plain, compressed
+        return self._found[encoder.name]
 
-    def _numbers(self, encoder: ScalarEncoder, values: Floats, used: bool) -> ColumnSummary:
-        if (extreme := encoder.is_extreme(values[:, None])) is not None:
-            values = np.where(extreme, np.nan, values)
-        present = ~np.isnan(values)
-        everyone = values[present & self._uniform]
-        contrasts, deviation, explained = self._contrasts(encoder.compress(values[present]), self._labels[present])
+
+class Profiler:
+    """Turns the statistics of some segments, of these `sizes`, into profiles."""
+
+    def __init__(self, plan: Plan, spreads: Spreads, statistics: SegmentStatistics, sizes: NDArray[np.int64]) -> None:
+        self._plan = plan
+        self._spreads = spreads
+        self._statistics = statistics
+        self._sizes = sizes
+        self._shares = statistics.weights / (statistics.weights.sum() or 1)
+
+    @np.errstate(all="ignore")  # a column that is not used may hold values whose squares overflow
+    def profiles(self, columns: Sequence[Column]) -> list[ColumnProfile]:
+        """A place gives two, and a vector one for each part."""
+        found = []
+        for column in columns:
+            means = self._statistics.of(column)
+            if isinstance(column, CategoryColumn):
+                groups = [tuple(self._categories(column, means))]
+            elif isinstance(column.encoder, ScalarEncoder):
+                groups = [(self._scalar(column, column.encoder, means),)]
+            else:
+                groups = [(profile,) for profile in self._parts(column, means)]
+            found += [ColumnProfile(column, means.missing, profiles) for profiles in groups if profiles]
+        return found
+
+    def _parts(self, column: NumberColumn, means: ColumnMeans) -> Iterator[Profile]:
+        """The parts of a short vector, or a latitude and a longitude."""
+        encoder = column.encoder
+        if encoder.width > _MOST_COORDINATES:
+            return
+        is_place = isinstance(encoder, LocationEncoder)
+        offsets = _wrapped(means.segments - means.overall) if is_place else means.segments - means.overall
+        deviations, _ = self._spreads.of(encoder)
+        for part, name in enumerate(encoder.feature_names):
+            show = partial(rounded, spread=deviations[part])
+            profile = self._profile(column, means, part, "number", offsets[:, part] / deviations[part], show)
+            yield replace(profile, column=name, compass=_COMPASS[part] if is_place else None)
+
+    def _scalar(self, column: NumberColumn, encoder: ScalarEncoder, means: ColumnMeans) -> Profile:
         is_date = isinstance(encoder, DateEncoder)
-        is_flag = not is_date and bool(((everyone == 0) | (everyone == 1)).all())
-        is_year = self._plan.guessed.get(encoder.name) is CALENDAR
-        is_percent = self._plan.table.is_percent(encoder.name)
-        with np.errstate(all="ignore"):
-            spread = float(everyone.std()) if len(everyone) else 0.0
+        if not is_date and _is_flag(self._plan, encoder.name):
+            return replace(self._share(column, means, 0), category="1", opposite="0")
+        compressed = encoder.compress(np.append(means.segments[:, 0], means.overall))
+        (spread,), (deviation,) = self._spreads.of(encoder)
+        contrasts = (compressed[:-1] - compressed[-1]) / (deviation or encoder.spread)
+        if is_date:
+            return self._profile(column, means, 0, "date", contrasts, lambda days: date_text(round(days)))
+        if isinstance(encoder, OrdinalEncoder):
+            top = len(encoder.levels)
+            profile = self._profile(column, means, 0, "step", contrasts, lambda step: f"{step:.1f} of {top}")
+            return replace(profile, steps=encoder.levels)
+        if self._plan.table.is_percent(encoder.name):
+            return self._profile(column, means, 0, "share", contrasts, lambda x: rounded(100 * x, 100 * spread) + "%")
+        if self._plan.guessed[encoder.name] is CALENDAR:
+            return self._profile(column, means, 0, "number", contrasts, "{:.1f}".format)
+        profile = self._profile(column, means, 0, "number", contrasts, partial(rounded, spread=spread))
+        if column.purpose == "outcome" and not _is_rating(self._plan, encoder.name):
+            return replace(profile, total_shares=_shares_of_total(means.totals[:, 0]))
+        return profile
 
-        def shown(value: float) -> str:
-            if is_date:
-                return date_text(value)
-            if is_flag:
-                return f"{value:.0%}"
-            if is_percent:
-                return rounded(100 * value, 100 * spread) + "%"
-            return f"{value:.0f}" if is_year else rounded(value, spread)
+    def _categories(self, column: CategoryColumn, means: ColumnMeans) -> Iterator[Profile]:
+        """Of two categories one says it all: Yes if there is one, and else the rarer."""
+        categories = column.categories
+        if len(categories) == 2:
+            shown = 0 if categories[0].casefold() in _YES else 1
+            yield replace(self._share(column, means, shown), category=categories[shown], opposite=categories[1 - shown])
+            return
+        for part, category in enumerate(categories):
+            yield replace(self._share(column, means, part), category=category, opposite="no" * column.is_tick_box)
 
-        def typical(group: Floats, contrast: float = 0.0) -> Typical:
-            if not len(group):
-                return Typical("")
-            middle = float(group.mean() if is_flag else np.median(group))
-            return Typical(shown(middle), middle, contrast)
+    def _share(self, column: Column, means: ColumnMeans, part: int) -> Profile:
+        shares, overall = means.segments[:, part], means.overall[part]
+        deviation = max(np.sqrt(overall * (1 - overall)), _LEAST_SHARE_DEVIATION)
+        largest = np.nan_to_num(shares).max()
+        show = partial(share_text, decimals=int(0 < largest < 0.1) + int(0 < largest < 0.01))
+        profile = self._profile(column, means, part, "share", (shares - overall) / deviation, show)
+        if column.purpose == "outcome":
+            return replace(profile, total_shares=_shares_of_total(means.totals[:, part]))
+        return profile
 
-        def figures(group: Floats, own: Typical) -> str:
-            if own.value is None or overall.value is None:
-                return ""
-            shift = np.diff(encoder.compress(np.array([overall.value, own.value])))[0]
-            if is_flag or shift * np.sign(own.contrast) > 0.25 * deviation:
-                return f"{own.text} against {overall.text} overall"
-            return f"a mean of {shown(group.mean())} against {shown(everyone.mean())} overall"  # medians would hide it
+    def _profile(
+        self, column: Column, means: ColumnMeans, part: int, unit: Unit, contrasts: Floats, show: Callable[[float], str]
+    ) -> Profile:
+        contrasts = np.nan_to_num(contrasts, posinf=0, neginf=0)
+        # A large segment pulls the overall mean towards itself, so a smaller contrast sets it apart from the rest.
+        notable = abs(contrasts) >= _NOTABLE * np.sqrt(np.maximum(1 - self._shares, 0.01))
+        if column.purpose != "used":
+            notable &= abs(contrasts) * np.sqrt(self._sizes) >= _STANDARD_ERRORS
+        levels = np.sign(contrasts) * notable * (1 + (abs(contrasts) >= _VERY))
+        between = self._shares @ np.square(contrasts - self._shares @ contrasts)
+        return Profile(
+            column=column.name,
+            unit=unit,
+            means=means.segments[:, part],
+            overall=float(means.overall[part]),
+            contrasts=contrasts,
+            show=show,
+            levels=levels.astype(np.int8),
+            explained=float(min(np.nan_to_num(between), 1)),
+            coverage=1 - means.missing / self._sizes.sum(),
+        )
 
-        groups = [group[~np.isnan(group)] for group in np.split(values[self._by_cluster], self._drawn.cumsum()[:-1])]
-        overall = typical(everyone)
-        segments = tuple(map(typical, groups, contrasts.tolist()))
-        finding = ColumnFinding(encoder.name, "date" if is_date else "number", used, explained, overall, segments)
-        return ColumnSummary(finding, float(present.mean()), (), tuple(map(figures, groups, segments)), is_flag)
 
-    def _contrasts(self, values: Floats, labels: np.ndarray) -> tuple[Floats, float, float]:
-        """Each segment's mean minus everyone's, in standard deviations; that deviation; and the variance explained."""
-        counts = np.bincount(labels, minlength=self._k)
-        sizes = counts * self._stands_for
-        with np.errstate(all="ignore"):
-            values = values - values[:1]  # so that a constant column has no variance, not even from rounding
-            means = np.bincount(labels, values, self._k) / np.maximum(counts, 1)
-            mean = sizes @ means / sizes.sum()
-            deviation = np.sqrt(self._stands_for[labels] @ np.square(values - mean) / sizes.sum())
-            contrasts = np.nan_to_num(np.where(counts > 0, (means - mean) / deviation, 0), posinf=0, neginf=0)
-        return contrasts, float(deviation), min(1.0, float(sizes @ np.square(contrasts) / (sizes.sum() or 1)))
+def _deviations(values: Floats) -> Floats:
+    """Of each column of (n, features), over the values that are present."""
+    present = (column[~np.isnan(column)] for column in values.T)
+    return np.array([column.std() if len(column) else 0.0 for column in present])
 
-    def _categories(self, name: str, used: bool) -> ColumnSummary:
-        public = self._plan.public_values(name)
-        values = [shortened(value) for value in public] or [""]
-        codes = self._batch.category_codes(name, public)
-        cells = (self._labels.astype(np.int64) * len(values) + codes)[codes >= 0]
-        counts = np.bincount(cells, minlength=self._k * len(values)).reshape(self._k, -1) * self._stands_for[:, None]
-        sizes = self._drawn * self._stands_for
-        shares = counts / np.maximum(sizes, 1e-300)[:, None]
-        overall = counts.sum(axis=0) / (sizes.sum() or 1)
-        # Goodman and Kruskal's tau: the share of the variance of the values' 0/1 columns that lies between segments.
-        between = sizes @ np.square(shares - overall).sum(axis=1) / (sizes.sum() or 1)
-        explained = min(1.0, float(between / (overall @ (1 - overall) or 1)))
 
-        def typical(row: Floats) -> Typical:
-            top = int(row.argmax())
-            return Typical(f"{values[top]} ({row[top]:.0%})" if row[top] else "", None, float(row[top] - overall[top]))
+def _wrapped(degrees: Floats) -> Floats:
+    """Differences of longitude, from -180 to 180."""
+    return (degrees + 180) % 360 - 180
 
-        finding = ColumnFinding(name, "text", used, explained, typical(overall), tuple(map(typical, shares)))
-        tops = enumerate(shares.argmax(axis=1))
-        commonest = tuple((values[top], float(shares[cluster, top]), float(overall[top])) for cluster, top in tops)
-        return ColumnSummary(finding, float((codes >= 0).mean()), commonest)
+
+def _is_flag(plan: Plan, name: str) -> bool:
+    """Whether a column holds only 0 and 1."""
+    values = plan.values.get(name)
+    return values is not None and values.distinct is not None and bool(np.isin(values.tails, (0, 1)).all())
+
+
+def _is_rating(plan: Plan, name: str) -> bool:
+    """Whether a column looks like scores from 1 to 5 or 0 to 10, whose total means nothing."""
+    tails = plan.values[name].tails
+    return plan.profile.numbers[name].whole and tails[0] >= 0 and tails[-1] <= _LARGEST_RATING
+
+
+def _shares_of_total(totals: Floats) -> Floats | None:
+    """None unless the segments' totals are parts of a positive whole."""
+    whole = totals.sum()
+    return totals / whole if totals.min() >= 0 and 0 < whole < np.inf else None

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Indices, Ints
@@ -63,16 +62,6 @@ class Assignments:
     def at(self, positions: Indices) -> Assigned:
         """Those of these rows that have a cluster."""
         return concatenate([rows.take(np.isin(rows.positions, positions, kind="table")) for rows in self])
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        """The columns that each batch gains in the output; null where a row has no cluster."""
-        for span, rows in zip(self.table.spans, self, strict=True):
-            frame = pl.DataFrame({"cluster": rows.labels, "distance": rows.distances, "outlier": rows.outliers})
-            if frame.height < len(span):
-                places = pl.repeat(None, len(span), dtype=pl.UInt32, eager=True)
-                places.scatter(rows.positions - span.start, np.arange(frame.height))
-                frame = frame.select(pl.all().gather(places))
-            yield frame
 
     def arrays(self) -> tuple[Ints, Floats, NDArray[np.bool_]]:
         """The labels, distances and outlier flags of every row that was given, totals too."""

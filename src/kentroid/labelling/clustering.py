@@ -1,6 +1,6 @@
 """Fitting a planned table, and passing the fit's labels on to its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,9 +13,10 @@ from kentroid.decisions import Decision
 from kentroid.engine import Options
 from kentroid.fitting import ColumnSpec, Resources, TableFit, fit_table
 from kentroid.labelling.assignments import Assigned, Assignments
-from kentroid.labelling.means import ClusterMeans
+from kentroid.labelling.columns import CategoryColumn, Column, NumberColumn
 from kentroid.labelling.outliers import outlier_thresholds
-from kentroid.preprocessing.encoders import LocationEncoder
+from kentroid.labelling.settings import setting_decisions
+from kentroid.labelling.statistics import SegmentStatistics
 from kentroid.preprocessing.plan import Plan
 from kentroid.preprocessing.preprocessor import Encoded, Preprocessor
 from kentroid.preprocessing.reporting import ExtremeValues
@@ -29,6 +30,7 @@ class Problem:
     preprocessor: Preprocessor
     options: Options
     resources: Resources
+    profiled: tuple[Column, ...]
 
     @property
     def columns(self) -> list[ColumnSpec]:
@@ -43,11 +45,14 @@ class Problem:
     def sample(self) -> Encoded:
         return self.preprocessor.encode(self.plan.table.sample)
 
-    def encoded(self, stage: str) -> Iterator[Encoded]:
+    def encoded(self, stage: str, others: Sequence[Column] = ()) -> Iterator[Encoded]:
+        """The table's rows, whose batches also carry the weights and these `others`."""
         if self.plan.table.is_small:
             return iter([self.sample])
-        weights = self.plan.options.weights
-        return self.preprocessor.batches(self.plan.table, stage, numbers=[weights] if weights else [])
+        as_numbers = [c.name for c in others if isinstance(c, NumberColumn) and c.encoder.number_columns]
+        as_cells = [c.name for c in others if isinstance(c, CategoryColumn) or not c.encoder.number_columns]
+        weights = filter(None, [self.plan.options.weights])
+        return self.preprocessor.batches(self.plan.table, stage, [*as_numbers, *weights], as_cells)
 
     def weights(self, rows: Encoded) -> Floats | None:
         weights = self.plan.profile.row_weights(rows.batch)
@@ -77,6 +82,7 @@ class Clustering:
     problem: Problem
     fit: TableFit
     assignments: Assignments
+    statistics: SegmentStatistics
     means: Floats  # (k, features), in original units, without extreme and trimmed rows
     thresholds: tuple[float, ...]  # for each cluster, the distance beyond which a new row is an outlier
     decisions: tuple[Decision, ...]
@@ -91,16 +97,16 @@ def label_rows(problem: Problem, fit: TableFit) -> Clustering:
     k = len(fit.centers.values)
     preprocessor = problem.preprocessor
     assignments = Assignments(problem.plan.table, k)
-    means = ClusterMeans(k, len(preprocessor.feature_names))
+    statistics = SegmentStatistics(problem.profiled, preprocessor, k)
     extreme_values = ExtremeValues(preprocessor.encoders)
     end = 0
-    for rows in problem.encoded("Labelling"):
+    for rows in problem.encoded("Labelling", problem.profiled):
         fitted = slice(end, end + len(rows))
         end = fitted.stop
         labels = np.asarray(fit.labels[fitted], np.int32)
         left_out = rows.extreme if fit.outliers is None else rows.extreme | np.asarray(fit.outliers[fitted], bool)
         assignments.add(Assigned(rows.batch.positions, labels, fit.centers.distances(rows.points, labels), left_out))
-        means.add(rows.values, labels, problem.plan.profile.row_weights(rows.batch), left_out)
+        statistics.add(rows, labels, problem.plan.profile.row_weights(rows.batch), left_out)
         extreme_values.add(rows)
 
     sample = assignments.at(problem.sample.batch.positions)
@@ -110,16 +116,12 @@ def label_rows(problem: Problem, fit: TableFit) -> Clustering:
     else:
         thresholds = outlier_thresholds(ordinary.labels, ordinary.distances, k)
         assignments.thresholds = thresholds
-    decisions = (*problem.plan.decisions, *extreme_values.decisions(), *fit.decisions, *assignments.decisions())
-    centers = _with_places_on_the_globe(means.means(), preprocessor, fit)
-    return Clustering(problem, fit, assignments, centers, thresholds, decisions)
-
-
-def _with_places_on_the_globe(means: Floats, preprocessor: Preprocessor, fit: TableFit) -> Floats:
-    """A place's mean is taken from its centre, since the mean of 179° and -179° is not 0°."""
-    names = preprocessor.feature_names
-    for encoder, coordinates in zip(preprocessor.encoders, preprocessor.slices, strict=True):
-        if isinstance(encoder, LocationEncoder):
-            first = names.index(encoder.name)
-            means[:, first : first + 2] = encoder.degrees(fit.centers.values[:, coordinates])
-    return means
+    decisions = (
+        *problem.plan.decisions,
+        *extreme_values.decisions(),
+        *statistics.decisions(),
+        *setting_decisions(problem.plan.options, problem.options, fit.converged),
+        *fit.decisions,
+        *assignments.decisions(),
+    )
+    return Clustering(problem, fit, assignments, statistics, statistics.feature_means(), thresholds, decisions)

@@ -1,42 +1,77 @@
-"""Each cluster's mean in original units, summed batch by batch."""
+"""Each cluster's means in original units, summed batch by batch."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.types import Floats, Indices, Ints
+from kentroid.core.types import Floats, Indices
+from kentroid.parsing.numbers import EMPTY
 
 
-class ClusterMeans:
-    """A mean is over the values that a cluster has; with none, it is that of all the rows."""
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums of some features by cluster, over the rows that have a value.
 
-    def __init__(self, k: int, features: int) -> None:
-        self._sums = np.zeros((k, features))
-        self._weights = np.zeros((k, features))
+    The methods that add rows take their `groups`: a row's cluster, or k for a row that is left out.
+    """
 
-    def add(
-        self, blocks: list[NDArray[Any]], labels: Ints, weights: Floats | None, left_out: NDArray[np.bool_]
-    ) -> None:
-        """Take in rows, whose features come in `blocks` of columns, with NaN for missing values."""
-        k = len(self._sums)
-        groups = np.where(left_out, k, labels).astype(np.intp)
-        totals = np.bincount(groups, weights, k + 1)[:k, None]
+    totals: Floats  # (k, features)
+    weights: Floats  # (k, features)
+    missing: NDArray[np.int64]  # (features,): rows with no value
+
+    @classmethod
+    def zeros(cls, k: int, features: int) -> "Sums":
+        return cls(np.zeros((k, features)), np.zeros((k, features)), np.zeros(features, np.int64))
+
+    def __getitem__(self, features: slice) -> "Sums":
+        """A view of some features."""
+        return Sums(self.totals[:, features], self.weights[:, features], self.missing[features])
+
+    @property
+    def means(self) -> Floats:
+        """(k, features), with NaN where a cluster has no value."""
+        return _ratio(self.totals, self.weights)
+
+    @property
+    def overall(self) -> Floats:
+        """(features,)"""
+        return _ratio(self.totals.sum(axis=0), self.weights.sum(axis=0))
+
+    def add(self, blocks: list[NDArray[Any]], groups: Indices, weights: Floats | None) -> None:
+        """Add rows whose features come in `blocks` of columns, with NaN for missing values."""
+        if not blocks:
+            return
+        k = len(self.totals)
+        group_weights = np.bincount(groups, weights, k + 1)[:k, None]
         end = 0
         for block in blocks:
-            columns = slice(end, end + block.shape[1])
-            end = columns.stop
+            part = self[end : end + block.shape[1]]
+            end += block.shape[1]
             missing = np.isnan(block)
             if missing.any():
-                self._sums[:, columns] += _sums_by_group(np.where(missing, 0, block), groups, weights, k)
-                self._weights[:, columns] += _sums_by_group(~missing, groups, weights, k)
+                part.totals[:] += _sums_by_group(np.where(missing, 0, block), groups, weights, k)
+                part.weights[:] += _sums_by_group(~missing, groups, weights, k)
+                part.missing[:] += missing.sum(axis=0)
             else:
-                self._sums[:, columns] += _sums_by_group(block, groups, weights, k)
-                self._weights[:, columns] += totals
+                part.totals[:] += _sums_by_group(block, groups, weights, k)
+                part.weights[:] += group_weights
 
-    def means(self) -> Floats:
-        overall = self._sums.sum(axis=0) / np.maximum(self._weights.sum(axis=0), 1e-300)
-        return np.where(self._weights > 0, self._sums / np.maximum(self._weights, 1e-300), overall)
+    def add_categories(self, codes: NDArray[np.int32], groups: Indices, weights: Floats | None) -> None:
+        """Add rows as one-hot features, so that the means are shares. An unlisted value counts towards the whole."""
+        k, width = self.totals.shape
+        present = codes != EMPTY
+        slots = np.where(codes >= 0, codes, width)
+        cells = np.where(present, groups, k) * (width + 1) + slots
+        table = np.bincount(cells, weights, (k + 1) * (width + 1)).reshape(k + 1, width + 1)[:k]
+        self.totals[:] += table[:, :width]
+        self.weights[:] += table.sum(axis=1, keepdims=True)
+        self.missing[:] += len(codes) - np.count_nonzero(present)
+
+
+def _ratio(totals: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.divide(totals, weights, out=np.full(totals.shape, np.nan), where=weights > 0))
 
 
 def _sums_by_group(block: NDArray[Any], groups: Indices, weights: Floats | None, k: int) -> Floats:

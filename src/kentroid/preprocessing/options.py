@@ -25,6 +25,7 @@ class ColumnOptions:
     dashes_missing: bool = False  # whether a dash or "none" is never zero
     id: str | None = None
     column_weights: dict[str, float] = field(default_factory=dict)
+    outcome: tuple[str, ...] = ()
 
     @classmethod
     def resolve(
@@ -37,6 +38,7 @@ class ColumnOptions:
         missing: Sequence[float] | None = None,
         id: str | int | None = None,
         column_weights: Mapping[Any, float] | None = None,
+        outcome: Names = None,
     ) -> "ColumnOptions":
         """Check the arguments, and find the columns that they name."""
         if scale not in get_args(Scale):
@@ -49,10 +51,18 @@ class ColumnOptions:
             *_codes(missing),
             _find_one(table, id, "id"),
             _column_weights(table, column_weights),
+            _find(table, outcome, "outcome"),
         )
         if options.id in options.exclude:
             problem = f"{quoted(options.id)} is excluded, so it cannot also name the rows."
             raise OptionError(problem, Remedy("show it without clustering on it", "id", options.id))
+        others = {"exclude": options.exclude, "columns": options.columns, "id": (options.id,)}
+        for option, names in others.items():
+            if both := [name for name in options.outcome if name in names]:
+                problem = (
+                    f"An outcome is shown for each segment and never clustered on, so {listed(both)} cannot be one."
+                )
+                raise OptionError(problem, Remedy("name other columns there", option))
         return options
 
     @property
@@ -60,7 +70,7 @@ class ColumnOptions:
         """The columns that must be read, if the user chose them; else none are named, and all are read."""
         if not self.columns:
             return ()
-        return (*self.columns, *self.column_weights, *filter(None, (self.weights, self.id)))
+        return (*self.columns, *self.column_weights, *self.outcome, *filter(None, (self.weights, self.id)))
 
 
 def _find(table: Table, names: Names, option: str) -> tuple[str, ...]:

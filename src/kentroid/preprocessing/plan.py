@@ -103,7 +103,7 @@ class Plan:
 
     def public_values(self, name: str) -> list[str]:
         """The values of a categorical column that may be shown: the common ones, or all if the user asked for it."""
-        categories = self._categories(name)
+        categories = self.categories_of(name)
         return categories.values if self.roles[name].used and not self.guessed[name].used else categories.common()
 
     def missing(self, name: str) -> int:
@@ -173,14 +173,14 @@ class Plan:
     def _repeated_rows(self) -> Iterator[Decision]:
         """Point out a table with several rows for each customer or firm."""
         for name, role in self.roles.items():
-            counts = self._categories(name).counts if role.names_rows and name in self._visible else []
+            counts = self.categories_of(name).counts if role.names_rows and name in self._visible else []
             if len(counts) >= _LEAST_ENTITIES and 2 <= np.median(counts) <= 5 * len(counts):
                 repeats = np.median(counts) * self.table.rows / len(self.table.sample)
                 message = f"Rows repeat by {quoted(name)}, about {repeats:,.0f} for each value. Each row counts alone."
                 yield Decision("repeated_rows", message, columns=(name,))
                 return
 
-    def _categories(self, name: str) -> Categories:
+    def categories_of(self, name: str) -> Categories:
         return self.categories.get(name) or Categories.of(self.table.sample, name)
 
     def _fit_encoders(self) -> Iterator[AnyEncoder]:
@@ -200,7 +200,7 @@ class Plan:
         scale = self.options.scale
         kind = self.table.formats[name].kind
         if self.roles[name].categorical:
-            categories = self._categories(name)
+            categories = self.categories_of(name)
             if scale == "auto" and (levels := categories.order()):
                 return building.fit_ordinal(self.profile, name, levels)
             return building.fit_categorical(name, categories, scale, named=not self.guessed[name].used)

@@ -24,6 +24,13 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.points)
 
+    def take(self, rows: NDArray[np.intp]) -> "Encoded":
+        """These rows, in rising order."""
+        if len(rows) == len(self):
+            return self
+        values = [block[rows] for block in self.values]
+        return Encoded(self.batch.take(rows), values, self.points[rows], self.extreme[rows])
+
 
 class Preprocessor:
     def __init__(self, encoders: Sequence[Encoder]) -> None:
@@ -35,9 +42,11 @@ class Preprocessor:
         self.cell_columns = [encoder.name for encoder in encoders if not encoder.number_columns]
         self.feature_names = [name for encoder in encoders for name in encoder.feature_names]
 
-    def batches(self, table: ParsedTable, stage: str, numbers: Sequence[str] = ()) -> Iterator[Encoded]:
-        """The whole table, encoded. Its batches also carry these other columns as `numbers`."""
-        return map(self.encode, table.batches(stage, [*self.number_columns, *numbers], self.cell_columns))
+    def batches(
+        self, table: ParsedTable, stage: str, numbers: Sequence[str] = (), cells: Sequence[str] = ()
+    ) -> Iterator[Encoded]:
+        """The whole table, encoded. Its batches also carry these other columns as `numbers` and as `cells`."""
+        return map(self.encode, table.batches(stage, {*self.number_columns, *numbers}, {*self.cell_columns, *cells}))
 
     def encode(self, batch: ParsedBatch) -> Encoded:
         values = [encoder.read(batch) for encoder in self.encoders]

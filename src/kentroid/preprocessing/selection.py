@@ -23,6 +23,10 @@ def choose_columns(
     for name in withheld.keys() & chosen.keys():
         describes = chosen[name].describes and name not in (*options.exclude, options.id)
         chosen[name] = replace(chosen[name], reason=withheld[name], used=False, describes=describes)
+    for name in options.outcome:
+        role = guessed[name]
+        categorical = table.formats[name].kind == "text" or role.categorical
+        chosen[name] = Role(withheld[name], describes=True, categorical=categorical)
     asked_for = {*options.columns, *options.column_weights} - withheld.keys()
     # A named scale is one for numbers, and so are first centres that cover just the numbers.
     measurements = sum(role is MEASUREMENT for role in chosen.values())
@@ -48,7 +52,7 @@ def _withheld(options: ColumnOptions) -> dict[str, str]:
         withheld[options.id] = "names the rows"
     if options.weights:
         withheld[options.weights] = "the weights"
-    return withheld | dict.fromkeys(options.exclude, "excluded")
+    return withheld | dict.fromkeys(options.outcome, "an outcome") | dict.fromkeys(options.exclude, "excluded")
 
 
 def unused_columns(roles: dict[str, Role], options: ColumnOptions) -> Iterator[Decision]:

@@ -69,6 +69,16 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
             **fields,
         )
 
+    @property
+    def segment_names(self) -> tuple[str, ...]:
+        """A model from `KMeans` has no names of its own."""
+        return self.names or tuple(f"Cluster {cluster}" for cluster in range(len(self.centers)))
+
+    @property
+    def shares(self) -> list[float] | None:
+        """Each cluster's share of the rows that were fitted, if the model says."""
+        return [size / (sum(self.sizes) or 1) for size in self.sizes] if self.sizes else None
+
     def to_centers(self) -> Centers:
         projection = None if self.projection is None else np.array(self.projection)
         scale = None if self.scale is None else np.array(self.scale)

@@ -17,6 +17,7 @@ from kentroid.errors import InputError
 from kentroid.fitting import Resources
 from kentroid.io import ReadOptions, Table
 from kentroid.labelling.clustering import Problem, label_rows
+from kentroid.labelling.columns import profiled_columns
 from kentroid.parsing.table import ParsedTable, Progress, no_progress
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.preprocessing.initial_centers import encode_centers
@@ -63,6 +64,7 @@ def cluster(
     missing: Sequence[float] | None = None,
     id: str | int | None = None,
     column_weights: Mapping[Any, float] | None = None,
+    outcome: Names = None,
     progress: Progress = no_progress,
     **arguments: Unpack[ClusterArguments],
 ) -> Result:
@@ -73,7 +75,8 @@ def cluster(
 
     `columns` and `exclude` name columns to cluster on or to leave out, `weights` one that holds each row's weight, and
     `id` one that names a row in the report. `column_weights` gives columns more or less say. `scale` is "auto",
-    "zscore", "minmax" or "none". `missing` lists the numbers that stand for a missing value.
+    "zscore", "minmax" or "none". `missing` lists the numbers that stand for a missing value. `outcome` names columns
+    that are never clustered on, and are shown first for each segment.
 
     The other arguments are the parameters of `KMeans`, `memory`, `scheduler`, and those that say how to read a file:
     `sheet`, `header`, `separator`, `decimal`, `encoding`, `dates` and `keep_totals`.
@@ -88,7 +91,7 @@ def cluster(
         scale = "none"  # scaling would change each row's direction
 
     table = data if isinstance(data, Table) else Table(data, reading, key)
-    chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights)
+    chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights, outcome)
     parsed = ParsedTable(table, chosen.needed, progress, resources.budget())
     given = as_centers(options.init, "init") if options.given_centers else None
     plan = Plan(parsed, chosen, None if given is None else given.shape[1], fill_missing=options.metric == "cosine")
@@ -96,7 +99,7 @@ def cluster(
     preprocessor = Preprocessor(plan.encoders)
     if given is not None:
         options = replace(options, init=encode_centers(given, preprocessor))
-    problem = Problem(plan, preprocessor, options, resources)
+    problem = Problem(plan, preprocessor, options, resources, tuple(profiled_columns(plan)))
     result = Result(label_rows(problem, problem.fit()), key)
     warn_of_set_aside(result.decisions)
     return result

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from kentroid.decisions import Decision, decisions_json, notes
 from kentroid.errors import InputError
 from kentroid.io import Table
 from kentroid.labelling.assignments import Assigned, Assignments
+from kentroid.labelling.output import added_columns
 from kentroid.parsing.table import Progress, no_progress
 from kentroid.preprocessing.preprocessor import Encoded, Preprocessor
 from kentroid.segments.drift import Drift
@@ -23,6 +25,20 @@ class Prediction:
     assignments: Assignments
     decisions: list[Decision]
     warnings: list[Decision]  # signs that the rows are unlike those that were fitted
+    model: ModelFile
+    match: Match
+    n_jobs: int | None
+
+    @property
+    def shares(self) -> list[float]:
+        """Each segment's share of the rows that have one."""
+        sizes = self.assignments.sizes
+        return [float(share) for share in sizes / max(sizes.sum(), 1)]
+
+    def added_columns(self) -> Iterator[pl.DataFrame]:
+        preprocessor = Preprocessor(self.match.encoders)
+        points = (preprocessor.encode(batch).points for batch in self.match.batches())
+        return added_columns(self.assignments, points, self.model.to_centers(), self.model.segment_names, self.n_jobs)
 
     def to_json(self) -> dict[str, Any]:
         """What `kentroid predict --json` prints."""
@@ -30,6 +46,9 @@ class Prediction:
             "rows": self.assignments.table.rows,
             "k": len(self.assignments.sizes),
             "sizes": self.assignments.sizes.tolist(),
+            "names": self.model.segment_names,
+            "shares": self.shares,
+            "fitted_shares": self.model.shares,
             "outliers": self.assignments.count_outliers(),
             "warnings": notes(self.warnings, "command"),
             **decisions_json([*self.warnings, *self.decisions]),
@@ -53,7 +72,7 @@ def predict_table(
         assignments.add(Assigned(rows.batch.positions, labels, centers.distances(rows.points, labels), rows.extreme))
         drift.add(batch, rows)
     decisions = [*match.table.decisions(preprocessor.columns), *_missing_values(drift), *assignments.decisions()]
-    return Prediction(assignments, decisions, drift.warnings(assignments.count_outliers()))
+    return Prediction(assignments, decisions, drift.warnings(assignments.count_outliers()), model, match, n_jobs)
 
 
 def _refuse_missing(rows: Encoded, preprocessor: Preprocessor) -> None:

@@ -1,5 +1,7 @@
 """What `cluster()` hands back."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
@@ -14,6 +16,7 @@ from kentroid.explaining.explanation import Explanation
 from kentroid.files import PathLike, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
 from kentroid.labelling.clustering import Clustering
+from kentroid.labelling.output import added_columns
 from kentroid.segments.model_file import ModelFile
 from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
 from kentroid.views.findings import Findings
@@ -80,7 +83,17 @@ class Result:
     @cached_property
     def findings(self) -> Findings:
         """All that the report says, as data."""
-        return self._explanation.findings(self.decisions, "python")
+        return self._findings("python")
+
+    def _findings(self, interface: Interface, compare: bool = True) -> Findings:
+        findings = self._explanation.findings(self.names, self.decisions, interface)
+        return replace(findings, alternatives=self._explanation.comparison(findings)) if compare else findings
+
+    def _added_columns(self) -> Iterator[pl.DataFrame]:
+        clustering = self._clustering
+        points = (rows.points for rows in clustering.problem.encoded("Writing"))
+        n_jobs = clustering.problem.options.n_jobs
+        return added_columns(clustering.assignments, points, clustering.fit.centers, self.names, n_jobs)
 
     def __repr__(self) -> str:
         lines = [f"Result with k={self.k:,} for {self._table.rows:,} rows"]
@@ -100,7 +113,7 @@ class Result:
 
     def table(self) -> Any:
         """The rows as given, with the added columns. A pandas frame keeps its index; a file gives a Polars frame."""
-        return labelled_frame(self._table.source, self._clustering.assignments.frames(), self._table.decimal_marks)
+        return labelled_frame(self._table.source, self._added_columns(), self._table.decimal_marks)
 
     def groups(self) -> list[Any]:
         """For each cluster, the very rows or objects that were given. The rows of a file come as a Polars frame."""
@@ -113,9 +126,11 @@ class Result:
         return [frame[rows - np.searchsorted(self._table.totals, rows)] for rows in members]
 
     def summary(self) -> Any:
-        """One row a cluster: its name, size, share and mean. A pandas frame if one was given, else a Polars frame."""
-        headings = unique_names(["cluster", "name", "size", "share", *self.columns])
-        values = [np.arange(self.k), list(self.names), self.sizes, self.sizes / self.sizes.sum(), *self.centers.T]
+        """One row a cluster: its name, size, share, outcomes and means. It is a pandas frame if one was given."""
+        outcomes = self._explanation.outcome_columns()
+        headings = unique_names(["cluster", "name", "size", "share", *outcomes, *self.columns])
+        shares = self.sizes / self.sizes.sum()
+        values = [np.arange(self.k), list(self.names), self.sizes, shares, *outcomes.values(), *self.centers.T]
         columns = dict(zip(headings, values, strict=True))
         if self._table.source.is_pandas:
             import pandas
@@ -162,9 +177,9 @@ class Result:
         refuse_inputs(paths, self._table.source.paths)
         written = paths if report else paths[:2]
         with atomic_write_all(written, remove=paths[len(written) :]) as drafts:
-            changes = self._table.write(drafts[0], self._clustering.assignments.frames())
+            changes = self._table.write(drafts[0], self._added_columns())
             self.decisions = [*self._clustering.decisions, *changes]
-            self.findings = self._explanation.findings(self.decisions, interface)
+            self.findings = self._findings(interface, compare=report)
             drafts[1].write_bytes(self._segmenter.to_json())
             if report:
                 from kentroid.views.report import render_report

@@ -5,7 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kentroid.text import counted, shortened
+from kentroid.text import counted, joined, shortened
 from kentroid.views import palette, wording
 
 _OPTION = re.compile(
@@ -24,7 +24,9 @@ def _environment() -> Environment:
     environment.filters.update(
         cell=wording.cell,
         counted=counted,
+        joined=joined,
         percent=wording.percent,
+        share=wording.share_text,
         shorten=shortened,
         thousands="{:,}".format,
         figure=wording.figure,

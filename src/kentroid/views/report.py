@@ -1,68 +1,100 @@
 """The report of a clustering, and its short form for notebooks."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from kentroid.views.atlas import SegmentMap
+from markupsafe import escape
+
+from kentroid.views import palette
+from kentroid.views.atlas import SegmentMap, label_positions
 from kentroid.views.curve import Curve
-from kentroid.views.findings import ColumnFinding, Findings, Row, Typical
+from kentroid.views.findings import Findings, Row, Segment
+from kentroid.views.flows import BAR_WIDTH, Flows
 from kentroid.views.pages import render
+from kentroid.views.profile_table import profile_parts
 from kentroid.views.wording import cell
 
-# Columns come strongest first, so those past these counts say least about the segments.
-USED_COLUMNS = 30
-OTHER_COLUMNS = 12
-SEGMENTS_ACROSS = 6  # what a printed page holds side by side
-LETTERS_ACROSS = 90  # and of a table of rows
-MOST_CARDS, MOST_COMPARED = 500, 60  # segments, from the largest
+_MOST_CARDS = 500
+_MOST_PROFILED_SEGMENTS = 60
+_SEGMENTS_ACROSS = 6  # that a printed page holds side by side
+_LETTERS_ACROSS = 90  # that it holds in a table of rows
+_REASON_LETTERS = 30  # of those, for an outlier's most unusual value
+_LABEL_DIAMETER = 0.068  # a centre's label on the map, as a share of the map's width on a phone
+
+# The template writes every segment's name in such an element. The user's text is escaped, and so cannot imitate one.
+_NAME_ELEMENT = re.compile(r'<span data-name="(\d+)">[^<]*</span>')
 
 
 def render_report(findings: Findings) -> str:
     """One offline HTML page."""
-    used = [column for column in findings.columns if column.used]
-    others = [column for column in findings.columns if not column.used]
-    segments = findings.segments[:MOST_COMPARED]
-    tables = -(-len(segments) // SEGMENTS_ACROSS)
-    across = -(-len(segments) // tables)
-    why = findings.why_k
-    reach = max(12, 2 * len(findings.segments), *(k + 2 for k in why.runners_up))  # a long tail would crush the choice
-    scores, inertia = ({k: y for k, y in curve.items() if k <= reach} for curve in (why.scores, why.inertia))
+    k = len(findings.segments)
+    profiled = findings.segments[:_MOST_PROFILED_SEGMENTS]
+    parts, unshown = profile_parts(findings, used=30, others=12, categories=6)
+    segment_map = SegmentMap.of(findings)
+    centers = segment_map.chart.place(findings.sample.centers)
+    labels = label_positions(centers[: palette.MOST_NUMBERED], _LABEL_DIAMETER, segment_map.chart.aspect)
+    scores, inertia = _curves(findings)
     return render(
         "report.html",
         findings=findings,
-        used=used[:USED_COLUMNS],
-        others=others[:OTHER_COLUMNS],
-        unshown=len(used[USED_COLUMNS:]) + len(others[OTHER_COLUMNS:]),
-        blocks=[segments[first : first + across] for first in range(0, len(segments), across)],
-        cards=findings.segments[:MOST_CARDS],
-        compared=len(segments),
-        examples=[row for segment in segments for row in segment.examples],
-        printable=_printable,
-        lean=_lean,
-        map=SegmentMap.of(findings),
-        scores=Curve.of(scores, "Number of segments", "Score (higher is better)"),
-        inertia=Curve.of(inertia, "Number of segments", "Spread left within segments", from_zero=True),
+        cards=findings.segments[:_MOST_CARDS],
+        parts=parts,
+        unshown=unshown,
+        profiled=profiled,
+        blocks=_blocks(profiled),
+        map=segment_map,
+        centers=centers.tolist(),
+        labels=labels.tolist(),
+        flows=Flows(findings.alternatives, k) if findings.alternatives else None,
+        bar_width=BAR_WIDTH,
+        scores=scores,
+        inertia=inertia,
+        examples=[row for segment in profiled for row in segment.examples],
+        printable_columns=_printable_columns,
     )
 
 
 def render_summary(findings: Findings) -> str:
     """A fragment of HTML that takes its font and colours from the notebook around it."""
-    return render("summary.html", findings=findings)
+    parts, unshown = profile_parts(findings, used=10, others=3, categories=3)
+    return render("summary.html", findings=findings, parts=parts, unshown=unshown)
 
 
-def _printable(names: Sequence[str], rows: Sequence[Row]) -> int:
-    """How many of the rows' columns fit across paper, which cannot scroll."""
-    columns = zip(names, *(map(cell, row.cells) for row in rows), strict=True)
-    widths = [2 + min(20, max(map(len, " ".join(texts).split()), default=0)) for texts in columns]
-    room = LETTERS_ACROSS - 30 * any(row.reason for row in rows)
+def rename_in_report(page: str, names: Sequence[str]) -> str:
+    """A report with other names for its segments."""
+    return _NAME_ELEMENT.sub(lambda old: f'<span data-name="{old[1]}">{escape(names[int(old[1])])}</span>', page)
+
+
+def named_segments(page: str) -> set[int]:
+    """The segments whose names `rename_in_report` can replace."""
+    return set(map(int, _NAME_ELEMENT.findall(page)))
+
+
+def _blocks(segments: Sequence[Segment]) -> list[Sequence[Segment]]:
+    """The segments in as few tables as fit across a page, of even width."""
+    tables = -(-len(segments) // _SEGMENTS_ACROSS)
+    across = -(-len(segments) // tables)
+    return [segments[first : first + across] for first in range(0, len(segments), across)]
+
+
+def _curves(findings: Findings) -> tuple[Curve | None, Curve | None]:
+    """The score and the inertia by k. A long tail is cut, since it would squeeze the values around the choice."""
+    why = findings.why_k
+    last = max(12, 2 * len(findings.segments), *(k + 2 for k in why.runners_up))
+    scores = {k: score for k, score in why.scores.items() if k <= last}
+    inertia = {k: value for k, value in why.inertia.items() if k <= last}
+    return (
+        Curve.of(scores, "Number of segments", "Score (higher is better)"),
+        Curve.of(inertia, "Number of segments", "Inertia: the spread left within segments", from_zero=True),
+    )
+
+
+def _printable_columns(headings: Sequence[str], rows: Sequence[Row]) -> int:
+    """How many of the rows' columns fit across paper, which cannot scroll. A column is as wide as its longest word."""
+    widths = []
+    for texts in zip(headings, *(map(cell, row.cells) for row in rows), strict=True):
+        longest_word = max(map(len, " ".join(texts).split()), default=0)
+        widths.append(2 + min(max(longest_word, len(texts[0]) // 5), 20))
+    room = _LETTERS_ACROSS - _REASON_LETTERS * any(row.reason for row in rows)
     return sum(total <= room for total in accumulate(widths))
-
-
-def _lean(column: ColumnFinding, typical: Typical) -> int:
-    """How far a segment departs from everyone in a column: from -2, far below, to 2, far above."""
-    some, much = (0.15, 0.35) if column.kind == "text" else (0.35, 0.9)
-    own, usual = typical.value, column.everyone.value
-    if own is not None and usual is not None and (own - usual) * typical.contrast <= 0:
-        return 0  # the mark would contradict the figures beside it
-    size = int(abs(typical.contrast) >= some) + int(abs(typical.contrast) >= much)
-    return size if typical.contrast > 0 else -size

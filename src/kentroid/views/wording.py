@@ -12,6 +12,14 @@ def percent(share: float) -> str:
     return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{max(share, 0):.0%}"
 
 
+def share_text(share: float, decimals: int = 0) -> str:
+    """A percentage for a table, which is never rounded to none or all."""
+    least = 0.01 / 10**decimals
+    if 1e-12 < share < least / 2:
+        return f"<{least:.{decimals}%}"
+    return f">{1 - least:.{decimals}%}" if 1 - least / 2 <= share < 1 - 1e-12 else f"{share:.{decimals}%}"
+
+
 def figure(value: float) -> str:
     """A measured number, to four digits or more."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
