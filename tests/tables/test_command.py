@@ -56,16 +56,16 @@ def test_the_output_keeps_every_cell(fit, birds, kinds, small_batches):
     Path("given.csv").write_bytes(text.encode("cp1252"))
     fit(file="given.csv")
     given, written = (cells(path, delimiter=";", encoding="cp1252") for path in ("given.csv", "out/clustered.csv"))
-    assert [row[:-3] for row in written] == given
-    assert written[0][-3:] == ["cluster_2", "distance", "outlier"]
-    assert [int(row[-3]) for row in written[1:]] == kinds.tolist()
+    assert [row[:-5] for row in written] == given
+    assert written[0][-5:] == ["cluster_2", "distance", "outlier", "segment", "confidence"]
+    assert [int(row[-5]) for row in written[1:]] == kinds.tolist()
 
 
 def test_a_row_with_no_usable_value_has_empty_cells(fit):
     with open("birds.csv", "a") as file:
         file.write("0301,NA,NA,NA,NA\n0302,wren,38,18,3600\n")
     fit()
-    assert cells("out/clustered.csv")[-2] == ["0301", "NA", "NA", "NA", "NA", "", "", ""]
+    assert cells("out/clustered.csv")[-2] == ["0301", "NA", "NA", "NA", "NA", "", "", "", "", ""]
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "@SUM(A1)", "+A1", "-2+3*A1", "\t=A1"])
@@ -92,8 +92,8 @@ def test_a_workbook_comes_back_as_one(fit, birds, kinds):
     book.save("birds.xlsx")
     fit(file="birds.xlsx")
     written = list(openpyxl.load_workbook("out/clustered.xlsx").active.values)
-    assert [row[:-3] for row in written] == rows
-    assert [row[-3] for row in written[1:]] == kinds.tolist()
+    assert [row[:-5] for row in written] == rows
+    assert [row[-5] for row in written[1:]] == kinds.tolist()
 
 
 def test_parquet_and_json_lines_come_back_as_they_were(fit, birds, kinds, small_batches):

@@ -71,13 +71,13 @@ def test_segments_are_explained(birds):
     findings = cluster(birds, 3, MEASURES).findings
     tern = findings.segments[1]
     assert set(tern.name.lower().split(", ")) == {"high mass", "low depth"}
-    assert "kind is tern in 100% of its rows, against 33% overall" in tern.traits
+    assert "kind is tern in 100% of its rows, against 33% overall" in tern.descriptions
     assert all(row.cells[findings.row_columns.index("kind")] == "tern" for row in tern.examples)
-    assert (findings.segments[2].neighbour, findings.segments[2].difference) == (0, "higher bill")
+    assert (findings.segments[2].neighbour, findings.segments[2].difference) == (0, "bill (52 against 37.9)")
     mass = next(column for column in findings.columns if column.name == "mass")
     within = birds.group_by("kind").agg(pl.col("mass").var(0) * pl.len())["mass"].sum()
     assert mass.explained == pytest.approx(1 - within / 300 / birds["mass"].var(0))
-    assert mass.segments[1].value == birds["mass"][150:250].median()
+    assert mass.measures[0].segments[1].value == pytest.approx(birds["mass"][150:250].mean())
     assert "tag" not in [column.name for column in findings.columns]
 
 
@@ -102,7 +102,7 @@ def test_separated_and_repeatable_are_two_findings(birds):
 def test_a_tiny_cluster_of_a_large_table_is_described():
     values = np.append(np.random.default_rng(0).normal(size=400_000), [900.0, 901.0, 902.0])
     (column,) = cluster(values, 2, scale="none").findings.columns
-    assert column.segments[1].value == 901
+    assert column.measures[0].segments[1].value == 901
 
 
 def test_findings_follow_the_labels_of_size_limits(birds):

@@ -27,8 +27,19 @@ def test_the_report_tells_its_story_in_order(visit, tmp_path):
     assert page.inner_text("h1") == f"{result.k} segments in 800 rows"
     assert page.locator("header .verdict").count() == 2
     sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
-    assert sections == ["segments", "map", "differences", "examples", "why", "outliers", "decisions"]
-    assert page.locator(".card").count() == page.locator("#map .star").count() == result.k
+    assert sections == [
+        "segments",
+        "profiles",
+        "map",
+        "tests",
+        "say",
+        "decisions",
+        "why",
+        "compare",
+        "examples",
+        "outliers",
+    ]
+    assert page.locator(".card").count() == page.locator("#map .center").count() == result.k
     assert page.locator("#why .chosen").count() == 2
     assert page.locator("#decisions li").all_text_contents() == list(result.notes)
     assert page.pdf().startswith(b"%PDF")
@@ -45,7 +56,7 @@ def test_the_report_fits_a_phone(visit, tmp_path, k, width):
 def test_long_numbers_stay_on_one_line(visit, tmp_path):
     page = visit(report_of(cluster(blobs(6, ["a", "b"]) * 1e10, k=6), tmp_path), width=700)
     lines = "cell => { const r = new Range(); r.selectNode(cell.firstChild); return r.getClientRects().length }"
-    assert set(page.eval_on_selector_all(".differences td:not(.meter)", f"all => all.map({lines})")) == {1}
+    assert set(page.eval_on_selector_all(".profiles td", f"all => all.map({lines})")) == {1}
 
 
 def test_wide_tables_fit_on_paper(visit, tmp_path):
@@ -75,7 +86,7 @@ def test_users_text_stays_text_in_the_report_and_the_summary(visit, tmp_path):
     table = blobs(3, HOSTILE).with_columns(kind=pl.Series(HOSTILE[:3] * 80))
     result = cluster(table, k=3)
     report, summary = visit(report_of(result, tmp_path)), visit('<meta charset="utf-8">' + result._repr_html_())
-    assert set(HOSTILE) < set(report.locator("#differences th[scope=row]").all_text_contents())
+    assert set(HOSTILE) < set(report.locator("#profiles th[scope=row]").all_text_contents())
     assert any(name in summary.inner_text("table") for name in HOSTILE)
     assert report.locator("img, script").count() == summary.locator("img, script").count() == 0
 
