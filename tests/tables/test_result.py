@@ -73,7 +73,9 @@ def test_segments_are_explained(birds):
     assert set(tern.name.lower().split(", ")) == {"high mass", "low depth"}
     assert "kind is tern in 100% of its rows, against 33% overall" in tern.descriptions
     assert all(row.cells[findings.row_columns.index("kind")] == "tern" for row in tern.examples)
-    assert (findings.segments[2].neighbour, findings.segments[2].difference) == (0, "bill (52 against 37.9)")
+    gulls, wrens = birds["bill"][250:].mean(), birds["bill"][:150].mean()
+    assert findings.segments[2].neighbour == 0
+    assert findings.segments[2].difference == f"bill ({gulls:.3g} against {wrens:.3g})"
     mass = next(column for column in findings.columns if column.name == "mass")
     within = birds.group_by("kind").agg(pl.col("mass").var(0) * pl.len())["mass"].sum()
     assert mass.explained == pytest.approx(1 - within / 300 / birds["mass"].var(0))

@@ -78,7 +78,7 @@ class Namer:
                 profile = self._profiles[int(np.ptp(self._positions[group], axis=0).argmax())]
                 for cluster in group:
                     names[cluster] += self._figure(profile, cluster)
-        for cluster in np.flatnonzero(self._sizes == 0):
+        for cluster in np.flatnonzero(self._sizes == 0).tolist():
             names[cluster] = "empty"
         for group in _duplicates(names):
             for cluster in group:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.core.types import Indices
 from kentroid.parsing.batch import ParsedBatch
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.encoders import Encoder
@@ -24,7 +25,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.points)
 
-    def take(self, rows: NDArray[np.intp]) -> "Encoded":
+    def take(self, rows: Indices) -> "Encoded":
         """These rows, in rising order."""
         if len(rows) == len(self):
             return self
