@@ -11,9 +11,9 @@ import numpy as np
 
 from kentroid import datasets, engine, fitted
 from kentroid.core.options import Options
+from kentroid.core.types import Floats
 from kentroid.errors import FitWarning, InputError
 from kentroid.views.animation import Animation
-from kentroid.views.axis import Floats
 from kentroid.views.plane import Cloud, Columns
 from kentroid.views.storyboard import Storyboard
 

@@ -37,9 +37,9 @@ def test_frames_follow_the_engines_run():
 def test_a_move_takes_each_centre_to_the_mean_of_the_points_shown_in_its_colour():
     board = board_of(textbook(X, standardize=True), X)
     for frame in board.frames[3:-1:2]:
-        labels = board.scenes[frame.labels].labels
+        labels = board.scenes[frame.label_scene].labels
         means = [board.spots[labels == cluster].mean(axis=0) for cluster in range(3)]
-        assert board.scenes[frame.centers].centers == pytest.approx(np.array(means))
+        assert board.scenes[frame.center_scene].centers == pytest.approx(np.array(means))
 
 
 def test_a_centre_with_no_points_stays_visible():
@@ -130,7 +130,7 @@ def splits(labels, at):
 def test_the_bad_start_merges_two_groups_until_the_search_mends_it():
     bad, good = animate_example("bad-start").storyboards
     (search,) = [frame for frame in bad.frames if frame.kind == "search"]
-    stuck = bad.scenes[search.labels].labels
+    stuck = bad.scenes[search.label_scene].labels
     assert set(stuck[:80]) == {search.largest_error}
     assert search.least_useful in stuck[80:]
     assert "of least use" in search.caption

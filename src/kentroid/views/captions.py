@@ -1,7 +1,7 @@
 """The frames of an animation, in order: what each one shows, and what it says."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -11,6 +11,8 @@ from kentroid.core.types import Floats, Indices, Ints
 from kentroid.text import counted
 from kentroid.views.run import Run
 from kentroid.views.wording import figure
+
+FrameKind = Literal["points", "seed", "start", "assign", "move", "search", "jump", "end"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,11 @@ class Scene:
 class Frame:
     """One picture. After a move the centres are a scene ahead of the colours."""
 
-    kind: Literal["points", "seed", "start", "assign", "move", "search", "jump", "end"]
+    kind: FrameKind
     heading: str
     caption: str
-    centers: int | None = None  # the scene whose centres show
-    labels: int | None = None  # the scene whose labels colour the points
+    center_scene: int | None = None  # the scene whose centres show
+    label_scene: int | None = None  # the scene whose labels colour the points
     inertia: float | None = None  # of those colours about those centres
     placed: tuple[int, ...] | None = None  # while seeding: the centres that show
     chances: Floats | None = None  # while seeding: (m,), each row's chance of being drawn next
@@ -56,36 +58,31 @@ class _Script:
         yield from self._seeding()
         settled = run.converged and run.steps[-1].inertia > 0.999 * run.steps[0].inertia
         caption = f"{counted(run.k, 'centre')} to start from{', well placed already' if settled else ''}."
-        yield Frame("start", "Place the centres", caption, centers=0)
-        yield self._picture("assign", "Round 1: assign", f"Each point joins its nearest centre.{self._empty(0)}", 0, 0)
+        yield Frame("start", "Place the centres", caption, center_scene=0)
+        yield self._picture(
+            "assign", "Round 1: assign", f"Each point joins its nearest centre.{self._remark_on_empty(0)}", 0, 0
+        )
         for before, after in pairwise(range(len(self._scenes))):
             yield from self._move(before, after)
             scene = self._scenes[after]
             count = len(scene.switched)
             among = " drawn here" if run.is_sample else ""
             caption = f"{counted(count, 'point')}{among} switched." if count else f"No point{among} switched."
-            yield self._picture("assign", f"Round {scene.number}: assign", caption + self._empty(after), after, after)
+            yield self._picture(
+                "assign", f"Round {scene.number}: assign", caption + self._remark_on_empty(after), after, after
+            )
         last = len(self._scenes) - 1
         yield self._picture("end", *self._ending(), last, last)
 
     def _centers(self, scene: int) -> Floats:
         return self._run.steps[self._scenes[scene].number - 1].centers
 
-    def _picture(
-        self,
-        kind: Literal["assign", "move", "search", "jump", "end"],
-        heading: str,
-        caption: str,
-        centers: int,
-        labels: int,
-        least_useful: int | None = None,
-        largest_error: int | None = None,
-    ) -> Frame:
-        colours = self._scenes[labels]
-        losses = self._run.losses(self._centers(centers), colours.labels)
+    def _picture(self, kind: FrameKind, heading: str, caption: str, center_scene: int, label_scene: int) -> Frame:
+        colours = self._scenes[label_scene]
+        losses = self._run.losses(self._centers(center_scene), colours.labels)
         counts = colours.weights > 0  # an extreme row's loss may be infinite
         inertia = float(colours.weights[counts] @ losses[counts])
-        return Frame(kind, heading, caption, centers, labels, inertia, None, None, least_useful, largest_error)
+        return Frame(kind, heading, caption, center_scene, label_scene, inertia)
 
     def _seeding(self) -> Iterator[Frame]:
         """k-means++: before each round, the centres so far and each row's chance of being the next."""
@@ -109,7 +106,7 @@ class _Script:
                 f"centres {len(placed) + 1} to {len(placed) + coming}" if coming > 1 else f"centre {len(placed) + 1}"
             )
             chances = chances / (chances.sum() or 1)
-            yield Frame("seed", f"k-means++: draw {which}", caption, 0, None, None, tuple(placed.tolist()), chances)
+            yield Frame("seed", f"k-means++: draw {which}", caption, 0, placed=tuple(placed.tolist()), chances=chances)
 
     def _move(self, before: int, after: int) -> Iterator[Frame]:
         old, new = self._scenes[before], self._scenes[after]
@@ -119,7 +116,7 @@ class _Script:
             yield self._picture("jump", "Fast forward", caption, after, before)
         elif step.kind == "move":
             empty = self._empty_clusters(before)
-            caption = f"Each centre moves to the mean of its points.{self._empty(before)}"
+            caption = f"Each centre moves to the mean of its points.{self._remark_on_empty(before)}"
             if not np.allclose(new.centers[empty], old.centers[empty]):
                 caption = "Centres move to their means; an empty one restarts at a far point."
             yield self._picture("move", f"Round {old.number}: move", caption, after, before)
@@ -134,7 +131,7 @@ class _Script:
             yield self._picture("jump", f"Round {old.number}: jump", caption, after, before)
 
     def _swap(self, before: int, after: int) -> Frame | None:
-        """Why the search moves a centre into another's cluster, if it does. See Fritzke's utility and error."""
+        """Why the search moves a centre into another's cluster, if it does. Utility and error are Fritzke's (2020)."""
         run = self._run
         scene = self._scenes[before]
         if run.k < 2:
@@ -155,14 +152,15 @@ class _Script:
             f"Centre {mover} is {use}: without it the inertia would rise by {figure(utilities[mover])}. "
             f"Cluster {target} has {size}, {figure(errors[target])}."
         )
-        return self._picture("search", "The search: find a better place", caption, before, before, mover, target)
+        frame = self._picture("search", "The search: find a better place", caption, before, before)
+        return replace(frame, least_useful=mover, largest_error=target)
 
     def _empty_clusters(self, scene: int) -> Indices:
         """Those with no point that counts. A sample cannot tell."""
         labels = self._scenes[scene].labels[self._scenes[scene].weights > 0]
         return np.empty(0, np.intp) if self._run.is_sample else np.setdiff1d(np.arange(self._run.k), labels)
 
-    def _empty(self, scene: int) -> str:
+    def _remark_on_empty(self, scene: int) -> str:
         count = len(self._empty_clusters(scene))
         if not count:
             return ""

@@ -70,7 +70,8 @@ def gif_palette() -> Image.Image:
 
 
 def _lay_out(figure: Figure, boards: Sequence[Storyboard], lesson: str) -> list[_Panel]:
-    gutter = 44 + 8 * max((len(label) for board in boards for _, label in board.chart.y.ticks), default=-3)
+    tick_lengths = [len(label) for board in boards for _, label in board.chart.y.ticks]
+    gutter = 44 + 8 * max(tick_lengths) if tick_lengths else EDGE  # one column has no upright axis
     aspect = max(board.chart.aspect for board in boards)
     width = min(PANEL - gutter - 2 * EDGE, int(520 / aspect))
     notes = [wrap(board.note, 88) for board in boards]
@@ -123,9 +124,9 @@ def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
 def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
     ax, board = panel.ax, panel.board
     yield from _points(ax, board, frame)
-    if frame.centers is None:
+    if frame.center_scene is None:
         return
-    centers = board.scenes[frame.centers].centers
+    centers = board.scenes[frame.center_scene].centers
     if frame.placed is not None:  # Matplotlib draws nothing at NaN
         centers = np.where(np.isin(np.arange(len(centers)), frame.placed)[:, None], centers, np.nan)
     yield from stars(ax, centers)
@@ -133,8 +134,8 @@ def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
         yield ax.scatter(
             *xy(centers[[frame.least_useful]]), s=1100, fc="none", ec=palette.INK, lw=1.6, ls="--", zorder=4
         )
-    if frame.labels is not None:
-        yield from _assignment(ax, board, frame, board.scenes[frame.labels], centers)
+    if frame.label_scene is not None:
+        yield from _assignment(ax, board, frame, board.scenes[frame.label_scene], centers)
 
 
 def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
@@ -145,10 +146,10 @@ def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
         inks = to_rgba_array(palette.INK, palette.shades(frame.chances))
         yield ax.scatter(*xy(spots), s=area, fc=inks, ec=palette.GREY, lw=0.5, zorder=2)
         return
-    if frame.labels is None:
+    if frame.label_scene is None:
         yield from dots(ax, spots)
         return
-    scene = board.scenes[frame.labels]
+    scene = board.scenes[frame.label_scene]
     areas = area * np.square(palette.dot_sizes(scene.weights))
     inks = colours(scene.labels)
     faces = np.where(board.filled[:, None], 1.0, inks)
