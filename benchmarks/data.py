@@ -24,3 +24,12 @@ def public(name, dtype=None, part="X"):
         return None
     with np.load(path) as arrays:
         return np.ascontiguousarray(arrays[part], dtype) if part in arrays else None
+
+
+def labelled_tables():
+    """(name, table, known groups) for each `$KENTROID_DATA/labelled/<name>.csv`, whose groups are in `truth`."""
+    import pandas as pd
+
+    for path in sorted(Path(os.environ.get("KENTROID_DATA", "data"), "labelled").glob("*.csv")):
+        table = pd.read_csv(path)
+        yield path.stem, table, table.pop("truth")

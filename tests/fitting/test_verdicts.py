@@ -10,7 +10,7 @@ from kentroid import cluster
 from kentroid.engine import Options
 from kentroid.fitting import Centers
 from kentroid.fitting.agreement import adjusted_rand_index
-from kentroid.fitting.sample import Sample
+from kentroid.fitting.sample import TrainingSample
 from kentroid.fitting.validation import Separation, separation
 
 
@@ -64,7 +64,7 @@ def test_closing_a_gap_passes_through_partly():
     means = np.array([X[truth == j].mean(axis=0) for j in range(2)])
     found = []
     for share in np.linspace(0.1, 0.22, 25):
-        rows = Sample(X - (1 - share) * means[truth], None, numbers(2))
+        rows = TrainingSample(X - (1 - share) * means[truth], None, numbers(2))
         found.append(order.index(separation(rows, Centers(share * means), Options()).answer()))
     assert (found[0], found[-1]) == (0, 2)
     assert abs(np.diff(found)).max() == 1

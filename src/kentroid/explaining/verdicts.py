@@ -3,7 +3,7 @@
 from kentroid.core.types import Floats, Ints
 from kentroid.engine import Options
 from kentroid.fitting import ColumnSpec, TableFit
-from kentroid.fitting.sample import Sample
+from kentroid.fitting.sample import TrainingSample
 from kentroid.fitting.validation import REFITS, Separation, separation, stability
 from kentroid.text import joined
 from kentroid.views.findings import Verdict
@@ -19,7 +19,7 @@ def verdicts(
 ) -> tuple[Verdict, Verdict]:
     """Whether the segments are separated, and whether they are repeatable, by a random sample of their rows."""
     k = len(fit.centers.values)
-    rows = Sample(points, weights, columns)
+    rows = TrainingSample(points, weights, columns)
     if k == 1:
         return (Verdict("not applicable", "There is only one segment.", ""),) * 2
     if k > _MOST_SEGMENTS or len(rows) < _ROWS_PER_SEGMENT * k:

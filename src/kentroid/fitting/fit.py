@@ -19,7 +19,7 @@ from kentroid.fitting.columns import ColumnSpec
 from kentroid.fitting.metric import column_shares, learner_for
 from kentroid.fitting.missing import refine_on_present_cells
 from kentroid.fitting.moments import cluster_means
-from kentroid.fitting.sample import Sample, fit_quietly, sample_options
+from kentroid.fitting.sample import TrainingSample, fit_quietly, sample_options
 from kentroid.fitting.selection import USUAL_MAX_K, choose_segments
 from kentroid.fitting.storage import Resources, RowBuffer
 from kentroid.text import counted
@@ -59,7 +59,7 @@ def fit_table(
     Each call of `batches` passes over the rows again. A row of zero weight is labelled, but moves no centre. Clusters
     are numbered by size and empty ones are dropped, unless the options give their numbers a meaning.
     """
-    rows = Sample(sample, sample_weights, columns)
+    rows = TrainingSample(sample, sample_weights, columns)
     if not len(rows):  # the few rows that have any weight escaped the sample
         rows = _weighted_rows(batches, len(sample), columns)
     rows = rows.trimmed(USUAL_MAX_K if options.automatic else int(options.n_clusters), options)
@@ -93,14 +93,14 @@ def fit_table(
     return TableFit(centers, labels, *outcome, choice, shares, decisions, stored.imputer)
 
 
-def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> Sample:
-    found = [Sample(points, weights, columns) for points, weights in batches()]
+def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> TrainingSample:
+    found = [TrainingSample(points, weights, columns) for points, weights in batches()]
     if not any(map(len, found)):
         raise OptionError("There is nothing to cluster: no usable row has any weight.", Remedy("weigh rows", "weights"))
-    return Sample(np.concatenate([part.points[:most] for part in found])[:most], None, columns)
+    return TrainingSample(np.concatenate([part.points[:most] for part in found])[:most], None, columns)
 
 
-def _decoder(rows: Sample, projection: Floats | None) -> Callable[[Floats], Floats]:
+def _decoder(rows: TrainingSample, projection: Floats | None) -> Callable[[Floats], Floats]:
     """A function from the engine's centres, (k, m), to encoded ones, (k, d), that project onto them."""
     if projection is None:
         return lambda centers: centers
@@ -137,7 +137,12 @@ class _Stored:
 
 
 def _store(
-    batches: Batches, n_rows: int, rows: Sample, projection: Floats | None, options: Options, resources: Resources
+    batches: Batches,
+    n_rows: int,
+    rows: TrainingSample,
+    projection: Floats | None,
+    options: Options,
+    resources: Resources,
 ) -> _Stored:
     """Complete and project every row. Missing cells come from the nearest centre of a k-POD fit to the sample."""
     k = int(options.n_clusters)

@@ -15,7 +15,7 @@ from kentroid.core.types import Floats
 from kentroid.engine import Options
 from kentroid.fitting.columns import ColumnSpec, categorical, coordinate_weights, spans
 from kentroid.fitting.moments import memberships, principal_axes
-from kentroid.fitting.sample import Sample, fixed_generator
+from kentroid.fitting.sample import TrainingSample, fixed_generator
 
 MAX_DIMENSIONS = 64  # wider rows are first reduced to this many principal components
 MAX_ROWS = 2000  # learning looks at no more
@@ -34,7 +34,7 @@ _ROUNDS = 2
 _SURVEY_CLUSTERS = 6
 
 
-class _Candidate(NamedTuple):
+class _Optimum(NamedTuple):
     log_determinant: float
     whitening: Floats
 
@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
 class MetricLearner:
     """Learns projections, (d, m), from a sample."""
 
-    def __init__(self, rows: Sample) -> None:
+    def __init__(self, rows: TrainingSample) -> None:
         points, weights, columns = rows.imputed, rows.weights, rows.columns
         if len(points) > MAX_ROWS:
             chosen = fixed_generator().choice(len(points), MAX_ROWS, replace=False)
@@ -85,7 +85,7 @@ class MetricLearner:
         within, _ = self._within_clusters(self._second_start, k, rng)
         return self._reduction @ self._whitening(within)
 
-    def _improve(self, whitening: Floats, k: int, rng: np.random.Generator) -> _Candidate:
+    def _improve(self, whitening: Floats, k: int, rng: np.random.Generator) -> _Optimum:
         # With spare clusters, even groups that the start neglects are told apart, and so stay out of W.
         spare = max(min(2 * k, len(self._points) // 3), k)
         within, _ = self._within_clusters(whitening, spare, rng)
@@ -93,7 +93,7 @@ class MetricLearner:
         for _ in range(_ROUNDS):
             whitening = self._whitening(within)
             within, means = self._within_clusters(whitening, means @ whitening, rng)
-        return _Candidate(float(np.linalg.slogdet(within)[1]), self._whitening(within))
+        return _Optimum(float(np.linalg.slogdet(within)[1]), self._whitening(within))
 
     def _within_clusters(
         self, whitening: Floats, start: int | Floats, rng: np.random.Generator, restarts: int = 1
@@ -122,7 +122,7 @@ class MetricLearner:
         return whitening
 
 
-def learner_for(rows: Sample, options: Options) -> MetricLearner | None:
+def learner_for(rows: TrainingSample, options: Options) -> MetricLearner | None:
     """None if there is nothing to learn: one column has no rival, and vectors and cosines bring their own geometry."""
     has_vectors = any(column.kind == "vector" for column in rows.columns)
     if len(rows.columns) < 2 or has_vectors or options.metric != "euclidean" or options.standardize:

@@ -11,7 +11,7 @@ from kentroid.engine import Options
 from kentroid.fitting.columns import ColumnSpec
 from kentroid.fitting.metric import learner_for
 from kentroid.fitting.missing import impute
-from kentroid.fitting.sample import Sample, fit_quietly, sample_options
+from kentroid.fitting.sample import TrainingSample, fit_quietly, sample_options
 
 
 def nearby_labels(
@@ -24,7 +24,7 @@ def nearby_labels(
 ) -> dict[int, Ints]:
     """The labels of a sample for each k that it has enough rows for, found as `fit_table` would without size limits."""
     counts = list(ks)
-    rows = Sample(points, weights, columns).trimmed(max(counts, default=1), options)
+    rows = TrainingSample(points, weights, columns).trimmed(max(counts, default=1), options)
     if not len(rows):
         return {}
     learner = learner_for(rows, options) if learn else None

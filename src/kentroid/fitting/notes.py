@@ -8,7 +8,7 @@ from kentroid.core.types import Floats, Ints
 from kentroid.decisions import Decision, Remedy
 from kentroid.fitting.centers import Centers
 from kentroid.fitting.columns import ColumnSpec, spans
-from kentroid.fitting.sample import Sample
+from kentroid.fitting.sample import TrainingSample
 from kentroid.text import counted, quoted
 
 _DOMINANT_SHARE = 0.9  # of the variance between the segments
@@ -43,7 +43,7 @@ def empty_segments(asked: int, filled: int) -> Iterator[Decision]:
 
 
 def dominant_column(
-    rows: Sample, centers: Centers, columns: Sequence[ColumnSpec], shares: Floats
+    rows: TrainingSample, centers: Centers, columns: Sequence[ColumnSpec], shares: Floats
 ) -> Iterator[Decision]:
     """Point out a column that the segments merely restate."""
     if len(columns) < 3 or len(centers.values) < 2:

@@ -24,7 +24,7 @@ def fixed_generator() -> np.random.Generator:
     return np.random.default_rng(_FIXED_SEED)
 
 
-class Sample:
+class TrainingSample:
     """Encoded rows with positive weights, the greatest of which is 1."""
 
     def __init__(self, points: NDArray[Any], weights: Floats | None, columns: Sequence[ColumnSpec]) -> None:
@@ -56,13 +56,13 @@ class Sample:
                 rounding.steps[span] = ranges * min(column.width, 2)  # one 0/1 coordinate falls as another rises
         return rounding
 
-    def trimmed(self, k: int, options: Options) -> "Sample":
+    def trimmed(self, k: int, options: Options) -> "TrainingSample":
         """Without the rows that a fit of `k` clusters trims, if the options ask for trimming."""
         if not options.trim or len(self) < 4:
             return self
         trimming = replace(sample_options(options, min(k, len(self) // 4)), trim=options.trim)
         outliers = fit_quietly(self.imputed, trimming, self.weights).outliers
-        return Sample(self.points[~outliers], self.weights[~outliers], self.columns)
+        return TrainingSample(self.points[~outliers], self.weights[~outliers], self.columns)
 
 
 def sample_options(options: Options, k: int) -> Options:

@@ -14,7 +14,7 @@ from kentroid.core.types import Floats, Ints
 from kentroid.engine import Choice, Options, Solution
 from kentroid.fitting.agreement import adjusted_rand_index
 from kentroid.fitting.metric import MetricLearner
-from kentroid.fitting.sample import Sample, fixed_generator
+from kentroid.fitting.sample import TrainingSample, fixed_generator
 
 USUAL_MAX_K = 10
 _MAX_K = 128
@@ -46,7 +46,7 @@ class _Path(NamedTuple):
         return engine.Model(self.solutions[k - 1].centers).predict(self.points, n_jobs=1)
 
 
-def choose_segments(rows: Sample, learner: MetricLearner | None, options: Options, n_rows: int) -> Choice:
+def choose_segments(rows: TrainingSample, learner: MetricLearner | None, options: Options, n_rows: int) -> Choice:
     """Choose among the numbers that `options.n_clusters` and any size limits on `n_rows` rows allow."""
     allowed = engine.allowed_counts(n_rows, options)
     usual, top = _candidates(allowed, len(rows), ranged=options.k_range is not None)
@@ -106,7 +106,7 @@ def _many_segments(solutions: list[Solution], usual: range, top: int) -> int | N
 def _with_learned_distance(
     plain: _Path,
     separated: int,
-    rows: Sample,
+    rows: TrainingSample,
     learner: MetricLearner,
     usual: range,
     options: Options,

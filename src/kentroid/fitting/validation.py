@@ -14,7 +14,7 @@ from kentroid.fitting.centers import Centers
 from kentroid.fitting.columns import spans
 from kentroid.fitting.metric import MAX_DIMENSIONS, MetricLearner
 from kentroid.fitting.moments import principal_axes
-from kentroid.fitting.sample import Sample, fit_quietly, fixed_generator, sample_options
+from kentroid.fitting.sample import TrainingSample, fit_quietly, fixed_generator, sample_options
 
 REFITS = 5
 _NULL_TABLES = 3
@@ -52,7 +52,7 @@ class Separation(NamedTuple):
         return sorted(np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of))
 
 
-def separation(rows: Sample, centers: Centers, options: Options) -> Separation:
+def separation(rows: TrainingSample, centers: Centers, options: Options) -> Separation:
     """Test the borders between segments, against null tables that go through the same learning and the same fit."""
     k = len(centers.values)
     rng = fixed_generator()
@@ -68,20 +68,20 @@ def separation(rows: Sample, centers: Centers, options: Options) -> Separation:
     return Separation(pairs, depths, densities)
 
 
-def stability(rows: Sample, labels: Ints, centers: Centers, options: Options) -> float:
+def stability(rows: TrainingSample, labels: Ints, centers: Centers, options: Options) -> float:
     """The mean adjusted Rand index between `labels` and whole refits on bootstrap samples (after Hennig, 2007)."""
     rng = fixed_generator()
     indices = []
     for _ in range(REFITS):
         drawn = rng.choice(len(rows), len(rows), p=rows.weights / rows.weights.sum())
-        redrawn = Sample(rows.imputed[drawn], None, rows.columns)
+        redrawn = TrainingSample(rows.imputed[drawn], None, rows.columns)
         projection, fitted = _refit(redrawn, len(centers.values), centers.projection is not None, options, rng)
         points = rows.imputed if projection is None else rows.imputed @ projection
         indices.append(adjusted_rand_index(labels, fitted.predict(points, options.n_jobs), rows.weights))
     return float(np.mean(indices))
 
 
-def null_table(rows: Sample, rng: np.random.Generator) -> Sample:
+def null_table(rows: TrainingSample, rng: np.random.Generator) -> TrainingSample:
     """A table like this one, but with no groups.
 
     Its numbers come from one normal distribution with the same covariance, as in SigClust (Liu et al., 2008). Each
@@ -98,11 +98,11 @@ def null_table(rows: Sample, rng: np.random.Generator) -> Sample:
     for column, span in zip(rows.columns, spans(rows.columns), strict=True):
         if column.kind == "category":
             points[:, span] = rng.permutation(rows.points[:, span])
-    return Sample(points, rows.weights, rows.columns)
+    return TrainingSample(points, rows.weights, rows.columns)
 
 
 def _refit(
-    rows: Sample, k: int, learned: bool, options: Options, rng: np.random.Generator
+    rows: TrainingSample, k: int, learned: bool, options: Options, rng: np.random.Generator
 ) -> tuple[Floats | None, engine.Model]:
     """The projection, if one is `learned`, and the centres after it."""
     projection = MetricLearner(rows).for_clusters(k, rng) if learned else None
@@ -111,7 +111,7 @@ def _refit(
     return projection, fit_quietly(points, refitting, rows.weights).model
 
 
-def _borders(rows: Sample, projection: Floats | None, centers: Floats, options: Options) -> Borders:
+def _borders(rows: TrainingSample, projection: Floats | None, centers: Floats, options: Options) -> Borders:
     if projection is None:
         return engine.borders(rows.imputed, rows.weights, rows.rounding, centers, options)
     return engine.borders(rows.imputed @ projection, rows.weights, rows.rounding.after(projection), centers, options)
