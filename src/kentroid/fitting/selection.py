@@ -4,6 +4,7 @@ Real tables seldom have gaps between their groups, so the engine's answer would 
 decides, from 2 up. The test of separation raises k where more segments are plainly there, and is the only way past ten.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from kentroid.fitting.sample import TrainingSample, fixed_generator
 
 USUAL_MAX_K = 10
 _MAX_K = 128
+_ROWS_PER_USUAL_SEGMENT = 5  # on average, for more than half the usual number
 _ROWS_PER_SEGMENT = 12  # on average, for more than the usual number
 _BEYOND = 3  # more solutions than are scored, since the first few merges repair the initial fit
 
@@ -26,6 +28,7 @@ _SEPARATED = 0.9  # of every segment, for a solution to count as separated
 _MOSTLY_SEPARATED = 0.5  # of the mean segment, for more than the usual number
 _LUMPY = 0.7  # of the mean segment at the largest k tried: the rows are then lumpy at every scale
 _SEPARATION_BONUS = 0.1  # the share by which the mean separation raises or lowers a silhouette
+_ELBOW_BONUS = 0.01  # the most that an elbow adds, likewise
 _SEPARATED_LEAD = 0.05  # by which a larger, separated k is scored above the best silhouette
 _SAME_GROUPS = 0.5  # the adjusted Rand index from which two solutions are taken to show the same groups
 _CLOSE = 0.95  # the share of the best score that makes a close call
@@ -87,13 +90,20 @@ def _candidates(allowed: range, rows: int, ranged: bool) -> tuple[range, int]:
         return allowed, allowed.stop - 1
     most = allowed.stop - 1
     low = min(max(allowed.start, 2), most)
-    high = min(max(min(USUAL_MAX_K, rows // 2), low), most)
+    affordable = max(rows // _ROWS_PER_USUAL_SEGMENT, min(rows // 2, USUAL_MAX_K // 2))
+    high = min(max(min(USUAL_MAX_K, affordable), low), most)
     return range(low, high + 1), max(min(rows // _ROWS_PER_SEGMENT, _MAX_K, most), high)
 
 
 def _scores(solutions: list[Solution], candidates: range) -> dict[int, float]:
     tried = solutions[candidates.start - 1 : candidates.stop - 1]
-    return {each.k: each.silhouette * (1 + _SEPARATION_BONUS * float(each.separation.mean())) for each in tried}
+    scores = {each.k: each.silhouette * (1 + _SEPARATION_BONUS * float(each.separation.mean())) for each in tried}
+    # Among many segments, one more or less hardly moves the silhouette. An elbow in the inertia settles it.
+    for k in range(max(candidates.start, USUAL_MAX_K + 1), min(candidates.stop, len(solutions))):
+        before, at, after = (solution.inertia for solution in solutions[k - 2 : k + 1])
+        if before - at > at - after > 0:
+            scores[k] *= 1 + _ELBOW_BONUS * min(math.log((before - at) / (at - after)), 1)
+    return scores
 
 
 def _many_segments(solutions: list[Solution], usual: range, top: int) -> int | None:
