@@ -15,7 +15,8 @@ from kentroid.core.types import Floats
 from kentroid.engine import Options
 from kentroid.fitting.columns import ColumnSpec, categorical, coordinate_weights, spans
 from kentroid.fitting.moments import memberships, principal_axes
-from kentroid.fitting.sample import TrainingSample, fixed_generator
+from kentroid.fitting.randomness import fixed_generator
+from kentroid.fitting.sample import TrainingSample
 
 MAX_DIMENSIONS = 64  # wider rows are first reduced to this many principal components
 MAX_ROWS = 2000  # learning looks at no more

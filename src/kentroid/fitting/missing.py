@@ -7,12 +7,14 @@ import numpy as np
 from kentroid.core.types import Floats
 from kentroid.fitting.centers import Centers, incomplete_rows
 from kentroid.fitting.moments import cluster_means, principal_axes
+from kentroid.fitting.randomness import fixed_generator
 
 _IMPUTATION_AXES = 32
 _IMPUTATION_ROUNDS = 12
 _SHRINKAGE = 1.0  # an axis with this multiple of the columns' mean variance is trusted by half
 _SETTLED = 1e-5  # the mean squared change of a cell, over the columns' mean variance, at which imputation stops
 _KPOD_ROUNDS = 10
+_KPOD_ROWS = 10_000
 
 
 def impute(points: Floats, weights: Floats) -> Floats:
@@ -44,6 +46,9 @@ def impute(points: Floats, weights: Floats) -> Floats:
 
 def refine_on_present_cells(points: Floats, weights: Floats, centers: Centers) -> Centers:
     """Lloyd's algorithm on partial distances, whose fixed points are those of k-POD (Chi, Chi and Baraniuk, 2016)."""
+    if len(points) > _KPOD_ROWS:
+        chosen = fixed_generator().choice(len(points), _KPOD_ROWS, replace=False)
+        points, weights = points[chosen], weights[chosen]
     labels = centers.nearest(points, n_jobs=1)
     for _ in range(_KPOD_ROUNDS):
         centers = replace(centers, values=cluster_means(points, weights, labels, centers.values))

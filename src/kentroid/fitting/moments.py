@@ -3,6 +3,7 @@
 import numpy as np
 
 from kentroid.core.types import Floats, Ints
+from kentroid.fitting.randomness import fixed_generator
 
 _OVERSAMPLING = 16  # spare directions for the randomized range finder
 _POWER_ITERATIONS = 2
@@ -32,7 +33,7 @@ def principal_axes(centered: Floats, weights: Floats, count: int) -> tuple[Float
     rows = centered * np.sqrt(weights / weights.sum())[:, None]
     basis = None
     if rows.shape[1] > 2 * count:
-        basis = np.random.default_rng(0).standard_normal((rows.shape[1], count + _OVERSAMPLING))
+        basis = fixed_generator().standard_normal((rows.shape[1], count + _OVERSAMPLING))
         for _ in range(_POWER_ITERATIONS):
             basis = rows.T @ (rows @ basis)
         basis = np.linalg.qr(basis)[0]

@@ -16,13 +16,6 @@ from kentroid.errors import FitWarning
 from kentroid.fitting.columns import ColumnSpec, spans
 from kentroid.fitting.missing import impute
 
-_FIXED_SEED = 0xD1B54A32D192ED03  # not one that people pick: draws must be unrelated to those behind generated data
-
-
-def fixed_generator() -> np.random.Generator:
-    """Random numbers for what should depend on the table alone, and not on the seed: k and the verdicts."""
-    return np.random.default_rng(_FIXED_SEED)
-
 
 class TrainingSample:
     """Encoded rows with positive weights, the greatest of which is 1."""

@@ -15,7 +15,8 @@ from kentroid.core.types import Floats, Ints
 from kentroid.engine import Choice, Options, Solution
 from kentroid.fitting.agreement import adjusted_rand_index
 from kentroid.fitting.metric import MetricLearner
-from kentroid.fitting.sample import TrainingSample, fixed_generator
+from kentroid.fitting.randomness import fixed_generator
+from kentroid.fitting.sample import TrainingSample
 
 USUAL_MAX_K = 10
 _MAX_K = 128

@@ -13,6 +13,7 @@ from kentroid.decisions import OptionError, Remedy
 from kentroid.engine import Options, RowStore, allowed_memory
 
 _OVERHEAD = 500 << 20  # bytes for the libraries, the table's sample and the batch in hand
+_ALWAYS_FITS = 4 << 20
 _SIZE = re.compile(r"(?i)\s*(?P<number>\d{1,15}(?:\.\d+)?)\s*(?P<prefix>[kmgt]?)(?P<binary>i?)b?\s*")
 
 
@@ -46,7 +47,8 @@ class RowBuffer:
 
     def __init__(self, capacity: int, width: int, dtype: np.dtype[Any], resources: Resources) -> None:
         needed = capacity * (width * (dtype.itemsize + 4) + 64)  # the rows, the engine's packed copy, labels and bounds
-        budget = resources.budget()
+        is_small = needed <= _ALWAYS_FITS and resources == Resources()  # asking the system takes a millisecond
+        budget = _OVERHEAD + _ALWAYS_FITS if is_small else resources.budget()
         self.on_disk = resources.scheduler is not None or needed > max(budget - _OVERHEAD, budget // 8)
         self.count = 0
         self._store = RowStore(max(budget // 6, 1 << 20), resources.scheduler) if self.on_disk else None

@@ -14,7 +14,8 @@ from kentroid.fitting.centers import Centers
 from kentroid.fitting.columns import spans
 from kentroid.fitting.metric import MAX_DIMENSIONS, MetricLearner
 from kentroid.fitting.moments import principal_axes
-from kentroid.fitting.sample import TrainingSample, fit_quietly, fixed_generator, sample_options
+from kentroid.fitting.randomness import fixed_generator
+from kentroid.fitting.sample import TrainingSample, fit_quietly, sample_options
 
 REFITS = 5
 _NULL_TABLES = 3
