@@ -1,4 +1,9 @@
-"""Choosing k: how often it is right, and how long it takes. And the exact solver for one column."""
+"""Choosing k
+
+`choose_k` with default settings; only the exact number counts as right. Wine's columns are standardised first. The
+scores were tuned on these public sets and on generated sets of the same kinds, so expect less on other data. The
+scikit-learn sweep is a default fit and a silhouette for each k from 2 to `k_max`.
+"""
 
 from collections import Counter
 
@@ -15,6 +20,7 @@ PUBLIC |= {"twodiamonds": 2, "g2mg_2_30": 2, "ruspini": 4, "iris_fisher": 3, "wi
 CLUSTERED = ("apart", "overlapping", "unequal sizes", "unequal spreads", "stretched", "heavy-tailed", "amid noise")
 FORMLESS = {
     "a box": lambda rng, n, d: rng.random((n, d)) * rng.uniform(1, 3, d),
+    "a long box": lambda rng, n, d: rng.random((n, d)) * np.append(rng.integers(2, 6), np.ones(d - 1)),
     "a tilted blob": lambda rng, n, d: rng.normal(size=(n, d)) @ rng.normal(size=(d, d)),
     "heavy tails": lambda rng, n, d: rng.standard_t(rng.integers(1, 5), (n, d)),
     "skewed columns": lambda rng, n, d: rng.lognormal(size=(n, d)),
@@ -58,7 +64,7 @@ def problems(each):
             yield f"no structure: {kind}", make(rng, rng.choice([100, 300, 1000, 3000]), rng.choice([2, 3, 10])), 1
 
 
-def accuracy(each=30):
+def accuracy(each=20):
     right, tried = Counter(), Counter()
     for kind, X, k in problems(each):
         tried[kind] += 1

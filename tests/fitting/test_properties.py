@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from encoded import fit, with_gaps
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from encoded import fit, with_gaps
 from kentroid.engine import Options
 from kentroid.explaining.verdicts import verdicts
 from kentroid.fitting import ColumnSpec
@@ -25,7 +25,9 @@ BLOCKS = {
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::kentroid.FitWarning")
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
-    blocks=st.lists(st.tuples(st.sampled_from(list(BLOCKS)), st.sampled_from([1, 1, 0.01, 50])), min_size=1, max_size=4),
+    blocks=st.lists(
+        st.tuples(st.sampled_from(list(BLOCKS)), st.sampled_from([1, 1, 0.01, 50])), min_size=1, max_size=4
+    ),
     n=st.sampled_from([3, 4, 9, 40, 130]),
     k=st.sampled_from(["auto", "auto", 1, 2, 3, (2, 3)]),
     missing=st.sampled_from([0, 0.2, 0.8]),

@@ -8,5 +8,3 @@ _FIXED_SEED = 0xD1B54A32D192ED03  # not one that people pick: draws must be unre
 def fixed_generator() -> np.random.Generator:
     """For what should depend on the table alone, such as k and the verdicts."""
     return np.random.default_rng(_FIXED_SEED)
-
-
