@@ -10,6 +10,7 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev
 	PYTHON=$(BIN)/python scripts/browser.sh
+	scripts/postgres.sh
 	$(BIN)/python -m kentroid.kernels.compiler.build
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 

@@ -11,6 +11,7 @@ import typer
 
 from kentroid import __version__
 from kentroid.cli.animate import animate
+from kentroid.cli.export import export
 from kentroid.cli.fit import demo, fit
 from kentroid.cli.inspect import inspect
 from kentroid.cli.predict import predict
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, inspect, animate):
+for command in (demo, fit, predict, export, inspect, animate):
     app.command()(command)
 
 

@@ -14,8 +14,8 @@ from kentroid.parsing.numbers import Flag, Numbers
 
 MAX_WORDS = 30  # a column with more different words after its numbers, and no bare number, is text: addresses, say
 MAGNITUDE = "k, M or bn"  # stands for all of them among a column's words
-_MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, " million": 1e6, " Mio.": 1e6, "bn": 1e9, " billion": 1e9, " Mrd.": 1e9}
-_MAGNITUDES_OF_MONEY = {"m": 1e6, "B": 1e9, "b": 1e9}  # without a currency they are metres, sizes or flags
+MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, " million": 1e6, " Mio.": 1e6, "bn": 1e9, " billion": 1e9, " Mrd.": 1e9}
+MAGNITUDES_OF_MONEY = {"m": 1e6, "B": 1e9, "b": 1e9}  # without a currency they are metres, sizes or flags
 
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -194,8 +194,8 @@ def _apply_words(
     """Apply the words that change a number, as in 2.50° S and 1.2M, and tally all of them."""
     after = words.filter(worded).fill_null("")
     rows = np.flatnonzero(worded)
-    factors = after.replace_strict(_MAGNITUDES, default=1.0, return_dtype=pl.Float64).to_numpy()
-    of_money = after.replace_strict(_MAGNITUDES_OF_MONEY, default=1.0, return_dtype=pl.Float64).to_numpy()
+    factors = after.replace_strict(MAGNITUDES, default=1.0, return_dtype=pl.Float64).to_numpy()
+    of_money = after.replace_strict(MAGNITUDES_OF_MONEY, default=1.0, return_dtype=pl.Float64).to_numpy()
     factors = factors * np.where(_matches(text.filter(worded), r"\p{Sc}"), of_money, 1)
     multiplied = (factors > 1) & (abs(figures[rows]) < 1000)  # 2700K is a temperature
     figures[rows[multiplied]] *= factors[multiplied]

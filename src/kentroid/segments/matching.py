@@ -24,7 +24,7 @@ class Match:
     """A table, parsed for a model, and the model's encoders under the table's names."""
 
     def __init__(self, model: ModelFile, table: Table, progress: Progress) -> None:
-        encoders = _encoders(model)
+        encoders = encoders_of(model)
         wanted = Preprocessor(encoders).columns
         found = _find(wanted, table)
         self.table = ParsedTable(table, list(found.values()) if len(found) == len(wanted) else (), progress)
@@ -110,7 +110,7 @@ class Match:
         return encoder
 
 
-def _encoders(model: ModelFile) -> list[Encoder]:
+def encoders_of(model: ModelFile) -> list[Encoder]:
     if model.features is not None:
         return list(model.features)
     if model.columns is None:

@@ -29,6 +29,8 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     metric: Literal["euclidean", "cosine"]
     columns: tuple[str, ...] | None = None  # of the data that was fitted, if they had names
     features: tuple[AnyEncoder, ...] | None = None  # None: the numbers are taken as they are
+    headings: dict[str, str] = {}  # for SQL: the columns' headings as written, where they differ from their names
+    formatted: dict[str, Literal[".", ","]] | None = None  # for SQL: the decimal mark of text such as $1,200
     names: tuple[str, ...] | None = None  # of the clusters
     sizes: tuple[int, ...] | None = None
     outlier_thresholds: tuple[NonNegative, ...] | None = None

@@ -17,6 +17,7 @@ from kentroid.files import PathLike, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
 from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.output import added_columns
+from kentroid.segments.exporting import changed_headings, formatted_numbers
 from kentroid.segments.model_file import ModelFile
 from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
 from kentroid.views.findings import Findings
@@ -150,6 +151,8 @@ class Result:
             clustering.fit.centers,
             columns=tuple(self._table.all_columns) if self._table.source.has_header else None,
             features=tuple(clustering.problem.plan.encoders),
+            headings=changed_headings(self._table),
+            formatted=formatted_numbers(self._table, clustering.problem.preprocessor.number_columns),
             names=self.names,
             sizes=tuple(self.sizes.tolist()),
             outlier_thresholds=clustering.thresholds,
@@ -160,6 +163,11 @@ class Result:
         """Write the model, with its preparation, for `kentroid.load` and `kentroid predict`."""
         refuse_inputs([path], self._table.source.paths)
         self._segmenter.save(path)
+
+    def export(self, path: PathLike | None = None, dialect: str = "sqlite", table: str = "data") -> str:
+        """The rule as one SQL query for the columns of `table` and `cluster`, also written to `path` if given."""
+        refuse_inputs([path] if path else [], self._table.source.paths)
+        return self._segmenter.export(path, dialect, table)
 
     def report(self, path: PathLike) -> None:
         """Write the report: one HTML page that needs no network."""

@@ -48,6 +48,12 @@ class Segmenter:
     def save(self, path: PathLike) -> None:
         write_text(path, self.to_json().decode())
 
+    def export(self, path: PathLike | None = None, dialect: str = "sqlite", table: str = "data") -> str:
+        """The rule as one SQL query for the columns of `table` and `cluster`, also written to `path` if given."""
+        from kentroid.segments.exporting import export_sql  # brings in Polars
+
+        return export_sql(self.model, path, dialect, table)
+
     def predict(self, data: Any, key: Key | None = None, **reading: Unpack[ReadArguments]) -> Ints:
         """A cluster for each row given; -1 for a row of totals, or one with no usable value.
 
