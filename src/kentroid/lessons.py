@@ -57,7 +57,8 @@ def _bad_start() -> list[Variant]:
 
 def _unscaled() -> list[Variant]:
     X = datasets.boxes([(60, (20_000, 22), (90_000, 32)), (60, (20_000, 56), (90_000, 66))], DATA_SEED)
-    start, names = {"init": np.array([[50_000.0, 34], [60_000, 52]])}, ("Income", "Age")
+    start = {"init": np.array([[50_000.0, 34], [60_000, 52]])}
+    names = ("Income", "Age")
     return [Variant(X, "Raw units", start | {"standardize": False}, names), Variant(X, "Z-scores", start, names)]
 
 

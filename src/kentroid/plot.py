@@ -43,13 +43,16 @@ def clusters(
     """
     final = fitted.model_of(model)
     cloud, rows = fitted.rows_of(model, X, _MOST_POINTS)
-    centers, title = final.centers, counted(len(final.centers), "cluster")
+    centers = final.centers
+    title = counted(len(final.centers), "cluster")
     if step is not None:
         history = fitted.history_of(model)
         if not isinstance(step, int | np.integer) or not -len(history) <= step < len(history):
             raise InputError(f"There is no step {step!r}. Choose one from 0 to {len(history) - 1}, or -1 for the last.")
-        centers, title = history[step].centers, f"{title} at step {step % len(history)} (of 0 to {len(history) - 1})"
-    labels, outliers = fitted.labels_at(final, centers, cloud.values), np.zeros(len(rows), dtype=np.bool_)
+        centers = history[step].centers
+        title = f"{title} at step {step % len(history)} (of 0 to {len(history) - 1})"
+    labels = fitted.labels_at(final, centers, cloud.values)
+    outliers = np.zeros(len(rows), dtype=np.bool_)
     if step is None and np.shape(getattr(model, "labels_", ())) == (cloud.total,) and cloud.total > rows[-1]:
         if fitted.is_limited(model):
             labels = model.labels_[rows]

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -49,6 +50,13 @@ def test_new_rows_are_read_as_the_fitted_ones_were(kinds):
     claims = np.where(kinds == 0, "-", (kinds * 1000 + np.arange(300) % 7 * 9).astype(str))
     result = cluster({"claims": claims, "share": 20.0 + 30 * kinds + np.arange(300) % 5}, 3)
     assert result.predict({"claims": ["-", None, None], "share": [None, "51%", "82%"]}).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_column_of_numbers_may_come_back_as_categorical(any_size, kinds, ordered):
+    frame = pd.DataFrame({"stars": 2 * kinds + np.arange(300) % 2 * 0.5})
+    result = cluster(frame, 3)
+    assert (result.predict(frame.astype(pd.CategoricalDtype(ordered=ordered))) == kinds).all()
 
 
 def test_a_doubtful_mark_is_read_as_fits_the_model():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from kentroid.text import display_width
 
 if TYPE_CHECKING:
-    from kentroid.parsing.table import Progress as Report
+    from kentroid.parsing.scan import Progress as Report
 
 _QUIET_SECONDS = 2.0  # work that is done sooner leaves no line in a log
 
@@ -84,7 +84,8 @@ def _bar() -> Iterator["Report"]:
 
 @contextmanager
 def _lines() -> Iterator["Report"]:
-    start, said = time.monotonic(), set()
+    start = time.monotonic()
+    said = set()
 
     def report(stage: str, done: int, total: int | None) -> None:
         if stage not in said and time.monotonic() - start > _QUIET_SECONDS and done != total:

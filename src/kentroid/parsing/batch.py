@@ -39,7 +39,12 @@ class ParsedBatch:
         return ParsedBatch(self.positions[rows], self.lines[rows], cells, numbers)
 
     def column(self, name: str) -> Numbers:
-        return self.numbers.get(name) or Numbers(np.full(len(self), np.nan))
+        if name in self.numbers:
+            return self.numbers[name]
+        cells = self.cells.get_column(name, default=None)
+        if cells is not None and cells.dtype in (pl.Categorical, pl.Enum):  # a saved model may read codes as numbers
+            return Numbers(cells.cast(pl.String).cast(pl.Float64, strict=False).to_numpy())
+        return Numbers(np.full(len(self), np.nan))
 
     def values(self, name: str, conventions: Conventions) -> Floats:
         """A column as numbers, with NaN where a cell holds none."""

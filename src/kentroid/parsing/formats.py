@@ -1,18 +1,20 @@
 """Deciding, from all of a column's cells, what kind of values it holds and how its numbers are written."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from kentroid.decisions import Decision, OptionError, Remedy
-from kentroid.parsing.dates import DateOrder
+from kentroid.decisions import OptionError, Remedy
+from kentroid.io import is_vector
+from kentroid.parsing.dates import DateOrder, date_orders, is_date_type
 from kentroid.parsing.number_parser import MAGNITUDE, MAX_WORDS, MarkVotes, Spellings
 from kentroid.parsing.numbers import Conventions, Flag, Numbers
-from kentroid.text import counted, listed, quoted
+from kentroid.parsing.scan import Scan
+from kentroid.text import quoted
 
 Kind = Literal["number", "text", "date", "vector"]
 
@@ -36,7 +38,41 @@ class ColumnFormat:
         return np.array(flags, np.uint8)
 
 
-def holds_numbers(spellings: Spellings) -> bool:
+def decide_formats(scan: Scan, columns: list[str]) -> dict[str, ColumnFormat]:
+    # A saved model may read any column of text as numbers, so each is given its decimal mark.
+    decided = {name: _format_of(scan, scan.sample.cells[name]) for name in columns}
+    numeric = [name for name, form in decided.items() if form.kind == "number"]
+    for index, file in enumerate(scan.source.files):
+        votes = {name: scan.spellings[name].marks[index] for name in decided}
+        given = scan.source.options.decimal
+        marks_in_file = {given} if given else set(filter(None, (sure_mark(votes[n]) for n in numeric)))
+        for name, form in decided.items():
+            mark = given or _decimal_mark(votes[name], file.delimiter, marks_in_file)
+            form.decimal_marks.append(mark or ".")
+            if mark is None and form.kind == "number":
+                form.doubt = _doubtful_mark_error(file.name, name, votes[name])
+            if form.kind == "number" and _lists_options(votes[name], file.delimiter, marks_in_file):
+                form.kind = "text"
+    return decided
+
+
+def _format_of(scan: Scan, cells: pl.Series) -> ColumnFormat:
+    if not scan.other_cells[cells.name] and _holds_numbers(scan.spellings[cells.name]):
+        return ColumnFormat("number")
+    if is_vector(cells.dtype):
+        return ColumnFormat("vector")
+    orders = date_orders(cells)
+    if not orders:
+        return ColumnFormat("text")
+    given = None if is_date_type(cells.dtype) else scan.source.options.dates
+    form = ColumnFormat("date", date_order=cast(DateOrder, given or orders[0]))
+    if len(orders) > 1 and not given:
+        problem = f"The dates in {quoted(cells.name)} could have the day or the month first."
+        form.doubt = OptionError(problem, Remedy("say which", "dates", "dmy", "mdy"))
+    return form
+
+
+def _holds_numbers(spellings: Spellings) -> bool:
     """Whether a column is one of numbers. It may hold a few stray cells, or a few words for "no answer"."""
     numbers = spellings.bare + spellings.worded
     strays = {cell.casefold() for cell in spellings.examples.values()}
@@ -65,12 +101,12 @@ def sure_mark(votes: MarkVotes) -> str | None:
     return "." if votes.sure["."] else None
 
 
-def lists_options(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str]) -> bool:
+def _lists_options(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str]) -> bool:
     """Whether cells such as "1,2" list ticked options: so they do where nothing else hints at decimal commas."""
     return votes.pairs > votes.sure["."] and delimiter in (",", None) and "," not in marks_in_file
 
 
-def decimal_mark(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str]) -> str | None:
+def _decimal_mark(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str]) -> str | None:
     """A column's decimal mark in one file; None if its numbers could be read either way.
 
     Its own cells decide. Only if they cannot do the file's other columns, and last the delimiter.
@@ -90,7 +126,7 @@ def decimal_mark(votes: MarkVotes, delimiter: str | None, marks_in_file: set[str
     return None
 
 
-def doubtful_mark_error(file: str, column: str, votes: MarkVotes) -> OptionError:
+def _doubtful_mark_error(file: str, column: str, votes: MarkVotes) -> OptionError:
     cell = next(iter(votes.doubtful.values()))
     problem = f"In {file}, column {quoted(column)}, {cell} could have a decimal mark or a thousands mark."
     return OptionError(problem, Remedy("name the decimal mark", "decimal", ".", ","))
@@ -131,61 +167,3 @@ def _zero_words_are_zero(spellings: Spellings, sample: Numbers, rows: int) -> bo
     is_count = spellings.lowest == 1 and bool((values % 1 == 0).all())
     comes_near_zero = 15 * values.min() <= values.max()
     return bool(comes_near_zero or share >= (0.1 if is_money or is_count else 0.25))
-
-
-def spelling_decisions(
-    spellings: dict[str, Spellings], formats: dict[str, ColumnFormat], delimiters: list[str | None]
-) -> Iterator[Decision]:
-    """What was made of the marks, symbols and words in these columns of numbers."""
-    if commas := tuple(name for name in spellings if "," in formats[name].decimal_marks):
-        remedy = Remedy("read decimal points", "decimal", ".")
-        yield Decision("decimal_comma", f"Read decimal commas in {listed(commas, 4)}.", remedy, commas)
-    if signed := tuple(name for name, tally in spellings.items() if tally.symbols - {"%"}):
-        symbols = sorted({symbol for name in signed for symbol in spellings[name].symbols} - {"%"})
-        yield Decision("currency", f"Read {listed(signed, 4)} as numbers, without {listed(symbols)}.", None, signed)
-    fractions = tuple(n for n, t in spellings.items() if t.percents and formats[n].conventions.percent_as_fraction)
-    if fractions:
-        message = f"Read the percentages in {listed(fractions, 4)} as fractions: 58% is 0.58."
-        yield Decision("percent", message, None, fractions)
-    if worded := tuple(name for name, tally in spellings.items() if tally.worded):
-        count = sum(spellings[name].worded for name in worded)
-        message = f"In {listed(worded, 4)}, took the number from {counted(count, 'cell')} with a word or sign attached."
-        words = {word.strip() for name in worded for word in spellings[name].words} - {"", MAGNITUDE}
-        example = f"before {listed(sorted(words), 4)}" if words else ""
-        yield Decision("attached_words", message, Remedy("leave a column out", "exclude"), worded, count, (), example)
-    for name, tally in spellings.items():
-        yield from _column_decisions(name, tally, formats[name], delimiters)
-
-
-def _column_decisions(
-    name: str, tally: Spellings, form: ColumnFormat, delimiters: list[str | None]
-) -> Iterator[Decision]:
-    leave_out = Remedy("leave the column out", "exclude", [name])
-    for file, votes in tally.marks.items():
-        mark = form.decimal_marks[file]
-        if not votes.doubtful or sure_mark(votes):
-            continue
-        found, cell = next(iter(votes.doubtful.items()))
-        if found != mark or delimiters[file] == ";":  # elsewhere a decimal point is no surprise
-            role = "the decimal mark" if found == mark else "a thousands mark"
-            remedy = Remedy("read it the other way", "decimal", "," if mark == "." else ".")
-            yield Decision(
-                "guessed_mark", f"Read {found!r} in {quoted(name)} as {role}.", remedy, (name,), example=cell
-            )
-            break
-    if MAGNITUDE in tally.words:
-        yield Decision(
-            "magnitudes", f"In {quoted(name)}, multiplied out {MAGNITUDE}: 1.2k is 1,200.", leave_out, (name,)
-        )
-    if len(tally.symbols) > 1:
-        message = f"{quoted(name)} mixes {listed(sorted(tally.symbols))}, with no conversion."
-        yield Decision("mixed_symbols", message, leave_out, (name,))
-    if tally.zero_words:
-        cells = f"{counted(tally.zero_words, 'cell')} with a dash or 'none'"
-        if form.conventions.zero_words:
-            message = f"In {quoted(name)}, read {cells} as zero, since the column has no other zero."
-            undo = Remedy("read them as missing", "missing", ["-"])
-        else:
-            message = f"In {quoted(name)}, read {cells} as missing, and not as zero."
-            undo = None
-        yield Decision("zero_words", message, undo, (name,), tally.zero_words)

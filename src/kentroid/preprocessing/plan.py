@@ -44,8 +44,8 @@ class Plan:
         self.table = table
         self.options = options
         if options.dashes_missing:
-            for form in table.formats.values():
-                form.conventions = msgspec.structs.replace(form.conventions, zero_words=False)
+            for name, form in table.formats.items():
+                table.use_conventions(name, msgspec.structs.replace(form.conventions, zero_words=False))
         self.profile = profile_table(table, options.weights, vector_statistics=options.scale in ("zscore", "minmax"))
         self._visible = [name for name in table.columns if name not in options.exclude]
         self.decisions = table.decisions(self._visible)

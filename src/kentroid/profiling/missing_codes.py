@@ -21,7 +21,7 @@ _FAR_ABOVE = 5  # or above them, where real values do trail off
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Suspect:
     """A value at one end of a column, set off from the rest."""
 
     column: str
@@ -36,14 +36,14 @@ def find_missing_codes(columns: Mapping[str, Tails]) -> dict[str, tuple[float, .
     """For each column that has any, the numbers that stand for a missing value."""
     by_value = defaultdict(list)
     for name, tails in columns.items():
-        for candidate in _candidates(name, tails):
-            by_value[candidate.value].append(candidate)
+        for suspect in _suspects(name, tails):
+            by_value[suspect.value].append(suspect)
     codes = defaultdict(list)
-    for value, candidates in by_value.items():
-        shared = _stands_apart_in_several(candidates, sum(value in tails.values for tails in columns.values()))
-        for candidate in candidates:
-            if shared or _is_conventional(candidate):
-                codes[candidate.column].append(value)
+    for value, suspects in by_value.items():
+        shared = _stands_apart_in_several(suspects, sum(value in tails.values for tails in columns.values()))
+        for suspect in suspects:
+            if shared or _is_conventional(suspect):
+                codes[suspect.column].append(value)
     return {name: tuple(values) for name, values in codes.items()}
 
 
@@ -51,7 +51,7 @@ def _is_nines(value: float) -> bool:
     return bool(_NINES.fullmatch(f"{value:.10g}"))
 
 
-def _candidates(name: str, tails: Tails) -> Iterator[_Candidate]:
+def _suspects(name: str, tails: Tails) -> Iterator[_Suspect]:
     values = tails.values
     if len(values) < 3:
         return
@@ -72,7 +72,7 @@ def _candidates(name: str, tails: Tails) -> Iterator[_Candidate]:
             if value != 0 and (far or (value < 0 <= rest[0] and off_the_scale)):
                 among_prices = bool(np.mean([f"{other:.10g}".endswith("9") for other in rest[-10:]]) > 0.5)
                 bounded = bool(rest[-1] <= 10 and (rest % 1 == 0).all()) or "age" in words_of(name)
-                yield _Candidate(name, value, int(tails.counts[end]), bool(far), among_prices, bounded)
+                yield _Suspect(name, value, int(tails.counts[end]), bool(far), among_prices, bounded)
 
 
 def _run_of_nines(values: Floats) -> int:
@@ -80,17 +80,17 @@ def _run_of_nines(values: Floats) -> int:
     return next((i for i, value in enumerate(values[:3]) if not _is_nines(value)), 3)
 
 
-def _is_conventional(candidate: _Candidate) -> bool:
+def _is_conventional(suspect: _Suspect) -> bool:
     """A fee can be 99 or 999, however far from the other fees. An answer from 1 to 5 cannot."""
-    if not _is_nines(candidate.value) or candidate.among_prices:
+    if not _is_nines(suspect.value) or suspect.among_prices:
         return False
-    if candidate.value <= -999 or candidate.value >= 9999:
+    if suspect.value <= -999 or suspect.value >= 9999:
         return True
-    return candidate.bounded or (candidate.value < 0 and candidate.count > 1)
+    return suspect.bounded or (suspect.value < 0 and suspect.count > 1)
 
 
-def _stands_apart_in_several(candidates: list[_Candidate], columns_with_value: int) -> bool:
-    repeated = [candidate for candidate in candidates if candidate.count > 1 and not candidate.among_prices]
-    striking = [c for c in repeated if c.far and (c.value < 0 or _is_nines(c.value))]
+def _stands_apart_in_several(suspects: list[_Suspect], columns_with_value: int) -> bool:
+    repeated = [suspect for suspect in suspects if suspect.count > 1 and not suspect.among_prices]
+    striking = [s for s in repeated if s.far and (s.value < 0 or _is_nines(s.value))]
     several = len(repeated) >= 3 or len(striking) >= 2
-    return several and 2 * len(candidates) > columns_with_value
+    return several and 2 * len(suspects) > columns_with_value

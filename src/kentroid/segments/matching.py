@@ -11,7 +11,8 @@ from kentroid.errors import InputError
 from kentroid.io import VECTOR, Table, find_names
 from kentroid.parsing.batch import ParsedBatch
 from kentroid.parsing.numbers import Conventions, Numbers
-from kentroid.parsing.table import ParsedTable, Progress
+from kentroid.parsing.scan import Progress
+from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.encoders import DateEncoder, Encoder, NumericEncoder, VectorEncoder
 from kentroid.preprocessing.preprocessor import Preprocessor
 from kentroid.segments.model_file import ModelFile
@@ -101,7 +102,7 @@ class Match:
         if form and isinstance(encoder, DateEncoder) and form.kind == "date" and not form.doubt:
             return msgspec.structs.replace(encoder, order=form.date_order)
         if form and isinstance(encoder, NumericEncoder):
-            form.conventions = encoder.conventions
+            self.table.use_conventions(encoder.name, encoder.conventions)
             if encoder.usual:
                 self.table.expect(encoder.name, max(abs(encoder.usual[1]), (encoder.usual[2] - encoder.usual[0]) / 10))
         for name in encoder.number_columns:

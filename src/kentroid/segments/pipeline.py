@@ -18,7 +18,8 @@ from kentroid.fitting import Resources
 from kentroid.io import ReadOptions, Table
 from kentroid.labelling.clustering import Problem, label_rows
 from kentroid.labelling.columns import profiled_columns
-from kentroid.parsing.table import ParsedTable, Progress, no_progress
+from kentroid.parsing.scan import Progress, no_progress
+from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.preprocessing.initial_centers import encode_centers
 from kentroid.preprocessing.options import ColumnOptions, Names

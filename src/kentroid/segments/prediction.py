@@ -12,7 +12,7 @@ from kentroid.errors import InputError
 from kentroid.io import Table
 from kentroid.labelling.assignments import Assigned, Assignments
 from kentroid.labelling.output import added_columns
-from kentroid.parsing.table import Progress, no_progress
+from kentroid.parsing.scan import Progress, no_progress
 from kentroid.preprocessing.preprocessor import Encoded, Preprocessor
 from kentroid.segments.drift import Drift
 from kentroid.segments.matching import Match

@@ -15,7 +15,7 @@ from kentroid.views.figures import WholeLabels, axes, headline, label_axes
 from kentroid.views.wording import figure
 
 
-class Choice(Protocol):
+class ScoredCounts(Protocol):
     """What `choose_k` found."""
 
     @property
@@ -30,10 +30,12 @@ class Choice(Protocol):
     def reason(self) -> str: ...
 
 
-def draw_evidence(choice: Choice, ax: Axes | None = None) -> Axes:
+def draw_evidence(choice: ScoredCounts, ax: Axes | None = None) -> Axes:
     """Each k's score, with the chosen k and its runners-up marked, over the inertia in grey."""
     ax = axes(ax, (7.0, 4.6))
-    scores, inertia, blue = finite(choice.scores), finite(choice.inertia), palette.colour(0)
+    scores = finite(choice.scores)
+    inertia = finite(choice.inertia)
+    blue = palette.colour(0)
     runners = {k: scores[k] for k in choice.runners_up if k in scores}
     marks = ax.plot(list(scores), list(scores.values()), "o-", color=blue, markersize=4, label="score")
     marks.append(ax.axvline(choice.k, color=palette.INK, linestyle=":", linewidth=1.2, label="chosen"))

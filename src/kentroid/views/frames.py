@@ -85,7 +85,8 @@ def _lay_out(figure: Figure, boards: Sequence[Storyboard], lesson: str) -> list[
 
     panels = []
     for place, (board, note) in enumerate(zip(boards, notes, strict=True)):
-        left, tall = place * PANEL + EDGE, width * board.chart.aspect
+        left = place * PANEL + EDGE
+        tall = width * board.chart.aspect
         box = np.array([left + gutter - 8, height - box_top - tall, width, tall]) / np.tile(figure.bbox.size, 2)
         panels.append(_Panel(board, _axes(figure.add_axes(tuple(box)), board), left, top))
         _text(figure, left, 14, board.title, fontsize=11, color=palette.colour(0), fontweight="bold")
@@ -122,7 +123,8 @@ def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
 
 
 def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
-    ax, board = panel.ax, panel.board
+    ax = panel.ax
+    board = panel.board
     yield from _points(ax, board, frame)
     if frame.center_scene is None:
         return

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
-from kentroid.text import shortened
+from kentroid.text import listed, shortened
 from kentroid.views.axis import Axis, Floats, logarithmic_marks, measured_marks, padded, round_marks
 from kentroid.views.findings import Findings
 from kentroid.views.wording import percent
@@ -77,7 +77,7 @@ class Plane:
         if columns is None and width > 2:
             return _principal_plane(cloud)
         shown = tuple(range(width)) if columns is None else find_columns(columns, cloud.names)
-        titles = [shortened(cloud.names[j], 56) + " (log scale)" * cloud.is_logarithmic(j) for j in shown]
+        titles = [_axis_title(cloud, column) for column in shown]
         notes = [f"Showing {len(shown)} of the {width:,} columns."] if len(shown) < width else []
         if len(shown) == 1:
             notes.append("Height means nothing: it only spreads the points out.")
@@ -140,9 +140,13 @@ def find_columns(columns: Sequence[str | int] | str | int, names: Sequence[str])
         elif isinstance(column, int | np.integer) and -len(names) <= column < len(names):
             found.append(int(column) % len(names))
         else:
-            listed = ", ".join(repr(name) for name in names[:12]) + ", ..." * (len(names) > 12)
-            raise InputError(f"There is no column {column!r} to draw. Choose among {listed}.")
+            raise InputError(f"There is no column {column!r} to draw. Choose among {listed(names, 12)}.")
     return tuple(found)
+
+
+def _axis_title(cloud: Cloud, column: int) -> str:
+    name = shortened(cloud.names[column], 56)
+    return f"{name} (log scale)" if cloud.is_logarithmic(column) else name
 
 
 def _widened(ends: tuple[float, float], factor: float) -> tuple[float, float]:
@@ -172,11 +176,10 @@ def _principal_plane(cloud: Cloud) -> Plane:
     directions *= np.sign(directions[strongest, [0, 1]])
     total = np.vdot(measured, measured)
     shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
-    across, up = (
-        f"Direction {side + 1} ({percent(shares[side])})"
-        + f", rising with {shortened(cloud.names[strongest[side]], 30)}" * bool(shares[side] > 1e-9)
-        for side in (0, 1)
-    )
+    across, up = (f"Direction {side + 1} ({percent(shares[side])})" for side in (0, 1))
+    across += f", rising with {shortened(cloud.names[strongest[0]], 30)}"
+    if shares[1] > 1e-9:
+        up += f", rising with {shortened(cloud.names[strongest[1]], 30)}"
     note = f"{len(cloud.names):,} columns projected on a plane that holds {percent(shares.sum())} of the variance."
     return Plane((across, up), note, projection=(origin, directions))
 

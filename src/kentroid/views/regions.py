@@ -12,7 +12,8 @@ Corner = tuple[float, float]
 def regions(centers: Floats, low: Floats, high: Floats) -> list[Floats]:
     """A polygon for each of the (k, 2) centres, within the box from `low` to `high`, as fractions of that box."""
     unit = (high - low).max()
-    spots, size = (centers - low) / unit, (high - low) / unit
+    spots = (centers - low) / unit
+    size = (high - low) / unit
     width, height = size.tolist()
     box = [(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)]
     return [np.reshape(_region(own, spots, box), (-1, 2)) / size for own in range(len(spots))]
@@ -39,7 +40,8 @@ def _nearer_part(polygon: list[Corner], here: Corner, there: Corner) -> list[Cor
     for index, (x, y) in enumerate(polygon):
         before, now = beyond[index - 1], beyond[index]
         if (before > 0) != (now > 0):
-            (last_x, last_y), share = polygon[index - 1], before / (before - now)
+            (last_x, last_y) = polygon[index - 1]
+            share = before / (before - now)
             kept.append((last_x + share * (x - last_x), last_y + share * (y - last_y)))
         if now <= 0:
             kept.append((x, y))

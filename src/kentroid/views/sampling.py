@@ -39,7 +39,8 @@ def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[
 
 def _table(X: Any, wanted: Sequence[str] | None) -> tuple[Any, Sequence[str] | None, list[str]]:
     """Something whose rows can be picked, the names of its columns, and remarks for the picture."""
-    names, remarks = None, []
+    names = None
+    remarks = []
     X = X.collect() if hasattr(X, "collect") else X
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         numeric = [

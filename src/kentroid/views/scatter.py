@@ -53,10 +53,14 @@ def draw_clusters(
 
 def draw_findings(findings: Findings, ax: Axes | None = None, columns: Columns = None) -> Axes:
     """A table's segments, with their names."""
-    sample, segments = findings.sample, findings.segments
+    sample = findings.sample
+    segments = findings.segments
     atlas = SegmentMap.of(findings, columns)
-    plane, inside, cloud = atlas.chart.plane, atlas.inside, Cloud.of(findings)
-    named, own = 1 < len(segments) <= MOST_NAMED, ax is None
+    plane = atlas.chart.plane
+    inside = atlas.inside
+    cloud = Cloud.of(findings)
+    named = 1 < len(segments) <= MOST_NAMED
+    own = ax is None
     ax = _prepared(axes(ax, (9.8 if named else 7.0, 5.4)), cloud, plane)
     centers = replace(cloud, values=sample.centers if sample.cosine else sample.center_values, points=sample.centers)
     _clusters(ax, plane, cloud.only(inside), sample.labels[inside], sample.outliers[inside], centers)
