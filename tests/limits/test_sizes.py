@@ -1,6 +1,7 @@
 """Size limits, against a linear-programming solver."""
 
 import tracemalloc
+from unittest import mock
 
 import naive
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.optimize import linprog
 
 from kentroid import KMeans
 from kentroid.algorithms.lloyd import LloydSettings, lloyd
+from kentroid.constraints.sizes import rule
 from kentroid.constraints.sizes.rule import SizeLimited
 from kentroid.core.metric import EUCLIDEAN
 from kentroid.errors import InputError
@@ -172,11 +174,13 @@ def test_automatic_k_stays_within_what_the_limits_allow(limits, k):
         (2, {"size_min": [0, 30], "size_max": [90, 20]}, "Cluster 1 has size_min=30, above its size_max=20"),
         (3, {"size_max": [50, 50]}, "size_max has 2 limits"),
         ("auto", {"size_max": [50, 50]}, "size_max has 2 limits"),
+        (3, {"size_max": "99%"}, "at least '100%'"),
+        (3, {"size_min": "lots"}, "at most '100%'"),
+        (3, {"size_max": 50, "size_by": "mass"}, "'rows' or 'weight'"),
         ("auto", {"size_min": 40, "size_max": 45}, "takes 3 clusters or more.* allows 2 or fewer"),
         (3, {"size_max": 0.5}, "whole number of rows"),
         (3, {"size_min": -1}, "whole number of rows"),
         (2, {"size_max": [[50], [50, 1]]}, "whole number of rows"),
-        (5000, {"size_max": 1}, "at most 4,096 clusters"),
     ],
 )
 def test_impossible_limits_are_refused_with_the_arithmetic(k, limits, message):
@@ -191,3 +195,55 @@ def test_a_bad_cell_is_refused_even_in_a_row_of_no_weight(form, bad):
     X[3, 1] = bad
     with pytest.raises(InputError, match="row 3, column 1"):
         KMeans(3, size_max=50).fit(form(X), sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    ("n", "limits", "sizes"),
+    [(100, {"size_max": "110%"}, (0, 27)), (101, {"size_min": "100%", "size_max": "100%"}, (25, 26))],
+)
+def test_limits_as_a_share_of_an_even_split(n, limits, sizes):
+    X = np.random.default_rng(0).lognormal(size=(n, 2))
+    counts = np.bincount(KMeans(4, random_state=0, **limits).fit_predict(X))
+    assert counts.min() >= sizes[0]
+    assert counts.max() == sizes[1]
+
+
+@examples(60)
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 3, 9, 40]), st.sampled_from([1, 2, 9]), st.booleans())
+def test_lists_of_candidates_keep_the_limits_and_end_on_the_cheapest(seed, k, d, weighed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(k, 200))
+    X, (low, high) = random_rows(n, d, rng), random_limits(n, k, rng)
+    weights = np.append(1, rng.choice([0, 0.1, 1, 7], n - 1)) if weighed else None
+    source = MemorySource.of(sparse.csr_matrix(X) if seed % 4 == 0 else X, weights, EUCLIDEAN, 2).open(False)
+    with mock.patch.object(rule, "MAX_DENSE_CLUSTERS", 0):
+        source.use(SizeLimited(np.array([low, np.minimum(high, n)]), n))
+    centers = X[rng.integers(n, size=k)]
+    for jump, final in (0, True), (0.03, False), (3, False), (0.01, True):
+        centers = centers + jump * X.std() * rng.normal(size=centers.shape)
+        source.sweep(centers, final)
+        sizes = np.bincount(source.labels(), minlength=k)
+        assert ((low <= sizes) & (sizes <= high)).all()
+        if final:
+            assert_cheapest(
+                naive.squares(X, centers) * (weights[:, None] if weighed else 1), source.labels(), low, high
+            )
+
+
+@pytest.mark.parametrize("shape", ["skewed", "identical"])
+def test_hundreds_of_equal_clusters(shape):
+    X = np.random.default_rng(0).lognormal(size=(1500, 2)) * (shape == "skewed")
+    model = KMeans(300, size_max="100%", random_state=0).fit(X)
+    assert (np.bincount(model.labels_) == 5).all()
+    costs = naive.squares(X, model.cluster_centers_)
+    assert not naive.has_cheaper_assignment(costs, model.labels_, np.full((2, 300), 5), 1e-9)
+
+
+def test_thousands_of_clusters_need_no_table_of_pairs():
+    X = np.random.default_rng(0).normal(size=(15_000, 2))
+    tracemalloc.start()
+    model = KMeans(5000, size_max="150%", effort="plain", random_state=0).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.bincount(model.labels_).max() == 4
+    assert peak < 2 * 5000**2

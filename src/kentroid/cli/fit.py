@@ -63,11 +63,14 @@ def fit(
     empty: Annotated[str, Option(metavar="HOW", help="An empty cluster's centre: relocate or keep.")] = "relocate",
     trim: Annotated[float, Option(metavar="SHARE", help="The share of farthest rows to leave out of the means.")] = 0.0,
     size_min: Annotated[
-        str | None, Option("--size-min", "--size_min", metavar="N", help="The fewest rows in a segment.")
+        str | None, Option("--size-min", "--size_min", metavar="N", help="The smallest segment: N, or 90% of even.")
     ] = None,
     size_max: Annotated[
-        str | None, Option("--size-max", "--size_max", metavar="N", help="The most rows in a segment.")
+        str | None, Option("--size-max", "--size_max", metavar="N", help="The largest segment: N, or 110% of even.")
     ] = None,
+    size_by: Annotated[
+        str, Option("--size-by", "--size_by", metavar="WHAT", help="What those sizes count: rows or weight.")
+    ] = "rows",
     standardize: Annotated[bool, Option("--standardize", help="The same as --scale zscore.")] = False,
     verbose: Annotated[bool, Option("--verbose", help="Print each step of the fit.")] = False,
     n_jobs: flags.Jobs = None,
@@ -90,6 +93,7 @@ def fit(
         "trim": trim,
         "size_min": _sizes(size_min, "--size-min"),
         "size_max": _sizes(size_max, "--size-max"),
+        "size_by": size_by,
         "callback": _say_step if verbose else None,
         "n_jobs": n_jobs,
         "memory": memory,
@@ -129,14 +133,17 @@ def _count(text: str, flag: str) -> int | str:
     return int(text) if text.isdecimal() else "auto"
 
 
-def _sizes(text: str | None, flag: str) -> int | list[int] | None:
+def _sizes(text: str | None, flag: str) -> float | list[float] | str | None:
+    if text is None or text.strip().endswith("%"):
+        return text
     try:
-        sizes = [int(size) for size in (text or "").split(",") if text is not None]
+        sizes = [int(size) if size.strip().isdecimal() else float(size) for size in text.split(",")]
     except ValueError:
         raise InputError(
-            f"{flag} must be a number of rows, or one for each segment as in 10,20,30; not {text!r}."
+            f"{flag} must be a number of rows, one for each segment as in 10,20,30, or a share of an even split as in "
+            f"110%; not {text!r}."
         ) from None
-    return sizes[0] if len(sizes) == 1 else sizes or None
+    return sizes[0] if len(sizes) == 1 else sizes
 
 
 def _say_step(step: "Step") -> None:

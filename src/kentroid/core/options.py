@@ -1,8 +1,10 @@
 """The parameters of a fit, validated once."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,12 +16,15 @@ from kentroid.core.steps import Step
 from kentroid.errors import InputError
 
 MAX_CLUSTERS = 1 << 20
+
+SizeLimit = float | Sequence[float] | str | None  # one for all clusters, one for each, or a share such as "110%"
 MAX_CHOSEN_CLUSTERS = 500  # choosing k scores every number up to its limit
 
 _ALLOWED_WORDS = {
     "effort": ("auto", *EFFORTS),
     "metric": tuple(METRICS),
     "empty": ("relocate", "keep"),
+    "size_by": ("rows", "weight"),
 }
 _INIT_METHODS = ("k-means++", "random", "uniform")
 _RANDOM_STARTS = 10  # what n_init="auto" means for random rows or a callable, as in scikit-learn
@@ -44,12 +49,31 @@ def _one_of(words: tuple[str, ...]) -> str:
     return ", ".join(map(repr, words[:-1])) + f" or {words[-1]!r}"
 
 
-def _check_size_limit(name: str, limit: Any, least: int) -> None:
+def share_of_even_split(limit: str) -> Fraction | None:
+    """The share that a size limit such as "110%" stands for, or None if it is not of that form."""
+    match = re.fullmatch(r"\s*(\d{1,12}(?:\.\d{1,12})?)\s*%\s*", limit)
+    return Fraction(match[1]) / 100 if match else None
+
+
+def _check_size_limit(name: str, limit: Any, by_weight: bool) -> None:
     if limit is None:
         return
+    is_upper = name == "size_max"
+
+    def is_valid(size: object) -> bool:
+        if isinstance(size, str):
+            share = share_of_even_split(size) if isinstance(limit, str) else None
+            return share is not None and (share >= 1 if is_upper else share <= 1)
+        if by_weight:
+            is_number = isinstance(size, Real) and not isinstance(size, bool) and math.isfinite(size)
+            return is_number and (float(size) > 0 if is_upper else float(size) >= 0)  # type: ignore[arg-type]
+        return is_whole(size, int(is_upper))
+
     sizes = np.array(limit, object)
-    holds = sizes.ndim <= 1 and all(is_whole(size, least) for size in sizes.flat)
-    require(holds, name, limit, f"a whole number of rows from {least} up, a list with one for each cluster, or None")
+    number = "a weight" if by_weight else f"a whole number of rows from {int(is_upper)} up"
+    share = "at least '100%'" if is_upper else "at most '100%'"
+    wanted = f"{number}, a list with one for each cluster, a share of an even split ({share}), or None"
+    require(sizes.ndim <= 1 and all(map(is_valid, sizes.flat)), name, limit, wanted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +93,7 @@ class Options:
     trim: float = 0.0
     size_min: Any = None
     size_max: Any = None
+    size_by: str = "rows"
     history: bool = False
     callback: Callable[[Step], object] | None = None
     n_jobs: int | None = None
@@ -112,8 +137,8 @@ class Options:
         require(jobs is None or (is_whole(jobs) and jobs != 0), "n_jobs", jobs, "a number of threads, -1 or None")
         is_share = isinstance(self.trim, float | Real) and not isinstance(self.trim, bool) and 0 <= self.trim <= 0.5
         require(is_share, "trim", self.trim, "a share of the rows from 0 to 0.5, such as 0.02 for 2%")
-        _check_size_limit("size_min", self.size_min, 0)
-        _check_size_limit("size_max", self.size_max, 1)
+        _check_size_limit("size_min", self.size_min, self.size_by == "weight")
+        _check_size_limit("size_max", self.size_max, self.size_by == "weight")
 
     def _check_switches(self) -> None:
         for name, words in _ALLOWED_WORDS.items():

@@ -48,3 +48,13 @@ def least_flow_trial(n: int, k: int, d: int) -> float:
 
 def _sparse_row(k: int, values_per_row: float) -> float:
     return 30 + k + values_per_row * (1 + k / 16)
+
+
+def list_candidates(n: int, k: int, d: int) -> float:
+    """The work of finding the cheapest few of `k` clusters for `n` rows."""
+    return 50_000 + n * (100 + k * (0.2 + 0.01 * d))
+
+
+def candidate_flow(n_arcs: int, k: int, values_per_row: float, n_settled: int) -> float:
+    """The work of one flow on lists of candidates, whose searches settled that many clusters."""
+    return 100_000 + n_arcs * (10 + values_per_row / 4) + 3 * n_settled * n_arcs / k

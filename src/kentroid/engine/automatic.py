@@ -22,7 +22,7 @@ def choose_within_constraints(source: Source, options: Options, rng: np.random.G
     if not options.limited:
         return choice
 
-    allowed = allowed_counts(source.n_rows, options)
+    allowed = allowed_counts(source.n_rows, options, source.space.columns.weight)
     if choice.k in allowed:
         return replace(choice, runners_up=tuple(k for k in choice.runners_up if k in allowed))
     ranked = [k for k in sorted(choice.scores, key=lambda k: -choice.scores[k]) if k in allowed]
@@ -36,11 +36,11 @@ def choose_within_constraints(source: Source, options: Options, rng: np.random.G
     return replace(choice, k=k, runners_up=tuple(others[:MAX_RUNNERS_UP]), reason=reason, centers=centers)
 
 
-def allowed_counts(n_rows: int, options: Options) -> range:
+def allowed_counts(n_rows: int, options: Options, total_weight: float | None = None) -> range:
     """The numbers of clusters that both the options' range and their size limits on `n_rows` rows allow."""
     if not options.limited:
         return options.k_range or range(1, MAX_CHOSEN_CLUSTERS + 1)
-    feasible = feasible_counts(n_rows, options)
+    feasible = feasible_counts(n_rows, options, total_weight)
     asked = options.k_range or feasible
     allowed = range(max(asked.start, feasible.start), min(asked.stop, feasible.stop))
     if not allowed:

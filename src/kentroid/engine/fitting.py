@@ -13,8 +13,8 @@ from kentroid.algorithms.exact_1d import optimal_centers
 from kentroid.algorithms.lloyd import State, scikit_learn_n_iter
 from kentroid.algorithms.seeding import initial_centers
 from kentroid.algorithms.strategies import KnownOptimumStrategy, SampleStrategy, Strategy
-from kentroid.constraints.sizes.limits import feasible_counts, size_limits
-from kentroid.constraints.sizes.strategy import SizeLimitedStrategy
+from kentroid.constraints.sizes.limits import feasible_counts
+from kentroid.constraints.sizes.strategy import SizeLimitedStrategy, limits_for
 from kentroid.constraints.trim.pilot import check_enough_rows, pilot_points, start_trimming
 from kentroid.core.options import Options
 from kentroid.core.steps import Step
@@ -92,10 +92,10 @@ def _check_size_limits(source: Source, options: Options) -> None:
         return
     if not isinstance(source, MemorySource):
         options.check_streamable()
-    if options.automatic:
-        feasible_counts(source.n_rows, options)
+    elif options.automatic:
+        feasible_counts(source.n_rows, options, float(source.row_weights().sum()))
     else:
-        size_limits(source.n_rows, int(options.n_clusters), options)
+        limits_for(source, int(options.n_clusters), options)
 
 
 def _strategy_for(source: Source, k: int, options: Options, rng: np.random.Generator) -> Strategy:

@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
 from kentroid import engine
-from kentroid.core.options import Options, is_whole, require
+from kentroid.core.options import Options, SizeLimit, is_whole, require
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
 from kentroid.engine.progress import progress_bar
@@ -71,8 +71,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Whether an empty cluster's centre moves to the farthest row, or stays where it is.
     trim : float, default=0.0
         The share of the rows, those farthest from their centres, to leave out of the means as outliers.
-    size_min, size_max : int or list of int, default=None
-        Hard limits on the clusters' sizes in `labels_`. `predict` still gives each row its nearest centre.
+    size_min, size_max : number, list or str, default=None
+        Hard limits on the clusters' sizes in `labels_`: one for all, one for each, or a share of an even split such as
+        "110%". `predict` still gives each row its nearest centre.
+    size_by : {"rows", "weight"}, default="rows"
+        Whether those limits count rows, or add up `sample_weight`.
     history : bool, default=False
         Record every step in `history_`.
     callback : callable, default=None
@@ -114,8 +117,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         metric: str = "euclidean",
         empty: str = "relocate",
         trim: float = 0.0,
-        size_min: int | Sequence[int] | None = None,
-        size_max: int | Sequence[int] | None = None,
+        size_min: SizeLimit = None,
+        size_max: SizeLimit = None,
+        size_by: Literal["rows", "weight"] = "rows",
         history: bool = False,
         callback: Callable[[Step], object] | None = None,
         n_jobs: int | None = None,
@@ -136,6 +140,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.trim = trim
         self.size_min = size_min
         self.size_max = size_max
+        self.size_by = size_by
         self.history = history
         self.callback = callback
         self.n_jobs = n_jobs
@@ -271,7 +276,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Write the centres as plain JSON, for `kentroid.load` and `kentroid predict`."""
         from kentroid.segments.model_file import save_model
 
-        save_model(path, self.model_, self._known_columns())
+        save_model(path, self.model_, self._known_columns(), self)
 
     @property
     def model_(self) -> engine.Model:

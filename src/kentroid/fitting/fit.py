@@ -66,8 +66,8 @@ def fit_table(
     learner = learner_for(rows, options) if learn else None
     choice = None
     if options.automatic:
-        total = sum(len(points) for points, _ in batches()) if options.limited else n_rows
-        choice = choose_segments(rows, learner, options, total)
+        count, weight = _totals(batches) if options.limited else (n_rows, None)
+        choice = choose_segments(rows, learner, options, count, weight)
         options = replace(options, n_clusters=choice.k)
     k = int(options.n_clusters)
     projection = learner.for_clusters(k, options.generator()) if learner and k > 1 else None
@@ -91,6 +91,12 @@ def fit_table(
     )
     outcome = fit.outliers, fit.inertia, fit.converged, history
     return TableFit(centers, labels, *outcome, choice, shares, decisions, stored.imputer)
+
+
+def _totals(batches: Batches) -> tuple[int, float]:
+    """The number of rows and their total weight."""
+    sizes = [(len(points), len(points) if weights is None else weights.sum()) for points, weights in batches()]
+    return sum(count for count, _ in sizes), float(sum(weight for _, weight in sizes))
 
 
 def _weighted_rows(batches: Batches, most: int, columns: Sequence[ColumnSpec]) -> TrainingSample:

@@ -50,9 +50,11 @@ class _Path(NamedTuple):
         return engine.Model(self.solutions[k - 1].centers).predict(self.points, n_jobs=1)
 
 
-def choose_segments(rows: TrainingSample, learner: MetricLearner | None, options: Options, n_rows: int) -> Choice:
+def choose_segments(
+    rows: TrainingSample, learner: MetricLearner | None, options: Options, n_rows: int, weight: float | None = None
+) -> Choice:
     """Choose among the numbers that `options.n_clusters` and any size limits on `n_rows` rows allow."""
-    allowed = engine.allowed_counts(n_rows, options)
+    allowed = engine.allowed_counts(n_rows, options, weight)
     usual, top = _candidates(allowed, len(rows), ranged=options.k_range is not None)
     if usual.start > MAX_CHOSEN_CLUSTERS:
         reason = f"The size limits allow no fewer than {usual.start:,} segments."

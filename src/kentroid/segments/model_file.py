@@ -21,6 +21,21 @@ NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 _ONE_ITEM_A_LINE = ("features", "projection", "centers")
 
 
+class SizeLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The limits of the fit, as they were given. They are only a record: labelling new rows ignores them."""
+
+    min: float | list[float] | str | None
+    max: float | list[float] | str | None
+    by: Literal["rows", "weight"]
+
+    @classmethod
+    def of(cls, options: Any) -> "SizeLimits | None":
+        """From the engine's options, or an estimator."""
+        if options.size_min is None and options.size_max is None:
+            return None
+        return cls(np.array(options.size_min).tolist(), np.array(options.size_max).tolist(), options.size_by)
+
+
 class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """All that it takes to label a row. It holds none of the rows that were fitted."""
 
@@ -33,6 +48,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     formatted: dict[str, Literal[".", ","]] | None = None  # for SQL: the decimal mark of text such as $1,200
     names: tuple[str, ...] | None = None  # of the clusters
     sizes: tuple[int, ...] | None = None
+    size_limits: SizeLimits | None = None
     outlier_thresholds: tuple[NonNegative, ...] | None = None
     variance: NonNegative | None = None  # of the soft memberships
     scale: tuple[NonNegative, ...] | None = None
@@ -102,10 +118,11 @@ def _line(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=0)
 
 
-def save_model(path: PathLike, model: Model, columns: Sequence[object] | None = None) -> None:
+def save_model(path: PathLike, model: Model, columns: Sequence[object] | None = None, options: Any = None) -> None:
     """Save centres that were fitted on numbers as they are."""
     names = None if columns is None else tuple(map(str, columns))
-    file = ModelFile.of(Centers(model.centers, None, model.metric, model.scale), columns=names)
+    limits = None if options is None else SizeLimits.of(options)
+    file = ModelFile.of(Centers(model.centers, None, model.metric, model.scale), columns=names, size_limits=limits)
     write_text(path, file.to_json().decode())
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
 
-from kentroid.core.options import is_whole
+from kentroid.core.options import SizeLimit, is_whole
 from kentroid.decisions import warn_of_set_aside
 from kentroid.engine import Options, Step, as_centers
 from kentroid.errors import InputError
@@ -43,8 +43,9 @@ class ClusterArguments(ReadArguments, total=False):
     metric: Literal["euclidean", "cosine"]
     empty: Literal["relocate", "keep"]
     trim: float
-    size_min: int | Sequence[int] | None
-    size_max: int | Sequence[int] | None
+    size_min: SizeLimit
+    size_max: SizeLimit
+    size_by: Literal["rows", "weight"]
     history: bool
     callback: Callable[[Step], object] | None
     n_jobs: int | None

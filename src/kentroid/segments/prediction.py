@@ -24,7 +24,7 @@ from kentroid.text import counted, quoted
 class Prediction:
     assignments: Assignments
     decisions: list[Decision]
-    warnings: list[Decision]  # signs that the rows are unlike those that were fitted
+    warnings: list[Decision]  # signs that the rows, or their labelling, are unlike those of the fit
     model: ModelFile
     match: Match
     n_jobs: int | None
@@ -72,7 +72,11 @@ def predict_table(
         assignments.add(Assigned(rows.batch.positions, labels, centers.distances(rows.points, labels), rows.extreme))
         drift.add(batch, rows)
     decisions = [*match.table.decisions(preprocessor.columns), *_missing_values(drift), *assignments.decisions()]
-    return Prediction(assignments, decisions, drift.warnings(assignments.count_outliers()), model, match, n_jobs)
+    warnings = drift.warnings(assignments.count_outliers())
+    if model.size_limits:
+        message = "The model was fitted with size limits. They are ignored here: each row goes to its nearest segment."
+        warnings = [*warnings, Decision("size_limits_ignored", message)]
+    return Prediction(assignments, decisions, warnings, model, match, n_jobs)
 
 
 def _refuse_missing(rows: Encoded, preprocessor: Preprocessor) -> None:

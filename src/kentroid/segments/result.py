@@ -18,7 +18,7 @@ from kentroid.io import Table, labelled_frame, output_suffix, unique_names
 from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.output import added_columns
 from kentroid.segments.exporting import changed_headings, formatted_numbers
-from kentroid.segments.model_file import ModelFile
+from kentroid.segments.model_file import ModelFile, SizeLimits
 from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
 from kentroid.views.findings import Findings
 
@@ -149,6 +149,7 @@ class Result:
         clustering = self._clustering
         model = ModelFile.of(
             clustering.fit.centers,
+            size_limits=SizeLimits.of(clustering.problem.options),
             columns=tuple(self._table.all_columns) if self._table.source.has_header else None,
             features=tuple(clustering.problem.plan.encoders),
             headings=changed_headings(self._table),

@@ -20,7 +20,7 @@ from kentroid.blocks import reductions
 from kentroid.blocks.assigner import NearestAssigner
 from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.factory import block_of
-from kentroid.blocks.sampling import stratified_by_cluster
+from kentroid.blocks.sampling import stratified_by_cluster, stratified_draw
 from kentroid.blocks.seeding import SeedingState
 from kentroid.blocks.valleys import count_valleys
 from kentroid.core.metric import Metric
@@ -275,6 +275,13 @@ class MemorySource(Source):
         columns = self.space.columns
         columns = replace(columns, n_rows=size, weight=columns.weight * size / self.n_rows)
         sample = MemorySource(self._block.subset(index, self._block.weights_at(index)))
+        return sample.use(NEAREST, replace(self.space, columns=columns))
+
+    def resample(self, size: int, rng: np.random.Generator) -> MemorySource:
+        """Exactly `size` unweighted rows, drawn with replacement in proportion to their weight."""
+        sample = MemorySource(self._block.subset(stratified_draw(self.row_weights(), size, rng), None))
+        columns = self.space.columns
+        columns = replace(columns, n_rows=size, weight=size, scatter=columns.scatter * (size / columns.weight))
         return sample.use(NEAREST, replace(self.space, columns=columns))
 
     # The rows themselves.

@@ -1,51 +1,58 @@
-"""Turning `size_min` and `size_max` into a lowest and highest size for each cluster, and refusing impossible ones."""
+"""Turning `size_min` and `size_max` into a lowest and highest size for each cluster, and refusing impossible ones.
 
+A size is a number of rows, or with `size_by="weight"` their total weight. A limit such as "110%" is that share of an
+even split.
+"""
+
+import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from kentroid.core.options import Options
-from kentroid.core.types import Indices
+from kentroid.core.options import MAX_CLUSTERS, Options, share_of_even_split
+from kentroid.core.types import Floats, Indices
 from kentroid.errors import InputError
 
-MAX_LIMITED_CLUSTERS = 4096  # the solver keeps about 50 bytes for each pair of clusters
 _MAX_TERMS_SHOWN = 8  # of a sum in a message
+_WEIGHT_ROUNDING = 1e-12  # limits on weight are widened by this share, since sums of weights are rounded
+
+Size = int | float
 
 
-def size_limits(n: int, k: int, options: Options) -> Indices:
-    """The lowest and highest size of each of `k` clusters of `n` rows, (2, k)."""
-    if k > MAX_LIMITED_CLUSTERS:
-        raise InputError(
-            f"Size limits take at most {MAX_LIMITED_CLUSTERS:,} clusters, not {k:,}. Split the rows into a few "
-            "clusters with limits first, and then each of those."
-        )
-    low = _for_each_cluster(options.size_min, k, default=0)
-    high = _for_each_cluster(options.size_max, k, default=n)
-    if sum(low) > n:
-        raise InputError(
-            f"size_min asks for {_written_sum(low)} rows, but there are only {n:,}. "
-            f"Lower it (with {k:,} clusters, to {n // k:,} each or less), or ask for fewer clusters."
-        )
-    if sum(high) < n:
-        raise InputError(
-            f"size_max leaves room for {_written_sum(high)} rows, but there are {n:,}. "
-            f"Raise it (with {k:,} clusters, to {_divide_up(n, k):,} each or more), or ask for more clusters."
-        )
+def size_limits(n: int, k: int, options: Options, weights: Floats | None = None) -> Any:
+    """The lowest and highest size of each of `k` clusters, (2, k).
+
+    They are integers that count the `n` rows; or floats that count weight, if the rows' `weights` (n,) are given.
+    """
+    total: Size = n if weights is None else math.fsum(weights)
+    low = [_lowest(limit, total, k) for limit in _for_each_cluster(options.size_min, k, default=0)]
+    high = [_highest(limit, total, k) for limit in _for_each_cluster(options.size_max, k, default=total)]
+    _check_totals(low, high, total)
     for j in range(k):
         if low[j] > high[j]:
-            raise InputError(f"Cluster {j} has size_min={low[j]:,}, above its size_max={high[j]:,}. Change one.")
-    return np.array([low, [min(size, n) for size in high]], np.int64)
+            raise InputError(
+                f"Cluster {j} has size_min={_written(low[j])}, above its size_max={_written(high[j])}. Change one."
+            )
+    limits = np.array([low, [min(size, total) for size in high]])
+    if weights is None:
+        return limits.astype(np.int64)
+    limits = limits * [[1 - _WEIGHT_ROUNDING], [1 + _WEIGHT_ROUNDING]]
+    _check_whole_rows(weights, limits)
+    return limits
 
 
-def feasible_counts(n: int, options: Options) -> range:
-    """The numbers of clusters into which `n` rows can go, given one `size_min` and one `size_max` for all."""
-    low = int(options.size_min or 1)
-    high = int(options.size_max or n)
-    counts = range(_divide_up(n, high), min(n // low, MAX_LIMITED_CLUSTERS) + 1)
+def feasible_counts(n: int, options: Options, total_weight: float | None = None) -> range:
+    """The numbers of clusters that suit `n` rows, given one `size_min` and one `size_max` for all."""
+    total = total_weight if options.size_by == "weight" and total_weight is not None else n
+    low, high = options.size_min, options.size_max
+    fewest = 1 if high is None or isinstance(high, str) else math.ceil(total / high * (1 - _WEIGHT_ROUNDING))
+    most = n if not low or isinstance(low, str) else math.floor(total / low * (1 + _WEIGHT_ROUNDING))
+    counts = range(fewest, min(most, n, MAX_CLUSTERS) + 1)
     if not counts:
         raise InputError(
-            f"No number of clusters suits {n:,} rows: at most {high:,} rows each takes {counts.start:,} clusters or "
-            f"more, and at least {low:,} rows each allows {counts.stop - 1:,} or fewer. Widen the size limits."
+            f"No number of clusters suits {_amount(total)}: size_max={high!r} takes {fewest:,} clusters or more, and "
+            f"size_min={low!r} allows {counts.stop - 1:,} or fewer. Widen the size limits."
         )
     return counts
 
@@ -59,23 +66,100 @@ def tightened(limits: Indices, n: int) -> Indices:
 def scaled_limits(limits: Indices, n_sampled: int, n: int) -> Indices:
     """The limits (2, k) for a sample of the `n` rows, rounded outwards so that they can still be met."""
     low, high = limits
-    return np.stack([low * n_sampled // n, _divide_up(high * n_sampled, n)])
+    return np.stack([low * n_sampled // n, -(-high * n_sampled // n)])
 
 
-def _divide_up(dividend: Any, divisor: int) -> Any:
-    return -(-dividend // divisor)
+def limits_on_resample(limits: Floats, total_weight: float, n_drawn: int) -> Indices:
+    """Limits on weight (2, k) as limits on the number of rows, among `n_drawn` that are drawn by weight."""
+    low, high = limits * (n_drawn / total_weight)
+    return np.stack([np.floor(low), np.minimum(np.ceil(high), n_drawn)]).astype(np.int64)
 
 
-def _for_each_cluster(limit: Any, k: int, default: int) -> list[int]:
-    """Python integers, so that the sum of absurdly large limits cannot overflow."""
-    return [int(size) for size in np.broadcast_to(np.array(default if limit is None else limit, object), k)]
+def _for_each_cluster(limit: Any, k: int, default: Size) -> list[Any]:
+    return list(np.broadcast_to(np.array(default if limit is None else limit, object), k))
 
 
-def _written_sum(sizes: list[int]) -> str:
+def _lowest(limit: Any, total: Size, k: int) -> Size:
+    """A count is rounded up, but a share of at most 100% never asks for more than an even split of whole rows gives."""
+    size = _exact_size(limit, total, k)
+    if isinstance(total, float):
+        return float(size)
+    return min(math.ceil(size), total // k) if isinstance(limit, str) else math.ceil(size)
+
+
+def _highest(limit: Any, total: Size, k: int) -> Size:
+    """A count is rounded down, but a share of at least 100% always leaves room for an even split of whole rows."""
+    size = _exact_size(limit, total, k)
+    if isinstance(total, float):
+        return float(size)
+    return max(math.floor(size), math.ceil(Fraction(total, k))) if isinstance(limit, str) else math.floor(size)
+
+
+def _exact_size(limit: Any, total: Size, k: int) -> Any:
+    if isinstance(limit, str):
+        return (share_of_even_split(limit) or 0) * Fraction(total) / k
+    return limit.item() if isinstance(limit, np.generic) else limit  # a Python integer's sums cannot overflow
+
+
+def _check_totals(low: list[Size], high: list[Size], total: Size) -> None:
+    k = len(low)
+    counts_rows = isinstance(total, int)
+    tolerance = 0 if counts_rows else total * _WEIGHT_ROUNDING
+    unit = " rows" if counts_rows else ""
+    have = "there are" if counts_rows else "the weights add up to"
+    if sum(low) > total + tolerance:
+        each = total // k if counts_rows else total / k
+        raise InputError(
+            f"size_min asks for {_written_sum(low)}{unit}, but {have} only {_written(total)}. "
+            f"Lower it (with {k:,} clusters, to {_written(each)} each or less), or ask for fewer clusters."
+        )
+    if sum(high) < total - tolerance:
+        each = -(-total // k) if counts_rows else total / k
+        raise InputError(
+            f"size_max leaves room for {_written_sum(high)}{unit}, but {have} {_written(total)}. "
+            f"Raise it (with {k:,} clusters, to {_written(each)} each or more), or ask for more clusters."
+        )
+
+
+def _check_whole_rows(weights: Floats, limits: Floats) -> None:
+    """Refuse limits on weight that counting whole rows shows to be impossible. The general problem is NP-hard."""
+    low, high = limits
+    if weights.max() > high.max():
+        raise InputError(
+            f"Row {weights.argmax()} alone weighs {_written(weights.max())}, but size_max lets a cluster weigh at most "
+            f"{_written(high.max())}. Raise size_max, ask for fewer clusters, or split that row."
+        )
+    ascending = np.sort(weights[weights > 0])
+    # Of the m heaviest rows, a cluster can hold at most as many as the lightest of them that fit.
+    k = len(high)
+    for m in {min(k + 1, len(ascending)), min(2 * k + 1, len(ascending)), len(ascending)}:
+        room = np.searchsorted(np.cumsum(ascending[-m:]), high, side="right")
+        if room.sum() < m:
+            raise InputError(
+                f"{m:,} rows weigh {_written(ascending[-m])} or more each, but size_max leaves room for only "
+                f"{_written_sum(room.tolist())} of them. Raise size_max, or ask for more clusters."
+            )
+    needed = np.where(low > 0, np.searchsorted(np.cumsum(ascending[::-1]), low) + 1, 0)
+    if needed.sum() > len(ascending):
+        raise InputError(
+            f"To reach size_min even with the heaviest rows, the clusters need {_written_sum(needed.tolist())} rows, "
+            f"but only {len(ascending):,} have weight. Lower size_min, or ask for fewer clusters."
+        )
+
+
+def _written(size: Size) -> str:
+    return f"{size:,}" if isinstance(size, int) else f"{size:,.10g}"
+
+
+def _amount(total: Size) -> str:
+    return f"{total:,} rows" if isinstance(total, int) else f"a total weight of {_written(total)}"
+
+
+def _written_sum(sizes: list[Size]) -> str:
     """Such as "3 x 33 = 99" or "10 + 20 = 30"."""
     if len(set(sizes)) == 1:
-        return f"{len(sizes):,} x {sizes[0]:,} = {sum(sizes):,}"
-    terms = [f"{size:,}" for size in sizes]
+        return f"{len(sizes):,} x {_written(sizes[0])} = {_written(sum(sizes))}"
+    terms = [_written(size) for size in sizes]
     if len(terms) > _MAX_TERMS_SHOWN:
         terms = [*terms[: _MAX_TERMS_SHOWN - 2], "...", terms[-1]]
-    return f"{' + '.join(terms)} = {sum(sizes):,}"
+    return f"{' + '.join(terms)} = {_written(sum(sizes))}"

@@ -1,12 +1,15 @@
 """The assignment rule for size limits, and its assigner. They need all the rows in one block."""
 
+from typing import Any
+
 import numpy as np
 
 from kentroid.blocks.assigner import Assigner
 from kentroid.blocks.base import Block
 from kentroid.blocks.sums import ClusterSums
+from kentroid.constraints.sizes.candidate_solver import CandidateSolver
 from kentroid.constraints.sizes.limits import tightened
-from kentroid.constraints.sizes.solver import FlowSolver
+from kentroid.constraints.sizes.solver import MAX_DENSE_CLUSTERS, FlowSolver
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.sources.rules import AssignmentRule
@@ -14,19 +17,24 @@ from kentroid.tally import Tally
 
 
 class SizeLimitedAssigner(Assigner):
-    """Each sweep gives the cheapest assignment within `limits` (2, k), the lowest and highest numbers of rows.
+    """Each sweep gives the cheapest assignment within `limits` (2, k), the lowest and highest sizes.
 
-    Every row takes a place, even one of zero weight.
+    Unless the limits are `by_weight`, every row takes one place, even a row of zero weight.
     """
 
-    def __init__(self, block: Block, space: Space, limits: Indices) -> None:
+    def __init__(self, block: Block, space: Space, limits: Any, by_weight: bool) -> None:
         super().__init__(block, space)
         _check_weightless_rows(block, space)
         self._limits = limits
+        self._by_weight = by_weight
         self._start()
 
     def _start(self) -> None:
-        self.solver = FlowSolver(self.block, self.space, self._limits)
+        self.solver: FlowSolver | CandidateSolver
+        if self._by_weight or self._limits.shape[1] > MAX_DENSE_CLUSTERS:
+            self.solver = CandidateSolver(self.block, self.space, self._limits, self._by_weight)
+        else:
+            self.solver = FlowSolver(self.block, self.space, self._limits)
         self._sums = ClusterSums(self.block, self.space, self._limits.shape[1])
         self._summed_labels = np.full(self.block.n, -1, np.int32)  # the labels that `_sums` reflects
 
@@ -35,7 +43,7 @@ class SizeLimitedAssigner(Assigner):
 
     def sweep(self, centers: Floats, final: bool = False) -> Tally:
         assert len(centers) == self._limits.shape[1]
-        n_distances = self.solver.solve(centers)
+        n_distances = self.solver.solve(centers, final)
         labels = self.labels()
         changed = np.flatnonzero(labels != self._summed_labels)
         tally = self._sums.update_rows(labels, changed, self._summed_labels[changed], n_distances)
@@ -58,14 +66,15 @@ class SizeLimited(AssignmentRule):
 
     assigner: SizeLimitedAssigner
 
-    def __init__(self, limits: Indices, n: int) -> None:
+    def __init__(self, limits: Any, n: int, by_weight: bool = False) -> None:
+        self.by_weight = by_weight
         self.keeps_numbering = _differ_by_cluster(limits)
-        self.limits = tightened(limits, n)
+        self.limits: Any = limits if by_weight else tightened(limits, n)
         # With lower limits, a far row may not be free to leave for an empty cluster, so relocating would never end.
-        self.allows_relocation = not self.limits[0].any()
+        self.allows_relocation = not (by_weight or self.limits[0].any())
 
     def new_assigner(self, block: Block, space: Space) -> Assigner:
-        self.assigner = SizeLimitedAssigner(block, space, self.limits)
+        self.assigner = SizeLimitedAssigner(block, space, self.limits, self.by_weight)
         return self.assigner
 
 

@@ -93,7 +93,8 @@ class SplitMergeSearch:
         means, errors, inertia, _ = Solution.of(rows, state.centers, state.tally)
         if inertia >= to_beat:
             return None
-        limit_costs = self._rule.assigner.solver.prices() * state.tally.counts
+        sizes = state.tally.weights if self._rule.by_weight else state.tally.counts
+        limit_costs = self._rule.assigner.solver.prices() * sizes
         return _PricedSolution(means, inertia, errors, state.tally.weights, limit_costs, rows.labels().copy())
 
     def _exchange_limits(self, best: _PricedSolution) -> Floats:

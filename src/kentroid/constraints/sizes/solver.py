@@ -23,6 +23,8 @@ from kentroid.kernels.rows import BATCH, NO_VALUES, DenseRows, dense_rows
 from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.runtime.threadpool import parallel_for
 
+MAX_DENSE_CLUSTERS = 256  # each round does work for every pair of clusters; beyond this `CandidateSolver` is faster
+
 _MIN_WEIGHT = 1e-100  # relative to the mean; so that a row of zero weight still prefers its nearest centre
 _MAX_COORDINATE = 1e100  # centres and distances are clipped, so that sums of their squares stay finite
 _MAX_DISTANCE = 1e125
@@ -112,8 +114,8 @@ class FlowSolver:
         new_numbers = np.append(np.argsort(origins), -1).astype(np.int32)  # the last keeps the padding at -1
         self.labels[:] = new_numbers[self.labels]
 
-    def solve(self, centers: Floats) -> int:
-        """Bring `labels` to the cheapest assignment to `centers` (k, d). Returns the distances computed."""
+    def solve(self, centers: Floats, final: bool = False) -> int:
+        """Bring `labels` to the cheapest assignment to `centers`, `final` or not. Returns the distances computed."""
         k = len(centers)
         d = self._block.d
         last_prices = self._prices
