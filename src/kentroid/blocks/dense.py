@@ -16,6 +16,7 @@ from kentroid.blocks.parts import count_parts, part_size
 from kentroid.blocks.screens import Keep, Screen, hamerly, yinyang
 from kentroid.blocks.screens.brute_force import BruteForceScreen
 from kentroid.blocks.screens.hamerly import HamerlyScreen
+from kentroid.blocks.screens.packed import MAX_COLUMNS
 from kentroid.blocks.screens.yinyang import YinyangScreen
 from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
@@ -27,6 +28,7 @@ from kentroid.kernels.runtime.jit import Compiled
 from kentroid.kernels.runtime.threadpool import parallel_for
 
 _MAX_BRUTE_FORCE = 40_000  # n * k * (6 + d), about 10 microseconds: less than preparing any other screen
+_MAX_VECTOR_BRUTE_FORCE = 120_000  # the same for under 8 columns, where it takes 8 rows at a time
 _MIN_PASS_ROWS = 1024  # in a part of a simple pass over the rows
 _MAX_STATS_PARTS = 16  # their statistics are merged in Python
 _QUANTIZATION_ROWS = 32  # evenly spaced rows whose median is the origin
@@ -132,18 +134,17 @@ class DenseBlock(Block):
     def screen_kind(self, k: int, bounded: bool) -> str:
         """The fastest screen for this shape. The thresholds are where their timings crossed."""
         n, d = self.X.shape
-        if n * k * (6 + d) <= _MAX_BRUTE_FORCE:
+        if n * k * (6 + d) <= (_MAX_BRUTE_FORCE if d >= 8 else _MAX_VECTOR_BRUTE_FORCE):
             return "brute force"
-        if d < 7 or d > 1 << 20:
+        if d < 7 or d > MAX_COLUMNS:
             return "hamerly"
-        if d < 64 and n * k * d < 2e6:  # too little work to repay packing the centres
+        if d < 64 and n * k * d < 2e6:  # too little work to repay packing the rows
             return "hamerly"
-        if bounded:
-            can_cache_packed_rows = d * (self.X.itemsize - 3) >= 24  # an int16 copy fits the memory budget
-            products_pay = k * d >= (500 if can_cache_packed_rows else 2000)
-        else:
-            products_pay = k * (d - 16) >= 1000
-        return "yinyang" if products_pay else "hamerly"
+        if not bounded:
+            return "yinyang" if d >= 112 or (d >= 12 and k * d >= 9000) else "hamerly"
+        can_cache_packed_rows = d * (self.X.itemsize - 3) >= 24  # an int16 copy fits the memory budget
+        groups_pay = k * d >= 6000 or k * (d - 16) >= (700 if can_cache_packed_rows else 2000)
+        return "yinyang" if groups_pay else "hamerly"
 
     def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
         kind = self.screen_kind(k, bounded_rows > 0 and not once)

@@ -21,7 +21,7 @@ from kentroid.kernels.hamerly_centers import (
     center_panels,
     neighbor_panels,
 )
-from kentroid.kernels.packing import MIN_NORM, MIN_RESIDUAL, SQUARED_NORM, STEP, PackedCenters
+from kentroid.kernels.packing import SQUARED_NORM, STEP, PackedCenters, is_packable, residuals_of
 from kentroid.kernels.products import ErrorBounds, biased, lower_bound, upper_bound
 from kentroid.kernels.quantization import Quantization, stays_in_float32
 from kentroid.kernels.rows import DenseRows, open_batch
@@ -120,9 +120,14 @@ def _store_findings(
 
 
 @inline_function
-def _difference_error(d: int, mask: int) -> float:
-    """The relative error in the root of a tagged sum of squared differences."""
-    return (2 * mask + d + 16) * EPSILON
+def _upper_bound(scores: Vector, mask: int, d: int, margin: Vector) -> Vector:
+    """From a tagged sum of `d` squared differences. Tagging lowers it, so only this bound has a term for that."""
+    return fma(sqrt(untagged(scores, mask)), 1 + (mask + d + 16) * EPSILON, margin)
+
+
+@inline_function
+def _lower_bound(scores: Vector, mask: int, d: int) -> Vector:
+    return vmin(sqrt(untagged(scores, mask)), HUGE) * (1 - (d + 16) * EPSILON)
 
 
 @inline_function
@@ -150,11 +155,10 @@ def search_by_differences(tile: Pointer, centers: HamerlyCenters, findings: Find
             for v in range(_VECTORS):
                 keep_two_smallest(tagged(sums[c * _VECTORS + v], splat(np.int32(j + c)), mask), firsts, seconds, v)
 
-    error = _difference_error(d, mask)
     for v in range(_VECTORS):
         nearest = vmin(firsts[v] & mask, k - 1)
-        upper = fma(sqrt(untagged(firsts[v], mask)), 1 + error, lookup(bounds_line(centers, MARGIN), k, nearest))
-        lower = vmin(sqrt(untagged(seconds[v], mask)), HUGE) * (1 - error)
+        upper = _upper_bound(firsts[v], mask, d, lookup(bounds_line(centers, MARGIN), k, nearest))
+        lower = _lower_bound(seconds[v], mask, d)
         _store_findings(findings, at + v * LANES, nearest, vmin(seconds[v] & mask, k - 1), upper, lower)
 
 
@@ -195,17 +199,16 @@ def search_neighbors(
                     keep_two_smallest(scores, firsts, seconds, top + r)
     first, second = reduce_two_smallest(firsts, seconds)
 
-    error = _difference_error(d, mask)
     old = load(old_labels)
     nearest = gather(pointer(centers.neighbors), old * MAX_NEIGHBORS + (first & mask))
     runners_up = nearest
     if wants_runners_up:
         runners_up = gather(pointer(centers.neighbors), old * MAX_NEIGHBORS + (second & mask))
     margin = lookup(bounds_line(centers, MARGIN), k, nearest)
-    upper = fma(sqrt(untagged(first, mask)), 1 + error, margin)
-    lower = vmin(sqrt(untagged(second, mask)), HUGE) * (1 - error)
+    upper = _upper_bound(first, mask, d, margin)
+    lower = _lower_bound(second, mask, d)
     # By the triangle inequality, a centre outside the list is no nearer than the list's radius less this distance.
-    to_old_center = fma(sqrt(untagged(load(old_scores), mask)), 1 + error, margin)
+    to_old_center = _upper_bound(load(old_scores), mask, d, margin)
     lower = vmin(lower, lookup(bounds_line(centers, RADIUS), k, old) - to_old_center)
     _store_findings(findings, at, nearest, runners_up, upper, lower)
 
@@ -227,7 +230,7 @@ def _pack_tile(tile: Pointer, d: int) -> tuple[Vector, Vector, Vector]:
         even_squares = fma(even, even, even_squares)
         odd_squares = fma(odd, odd, odd_squares)
     norm = sqrt(even_squares + odd_squares)
-    in_range = (norm > MIN_NORM) & (norm < HUGE)
+    in_range = is_packable(norm)
     step = where(in_range, norm, 0) * (1 / _LEVEL_NORM)
     inverse = where(in_range, splat(np.float32(1)) / step, 0)
 
@@ -240,8 +243,7 @@ def _pack_tile(tile: Pointer, d: int) -> tuple[Vector, Vector, Vector]:
         words = (convert(even, np.int32) & 0xFFFF) | (convert(odd, np.int32) * 0x10000)
         store(tile + f // 2 * TILE_SIZE, bitcast(words, np.float32))
     # Rounding moves each value by at most half a step.
-    residual = norm * (0.501 * sqrt(np.float64(d)) / _LEVEL_NORM + 8 * EPSILON) + MIN_RESIDUAL
-    residual = where(in_range, residual, where(norm < 1, splat(np.float32(MIN_RESIDUAL)), np.inf))
+    residual = residuals_of(norm, step * (0.501 * sqrt(np.float64(d))))
     return step, (even_squares + odd_squares) * step * step, residual
 
 

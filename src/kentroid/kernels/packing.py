@@ -26,12 +26,14 @@ from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel,
 from kentroid.kernels.runtime.loads import load_common_dtype, load_float32
 from kentroid.kernels.runtime.signatures import Any_1D, Float32_1D, Float32_2D, Int32_1D
 from kentroid.kernels.runtime.simd import (
+    Mask,
+    Vector,
     convert,
     fma,
     iota,
     load,
-    reduce_add,
-    reduce_max,
+    reduce_add_each,
+    reduce_max_each,
     rint,
     splat,
     sqrt,
@@ -45,7 +47,7 @@ from kentroid.kernels.screening import EPSILON, HUGE, panel_offset
 
 STEP, SQUARED_NORM, RESIDUAL = range(3)  # the statistics of a packed point
 MIN_RESIDUAL = 1e-12  # covers whatever underflows in float32
-MIN_NORM = MIN_RESIDUAL / 8  # a shorter point is packed as zeros
+_MIN_NORM = MIN_RESIDUAL / 8  # a shorter point is packed as zeros
 _MAX_LEVEL_NORM = 45_000  # the dot product of two such vectors of levels fits in int32
 
 _WIDTH = max(LANES, 8)  # columns packed at a time
@@ -90,8 +92,8 @@ def product_error(levels: Pointer, d: int) -> float:
 @inline_function
 def _quantize(
     row: Row, d: int, quantization: Quantization, in_float32: bool, next_row: int, out: Pointer
-) -> tuple[Any, Any]:
-    """Write a row's quantized float32 values to `out`. Returns its norm and its largest magnitude."""
+) -> tuple[Vector, Vector]:
+    """Write a row's quantized float32 values to `out`. Returns each lane's sum of squares and largest magnitude."""
     squares = peaks = splat(np.float32(0), _WIDTH)
     for f in range(0, d, _WIDTH):
         prefetch(next_row + f * row.itemsize)
@@ -103,37 +105,42 @@ def _quantize(
             exact = load_common_dtype(row.address + f * row.itemsize, row.dtype_code, _WIDTH) * row.factor
             exact -= load(pointer(quantization.origin) + f, _WIDTH)
             values = convert(exact * load(pointer(quantization.gain) + f, _WIDTH), np.float32)
-        if f + _WIDTH > d:
-            values = where(iota(_WIDTH) < d - f, values, 0)
+        values = where(iota(_WIDTH) < d - f, values, 0)
         squares = fma(values, values, squares)
         peaks = vmax(abs(values), peaks)
         store(out + f, values)
-    return sqrt(reduce_add(squares)), reduce_max(peaks)
+    return squares, peaks
 
 
 @inline_function
-def _store_levels(values: Pointer, d: int, norm: Any, peak: Any, out: Pointer) -> tuple[Any, Any, Any]:
-    """Round quantized values to levels, and return the point's statistics."""
-    zero = np.float32(0)
-    squares = errors = splat(zero, _WIDTH)
-    if not MIN_NORM < norm < HUGE:  # its square is outside the range of float32, or NaN
+def _store_levels(values: Pointer, d: int, step: Any, inverse_step: Any, out: Pointer) -> tuple[Vector, Vector]:
+    """Round quantized values to levels. Returns, lane by lane, the sums of the squared levels and squared errors."""
+    squares = errors = splat(np.float32(0), _WIDTH)
+    if not step:
         for f in range(0, d, _WIDTH):
             store_packed(out + f, squares + zero_point(out))
-        return zero, zero, np.float32(MIN_RESIDUAL if norm < 1 else np.inf)
-    step = np.float32(1)
-    if largest_level(out):
-        step = max(peak * np.float32(1 / largest_level(out)), norm * np.float32(1 / _MAX_LEVEL_NORM))
-    inverse = np.float32(1) / step
+        return squares, errors
     for f in range(0, d, _WIDTH):
         exact = load(values + f, _WIDTH)
-        levels = rint(exact * inverse) if largest_level(out) else exact
+        levels = rint(exact * inverse_step) if largest_level(out) else exact
         error = fma(levels, -step, exact)
         squares = fma(levels, levels, squares)
         errors = fma(error, error, errors)
         store_packed(out + f, levels + zero_point(out) if zero_point(out) else levels)
-    residual = sqrt(reduce_add(errors)) * np.float32(1 + product_error(out, d))
-    residual += np.float32(4 * EPSILON) * norm + np.float32(MIN_RESIDUAL)
-    return step, reduce_add(squares) * step * step, residual
+    return squares, errors
+
+
+@inline_function
+def is_packable(norms: Vector) -> Mask:
+    """Whether a point's square is within the range of float32. If it is not, the point is packed as zeros."""
+    return (norms > _MIN_NORM) & (norms < HUGE)
+
+
+@inline_function
+def residuals_of(norms: Vector, rounding_errors: Vector) -> Vector:
+    """The residuals of points, given bounds on how far rounding to levels has moved those that are packable."""
+    residuals = where(is_packable(norms), fma(norms, 4 * EPSILON, rounding_errors), 0) + MIN_RESIDUAL
+    return where(norms < HUGE, residuals, np.inf)
 
 
 @device_function
@@ -148,10 +155,14 @@ def pack_rows(
 ) -> None:
     """Pack each row `i` of `index[:count]` to position `i - first` of `out`."""
     quantized = aligned(buffer + batch_size(rows), np.float32)
-    # Short rows are packed several at a time, so that the latencies of their sums and divisions overlap.
-    at_once = max(min(_VALUES_IN_L1 // out.length, BATCH), 1)
-    norms = stack_array(np.float32, BATCH)
-    peaks = stack_array(np.float32, BATCH)
+    # Rows are packed several at a time, and their statistics are worked out together, with one row in each lane.
+    at_once = max(min(_VALUES_IN_L1 // out.length, _WIDTH), 1)
+    zeros = splat(np.float32(0), _WIDTH)
+    squares = stack_array(zeros, _WIDTH)
+    peaks = stack_array(zeros, _WIDTH)
+    errors = stack_array(zeros, _WIDTH)
+    for r in range(_WIDTH):
+        squares[r] = peaks[r] = errors[r] = zeros
     prefetch_rows(rows, index, min(at_once, count))
     for start in range(0, count, at_once):
         size = min(at_once, count - start)
@@ -161,14 +172,27 @@ def pack_rows(
             ahead = start + r + at_once
             next_row = rows.address + (index[min(ahead, count - 1)] + max(ahead - count + 1, 0)) * rows.row_stride
             values = quantized + r * out.length
-            norms[r], peaks[r] = _quantize(row_of(batch, r), rows.d, quantization, in_float32, next_row, values)
+            squares[r], peaks[r] = _quantize(row_of(batch, r), rows.d, quantization, in_float32, next_row, values)
+
+        norms = sqrt(reduce_add_each(squares))
+        steps = zeros + 1
+        if largest_level(out.levels):
+            steps = vmax(reduce_max_each(peaks) * (1 / largest_level(out.levels)), norms * (1 / _MAX_LEVEL_NORM))
+        inverse_steps = 1 / steps
+        steps = where(is_packable(norms), steps, 0)
         for r in range(size):
-            i = index[start + r] - first
-            levels = out.levels + i * out.length
-            step, squared_norm, residual = _store_levels(quantized + r * out.length, rows.d, norms[r], peaks[r], levels)
-            out.stats[STEP * out.stats_stride + i] = step
-            out.stats[SQUARED_NORM * out.stats_stride + i] = squared_norm
-            out.stats[RESIDUAL * out.stats_stride + i] = residual
+            levels = out.levels + (index[start + r] - first) * out.length
+            squares[r], errors[r] = _store_levels(
+                quantized + r * out.length, rows.d, steps[r], inverse_steps[r], levels
+            )
+
+        squared_norms = reduce_add_each(squares) * steps * steps
+        residuals = residuals_of(norms, sqrt(reduce_add_each(errors)) * (1 + product_error(out.levels, rows.d)))
+        for r in range(size):
+            stats = out.stats + (index[start + r] - first)
+            stats[STEP * out.stats_stride] = steps[r]
+            stats[SQUARED_NORM * out.stats_stride] = squared_norms[r]
+            stats[RESIDUAL * out.stats_stride] = residuals[r]
 
 
 @inline_function

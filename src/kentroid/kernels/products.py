@@ -119,7 +119,7 @@ def _packing_error(distance: Vector, squared_norm: Vector, residual: Vector, err
 @inline_function
 def upper_bound(scores: Vector, mask: int, squared_norm: Vector, residual: Vector, errors: ErrorBounds) -> Vector:
     """The most that a true distance can be, given a tagged score and the row's statistics."""
-    distance = sqrt(untagged(scores, mask)) * (1 + 4 * errors.rounding + 2 * mask * EPSILON)
+    distance = sqrt(untagged(scores, mask)) * (1 + 4 * errors.rounding + mask * EPSILON)
     return distance + _packing_error(distance, squared_norm, residual, errors)
 
 

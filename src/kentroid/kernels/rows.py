@@ -188,10 +188,10 @@ def load_columns(row: Row, f: int) -> Vector:
 
 @inline_function
 def prefetch_rows(rows: DenseRows, index: Pointer, count: int) -> None:
-    """Start loading the rows `index[:count]`, or the beginning of each if they are long."""
+    """Start loading the rows `index[:count]` as far as vector loads read them, or the beginning of long ones."""
     if count <= 0 or rows.n_vector_rows == 0:
         return
-    row_bytes = min(rows.d * rows.column_stride, _PREFETCHED_LINES * CACHE_LINE)
+    row_bytes = min(rows.padded * rows.column_stride, _PREFETCHED_LINES * CACHE_LINE)
     first = rows.address + index[0] * rows.row_stride
     span = (index[count - 1] - index[0]) * rows.row_stride + row_bytes
     if 0 < span <= count * (row_bytes + CACHE_LINE // 2):  # so close together that nearly every line is needed

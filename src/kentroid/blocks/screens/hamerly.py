@@ -20,6 +20,7 @@ from kentroid.kernels.screening import LabelBuffers
 
 _INT16 = np.dtype(np.int16)
 _NO_PRODUCTS = new_packed_centers(slots_in_order(0), 0, _INT16)
+_MIN_PRODUCT_COLUMNS = 7  # in fewer, centres lie so close together that int16 leaves too many rows in doubt
 _MAX_PRODUCT_COLUMNS = 1024  # the rounding error of `search_by_products` grows with the columns
 _MIN_PRODUCT_WORK = 1e6  # n * k * d that repays packing the centres at each sweep
 _MAX_PRODUCT_DOUBTS = 0.3  # the share of rows left in doubt at which the search by products is given up
@@ -35,7 +36,7 @@ def _difference_ns(k: int, d: int) -> float:
 
 def _product_ns(k: int, d: int) -> float:
     """Likewise in `search_by_products`."""
-    if not HAS_INT16 or d > _MAX_PRODUCT_COLUMNS:
+    if not HAS_INT16 or not _MIN_PRODUCT_COLUMNS <= d <= _MAX_PRODUCT_COLUMNS:
         return np.inf
     return (10 + d) / LANES + k / LANES * (0.55 + 0.04 * d)
 

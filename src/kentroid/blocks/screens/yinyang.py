@@ -6,7 +6,7 @@ quarters of the input's size. The timings are from an AMD Zen 5, on `benchmarks/
 
 import numpy as np
 
-from kentroid.blocks.parts import count_parts
+from kentroid.blocks.parts import count_parts, round_up
 from kentroid.blocks.screens import Keep
 from kentroid.blocks.screens.packed import choose_tile, new_packed_centers, pack_centers
 from kentroid.core.dots import dots
@@ -22,6 +22,7 @@ from kentroid.kernels.screening import LabelBuffers
 from kentroid.kernels.yinyang import CenterGroups, YinyangState
 
 _MAX_GROUPS = 128
+_MIN_GROUP_PANELS = 2  # a tile of two panels multiplies twice as fast as a tile of one
 _MAX_GROUPS_FOR_ONE_SWEEP = 8  # their bounds serve only the renumbering that may follow
 _MIN_GROUP_BYTES = 16  # of lower bounds for each row, whatever the budget
 _MIN_INT8_COLUMNS = 64
@@ -75,7 +76,7 @@ class YinyangScreen:
         packed_bytes = packed_length(d) * self._tile.itemsize + 12
 
         # The shorter the rows, the larger a group must be for its products to outweigh its bookkeeping.
-        wanted_groups = min(count_parts(k, LANES * (1 + 64 // d)), _MAX_GROUPS)
+        wanted_groups = min(count_parts(k, LANES * max(_MIN_GROUP_PANELS, 1 + 64 // d)), _MAX_GROUPS)
         # With many centres, bounds save more time than packed copies do, and so take their share first.
         group_bytes = max(budget - packed_bytes, min(budget, k / 4), min(k, row_bytes) / 8, _MIN_GROUP_BYTES)
         self._max_groups = int(min(wanted_groups, group_bytes // 4))
@@ -90,6 +91,8 @@ class YinyangScreen:
     def _allocate(self, centers: Floats) -> tuple[PackedCenters, CenterGroups, YinyangState]:
         k, d = centers.shape
         group_slots = count_parts(count_parts(k, LANES), self._max_groups) * LANES
+        if k > LANES:
+            group_slots = round_up(group_slots, _MIN_GROUP_PANELS * LANES)
         n_groups = count_parts(k, group_slots)
         members = np.full((n_groups, group_slots), -1, np.int32)
         _group_by_bisection(
@@ -122,7 +125,7 @@ class YinyangScreen:
         packed, groups, state = self._arrays
         self._arrays = None
         slots = len(packed.members)
-        if not slots / 2 <= len(origins) <= slots:
+        if not slots / 2 - LANES <= len(origins) <= slots:
             return
         new_numbers = np.full(len(groups.previous) + 1, -1, np.int32)
         new_numbers[origins] = np.arange(len(origins))

@@ -1,7 +1,7 @@
 """Numba's type for SIMD vectors, and LLVM IR for the operations that `runtime/simd.py` declares."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -222,28 +222,59 @@ lowers(simd.reduce_min)(_reduction(_select_if("<")))
 lowers(simd.reduce_max)(_reduction(_select_if(">")))
 
 
+def _reduce_each(builder: Any, arrays: Sequence[Any], width: int, combine: Callable[..., list[Any]]) -> list[Any]:
+    """Reduce the lanes of `width` rows at once, as in a transpose, so that row r ends in lane r.
+
+    A row has one vector in each of `arrays`. `combine(low, high)` merges two lists of such vectors lane by lane.
+    """
+
+    def merge(row: int, stride: int) -> list[Any]:
+        """The rows `row::stride`, each reduced to `stride` adjacent lanes."""
+        if stride == width:
+            return [builder.load(builder.gep(array, [I32(row)])) for array in arrays]
+        pairs = list(zip(merge(row, 2 * stride), merge(row + stride, 2 * stride), strict=True))
+        low_halves = [width + lane - stride if lane & stride else lane for lane in range(width)]
+        high_halves = [lane + stride for lane in low_halves]
+        return combine(*([shuffle(builder, *pair, lanes) for pair in pairs] for lanes in (low_halves, high_halves)))
+
+    return merge(0, 1)
+
+
+def _reduction_of_each(combine: Definition) -> Definition:
+    def define(vectors: Any) -> Lowering:
+        lowering = combine(vectors.dtype, vectors.dtype)
+        assert lowering is not None
+        _, emit_combine = lowering
+
+        def emit(builder: Any, array: Any) -> Any:
+            def combine_halves(low: list[Any], high: list[Any]) -> list[Any]:
+                return [emit_combine(builder, low[0], high[0])]
+
+            return _reduce_each(builder, [array], vectors.dtype.width, combine_halves)[0]
+
+        return vectors.dtype, emit
+
+    return define
+
+
+lowers(simd.reduce_add_each)(_reduction_of_each(_arithmetic("add")))
+lowers(simd.reduce_max_each)(_reduction_of_each(_select_if(">")))
+
+
 @lowers(simd.reduce_two_smallest)
 def _reduce_two_smallest(firsts: Any, seconds: Any) -> Lowering:
     result = types.UniTuple(firsts.dtype, 2)
 
-    def emit(builder: Any, first_array: Any, second_array: Any) -> Any:
+    def emit(builder: Any, *arrays: Any) -> Any:
         def select(relation: str, x: Any, y: Any) -> Any:
             return builder.select(builder.icmp_signed(relation, x, y), x, y)
 
-        def merge(row: int, stride: int) -> list[Any]:
-            """The two smallest for the rows `row::stride`, each of which is down to `stride` adjacent lanes."""
-            if stride == LANES:
-                return [builder.load(builder.gep(array, [I32(row)])) for array in (first_array, second_array)]
-            pairs = list(zip(merge(row, 2 * stride), merge(row + stride, 2 * stride), strict=True))
-            low_halves = [LANES + lane - stride if lane & stride else lane for lane in range(LANES)]
-            high_halves = [lane + stride for lane in low_halves]
-            low_first, low_second = (shuffle(builder, *pair, low_halves) for pair in pairs)
-            high_first, high_second = (shuffle(builder, *pair, high_halves) for pair in pairs)
-            first = select("<", low_first, high_first)
-            second = select("<", select(">", low_first, high_first), select("<", low_second, high_second))
+        def combine_halves(low: list[Any], high: list[Any]) -> list[Any]:
+            first = select("<", low[0], high[0])
+            second = select("<", select(">", low[0], high[0]), select("<", low[1], high[1]))
             return [first, second]
 
-        return builder.context.make_tuple(builder, result, merge(0, 1))
+        return builder.context.make_tuple(builder, result, _reduce_each(builder, arrays, LANES, combine_halves))
 
     return result, emit
 

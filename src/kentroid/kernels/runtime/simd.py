@@ -121,9 +121,19 @@ def reduce_max(x: Vector) -> Any:
 
 
 @intrinsic
+def reduce_add_each(vectors: Pointer) -> Vector:
+    """Given as many vectors as each has lanes: lane r is the sum of `vectors[r]`. It is far quicker than each alone."""
+
+
+@intrinsic
+def reduce_max_each(vectors: Pointer) -> Vector:
+    """The same for the largest lane of each."""
+
+
+@intrinsic
 def reduce_two_smallest(firsts: Pointer, seconds: Pointer) -> tuple[Vector, Vector]:
     """The smallest and second smallest value for each of `LANES` rows, with row r in lane r.
 
     `firsts[r]` and `seconds[r]` are int32 vectors with the smallest and second smallest value that each lane has seen
-    for row r. Reducing all rows together, as in a transpose, takes a few instructions a row; each alone would take 20.
+    for row r.
     """
