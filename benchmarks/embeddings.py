@@ -1,9 +1,12 @@
-"""Wide data, against scikit-learn, intelex, faiss and SuperKMeans."""
+"""Wide data
+
+float32 rows, against the fastest of scikit-learn, intelex, faiss and SuperKMeans, which draws its own start. Synthetic
+data of this kind was used in tuning, and so were the real sets.
+"""
 
 import tracemalloc
 from functools import cache, partial
 
-import faiss
 import numpy as np
 import sklearn.cluster
 from huggingface_hub import hf_hub_download
@@ -13,7 +16,7 @@ from superkmeans import SuperKMeans
 import kentroid
 from benchmarks import peers
 from benchmarks.data import overlapping, public
-from benchmarks.timing import best_of, geometric_mean, heading, ms, row
+from benchmarks.timing import best_of, heading, ms, row, summary
 
 
 @cache
@@ -50,36 +53,20 @@ def lloyd():
     ratios = []
     for name, X, k in cases():
         start = peers.random_rows(X, k)
-        ours, centers = best_of(partial(peers.ours, X, start, 20), 3, 2.0)
-        times = {peer: best_of(partial(peer, X, start, 20), 2, 0.7) for peer in [*peers.installed(), superkmeans]}
+        ours, centers = best_of(partial(peers.ours, X, start, 20), 3, 1.0)
+        rivals = [*peers.contenders(X, start, peers.installed()), superkmeans]
+        times = {peer: best_of(partial(peer, X, start, 20), 2, 0.5) for peer in rivals}
         fastest = min(times, key=lambda peer: times[peer][0])
         theirs, their_centers = times[fastest]
         ratios.append(theirs / ours)
         change = peers.inertia(X, centers) / peers.inertia(X, their_centers) - 1
         row(name, ms(ours), f"{ms(theirs)} ({fastest.__name__})", f"{ratios[-1]:.1f}x", f"{change:+.3%}")
-    print(f"\nGeometric mean {geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
-
-
-def _faiss_defaults(X, k):
-    model = faiss.Kmeans(X.shape[1], k, min_points_per_centroid=1)  # that only silences a warning
-    model.train(X)
-    model.index.search(X, 1)
-    return model
-
-
-def quick():
-    heading("Against faiss", "case", "quick", "against its defaults", "inertia", "predict against its flat search")
-    for name, X, k in cases():
-        ours, model = best_of(partial(kentroid.KMeans(k, effort="quick", random_state=0).fit, X), 3, 2.0)
-        theirs, rival = best_of(partial(_faiss_defaults, X, k), 2, 1.0)
-        change = model.inertia_ / peers.inertia(X, rival.centroids) - 1
-        predict = best_of(partial(rival.index.search, X, 1), 3, 1.0)[0] / best_of(partial(model.predict, X))[0]
-        row(name, ms(ours), f"{theirs / ours:.1f}x", f"{change:+.2%}", f"{predict:.1f}x")
+    summary(ratios)
 
 
 def default():
     heading("The default fit", "case", "ours", "scikit-learn", "ratio", "inertia")
-    for name, X, k in cases(most=1.5e10):
+    for name, X, k in cases(most=2e9):
         ours, model = best_of(partial(kentroid.KMeans(k, random_state=0).fit, X), 2, 2.0)
         theirs, rival = best_of(partial(sklearn.cluster.KMeans(k, random_state=0).fit, X), 2, 1.0)
         change = model.inertia_ / peers.inertia(X, rival.cluster_centers_) - 1
@@ -88,7 +75,7 @@ def default():
 
 def memory():
     heading("Extra memory of a default fit, as a share of the input", "case", "float32", "float16", "uint8")
-    for n, d, k in [(400_000, 128, 256), (80_000, 768, 64)]:
+    for n, d, k in [(150_000, 128, 64), (40_000, 768, 32)]:
         X, shares = (overlapping(n, d, k) * 15 + 128).clip(0, 255), []
         for dtype in ("float32", "float16", "uint8"):
             rows = X.astype(dtype)
@@ -101,6 +88,5 @@ def memory():
 
 def main():
     lloyd()
-    quick()
     default()
     memory()

@@ -1,12 +1,14 @@
 """Lloyd's algorithm from given centres in each library, with sampling and early stopping turned off."""
 
 import warnings
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 import sklearn.cluster
 
 import kentroid
+from benchmarks.timing import best_of
 
 warnings.filterwarnings("ignore")
 
@@ -40,6 +42,12 @@ def faiss(X, start, steps):
 def installed():
     modules = {scikit_learn: "sklearn", intelex: "sklearnex", faiss: "faiss"}
     return [peer for peer, module in modules.items() if find_spec(module)]
+
+
+def contenders(X, start, rivals):
+    """The peers that take under 1.5 times as long as the fastest for three steps. Only they are worth a long run."""
+    times = {peer: best_of(partial(peer, X, start, 3), 2, 0.1)[0] for peer in rivals}
+    return [peer for peer in rivals if times[peer] < 1.5 * min(times.values())]
 
 
 def inertia(X, centers):

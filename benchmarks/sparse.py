@@ -1,4 +1,8 @@
-"""Sparse matrices, against scikit-learn: the only peer that takes them as they are."""
+"""Sparse matrices
+
+Against scikit-learn, the only peer that takes them as they are. Articles and headlines are TF-IDF of made-up documents
+on 80 topics, and noise is `scipy.sparse.random`. Data of these kinds was used in tuning.
+"""
 
 import warnings
 
@@ -10,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from benchmarks.timing import best_of, heading, ms, row
 from kentroid import KMeans
 
-N, D, K = 100_000, 50_000, 50
+N, D, K = 30_000, 30_000, 50
 
 
 def documents(n, d, words, dtype=np.float64, topics=80, seed=0):
@@ -35,7 +39,7 @@ def cases():
 def compare(name, X, **options):
     KMeans(3).fit(X[:500])  # compiles
     ours, mine = best_of(lambda: KMeans(K, **options).fit(X), repeats=2)
-    theirs, peer = best_of(lambda: sklearn.cluster.KMeans(K, **options).fit(X))
+    theirs, peer = best_of(lambda: sklearn.cluster.KMeans(K, **options).fit(X), 2, 1.0)
     steps, inertia = f"{mine.n_iter_}, {peer.n_iter_}", f"{mine.inertia_ / peer.inertia_ - 1:+.3%}"
     row(name, X.nnz // N, ms(ours), ms(theirs), f"{theirs / ours:.1f}x", steps, inertia)
 

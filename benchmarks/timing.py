@@ -24,6 +24,10 @@ def geometric_mean(values):
     return math.exp(sum(map(math.log, values)) / len(values))
 
 
+def summary(ratios, subject="All cases"):
+    print(f"\n{subject}: geometric mean {geometric_mean(ratios):.1f}x, lowest {min(ratios):.1f}x.")
+
+
 def heading(title, *columns):
     """Start a Markdown table."""
     print(f"\n{title}\n")
