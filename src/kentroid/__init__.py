@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
     from kentroid.estimator.kmeans import KMeans as KMeans
+    from kentroid.estimator.silhouette import silhouette_samples as silhouette_samples
+    from kentroid.estimator.silhouette import silhouette_score as silhouette_score
     from kentroid.segments.pipeline import cluster as cluster
     from kentroid.segments.segmenter import load as load
 
@@ -27,6 +29,8 @@ _HOMES = {
     "datasets": "kentroid.datasets",
     "load": "kentroid.segments.segmenter",
     "plot": "kentroid.plot",
+    "silhouette_samples": "kentroid.estimator.silhouette",
+    "silhouette_score": "kentroid.estimator.silhouette",
 }
 __all__ = list(_HOMES)
 
