@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
     from kentroid.estimator.kmeans import KMeans as KMeans
+    from kentroid.estimator.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from kentroid.estimator.silhouette import silhouette_samples as silhouette_samples
     from kentroid.estimator.silhouette import silhouette_score as silhouette_score
+    from kentroid.loading import load as load
     from kentroid.segments.pipeline import cluster as cluster
-    from kentroid.segments.segmenter import load as load
 
 __version__ = "0.1.0"
 
@@ -23,11 +24,12 @@ _HOMES = {
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
     "KMeans": "kentroid.estimator.kmeans",
+    "MiniBatchKMeans": "kentroid.estimator.minibatch",
     "animate": "kentroid.animation",
     "choose_k": "kentroid.choice",
     "cluster": "kentroid.segments.pipeline",
     "datasets": "kentroid.datasets",
-    "load": "kentroid.segments.segmenter",
+    "load": "kentroid.loading",
     "plot": "kentroid.plot",
     "silhouette_samples": "kentroid.estimator.silhouette",
     "silhouette_score": "kentroid.estimator.silhouette",
@@ -35,11 +37,13 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
-    home = import_module(_HOMES[name])
-    return home if _HOMES[name] == f"kentroid.{name}" else getattr(home, name)
+if not TYPE_CHECKING:  # a type checker would accept every misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+        home = import_module(_HOMES[name])
+        return home if _HOMES[name] == f"kentroid.{name}" else getattr(home, name)
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kentroid.core.options import Options, is_whole, require
+from kentroid.core.parameters import MetricName, Seed
 from kentroid.selection.choose_k import Choice, choose
 from kentroid.sources.opening import source_for
 
@@ -15,8 +16,8 @@ def choose_k(
     *,
     sample_weight: Any = None,
     standardize: bool = False,
-    metric: str = "euclidean",
-    random_state: Any = 0,
+    metric: MetricName = "euclidean",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Choice:
     """Choose the number of clusters in the rows of `X` (n, d). The answer 1 means that they form one group.

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
+from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.model import Model
 
 VARIANCE_SAMPLE = 1000  # rows that are enough to estimate the variance to about 5%
@@ -35,15 +35,40 @@ def memberships(squares: Floats, labels: Ints, variance: float) -> Floats:
     return probabilities
 
 
+def predict_proba(model: Model, variance: float, X: Any, n_jobs: int | None = None) -> Floats:
+    """The `memberships` of rows that have no missing values."""
+    return memberships(squared_distances(model, X, n_jobs), model.predict(X, n_jobs), variance)
+
+
 def squared_distances(model: Model, X: Any, n_jobs: int | None = None) -> Floats:
     """From each row to every centre, (n, k). Under the cosine metric, between their unit vectors."""
     return _squared(model, model.transform(X, n_jobs))
 
 
+class Variance:
+    """A variance that is estimated when it is first needed, so that a fit does not pay for it.
+
+    Until then it holds the arguments of `estimate_variance`. A pickle or a copy holds only the number.
+    """
+
+    def __init__(self, value_or_sample: float | tuple[Model, Matrix, Floats]) -> None:
+        self._state = value_or_sample
+
+    @property
+    def value(self) -> float:
+        state = self._state
+        if isinstance(state, tuple):
+            state = self._state = estimate_variance(*state)
+        return state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variance, (self.value,)
+
+
 def estimate_variance(model: Model, X: Any, weights: Floats | None = None) -> float:
     """The mean squared offset of the rows from their centres, each towards that centre's nearest neighbour."""
-    if len(model.centers) == 1:
-        return 0.0
+    if len(model.centers) == 1 or not X.shape[0]:
+        return variance_without_rows(model)
     labels, to_own = model.assign(X)
     used, positions = np.unique(labels, return_inverse=True)
     neighbours, spacings = _neighbours(model, model.centers[used])

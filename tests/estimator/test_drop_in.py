@@ -14,21 +14,42 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import ClassifierTags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kentroid import InputError, KMeans
+from kentroid import InputError, KMeans, MiniBatchKMeans
 
 X = points("blobs", 600, 4, np.random.default_rng(0))
 RANDOM_STARTS = "weights and repeated rows draw different first centres, as in scikit-learn's own"
 
 
+class TwoClasses:
+    """The checks on sparse data take anything with `predict_proba` for a classifier, and need this tag."""
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+
+class TaggedKMeans(TwoClasses, KMeans):
+    pass
+
+
+class TaggedMiniBatchKMeans(TwoClasses, MiniBatchKMeans):
+    pass
+
+
 @parametrize_with_checks(
-    [KMeans(2), KMeans(2, standardize=True, effort="plain")],
+    [KMeans(2), KMeans(2, standardize=True, effort="plain"), MiniBatchKMeans(2)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": RANDOM_STARTS for kind in ("dense", "sparse")
     },
 )
 def test_estimator_checks(estimator, check):
+    if check.func.__name__ in ("check_estimator_sparse_array", "check_estimator_sparse_matrix"):
+        tagged = {KMeans: TaggedKMeans, MiniBatchKMeans: TaggedMiniBatchKMeans}.get(type(estimator), type(estimator))
+        estimator = tagged(**estimator.get_params())
     check(estimator)
 
 

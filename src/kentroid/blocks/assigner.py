@@ -121,6 +121,15 @@ class Assigner(ABC):
         self.make_room(len(index))
         return self.block.matrix_of(index), weights
 
+    def evenly_spaced_rows(self, step: int) -> tuple[Matrix, Floats]:
+        """A copy of one in every `step` of the rows of positive weight, and their weights."""
+        block = self.counted_block()
+        if block.weights is None:
+            rows = block.X[::step].copy()
+            return rows, np.ones(rows.shape[0])
+        index = np.flatnonzero(block.weights)[::step]
+        return block.X[index], block.weights[index]
+
     def counted_rows(self) -> tuple[Floats, Floats]:
         """All the rows of positive weight, dense (m, d), and their weights (m,)."""
         block = self.counted_block()

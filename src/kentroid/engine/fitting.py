@@ -34,7 +34,7 @@ _MAX_RENUMBERINGS = 3  # renumbering can tip ties and so change the sizes again;
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The result of a fit. It holds no rows."""
+    """The result of a fit."""
 
     model: Model
     labels: Any  # (n,) int32: an array, or for rows on disk or in Dask an object that is sliced like one
@@ -46,9 +46,12 @@ class Fit:
     choice: Choice | None = None  # with an automatic k
     weights: Floats | None = None  # (k,), the total weight of each cluster
     dtype: Any = np.float64  # of the rows
+    sample: Any = None  # if a `sample_size` was asked for, a copy of about that many rows, and their weights
 
 
-def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = FitWarning) -> Fit:
+def fit(
+    X: Any, options: Options, weights: Any = None, warning: type[Warning] | None = FitWarning, sample_size: int = 0
+) -> Fit:
     """Cluster the rows of `X` (n, d), with `weights` (n,). See `source_for` for the kinds of input."""
     with source_for(X, weights, options) as (source, read_labels):
         _check_size_limits(source, options)
@@ -68,7 +71,7 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
             source, state, renumber=not (options.given_centers or source.rule.keeps_numbering)
         )
 
-        if not recorder.stopped or state.converged:
+        if warning is not None and (not recorder.stopped or state.converged):
             _warn_if_unfinished(state, tally, options, warning)
         inertia = source.metric.loss(source.inertia(centers))
         seeded = options.uses_kmeans_plusplus and suggested is None and type(strategy) is Strategy
@@ -83,6 +86,7 @@ def fit(X: Any, options: Options, weights: Any = None, warning: type[Warning] = 
             choice=choice,
             weights=tally.weights,
             dtype=source.dtype,
+            sample=source.evenly_spaced_rows(sample_size) if sample_size else None,
         )
 
 

@@ -25,6 +25,7 @@ from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.core.work import sweep_work
 from kentroid.engine.fitting import fit
 from kentroid.inputs.arrays import as_matrix, as_weights, check_width
+from kentroid.memberships import VARIANCE_SAMPLE, estimate_variance
 from kentroid.model import Model
 from kentroid.selection.choose_k import Choice
 from kentroid.sources.base import MemorySource
@@ -125,7 +126,13 @@ class Stream:
         kept_weights = np.where(outliers, 0.0, 1.0 if weights is None else weights)
         return labels[:, 0], model.inertia(X, kept_weights, self._threads), outliers
 
-    def solve(self, warning: type[Warning]) -> StreamFit:
+    def membership_variance(self, model: Model, outlier_distance: float) -> float:
+        """The variance of the soft memberships, from the coreset's rows that are not outliers."""
+        rows, weights = self._coreset.source().evenly_spaced_rows(VARIANCE_SAMPLE)
+        _, distances = model.nearest(rows, 1, self._threads)
+        return estimate_variance(model, rows, weights * (distances[:, 0] <= outlier_distance))
+
+    def solve(self, warning: type[Warning] | None) -> StreamFit:
         """Centres for all the rows so far. Clusters keep the numbers that they had at the last call."""
         rows = self._coreset.source()
         weight = rows.space.columns.weight
@@ -154,7 +161,7 @@ class Stream:
         """Whether `_refine`, which knows neither trimming nor `empty="keep"`, honours the options."""
         return not self._options.trim and self._options.empty == "relocate"
 
-    def _search(self, rows: MemorySource, rng: np.random.Generator, warning: type[Warning]) -> StreamFit:
+    def _search(self, rows: MemorySource, rng: np.random.Generator, warning: type[Warning] | None) -> StreamFit:
         """A full fit of the coreset; or, where that would cost too much, a fit of a sample that is then refined."""
         options = replace(self._options, random_state=rng)
         is_default = options.resolved_effort is EFFORTS["standard"] and not (options.given_centers or options.automatic)

@@ -5,26 +5,33 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.validation import validate_data
+from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
 
 from kentroid import engine
-from kentroid.core.options import Options, SizeLimit, is_whole, require
+from kentroid.core.options import Options, SizeLimit
+from kentroid.core.parameters import (
+    Algorithm,
+    ClusterCount,
+    EffortName,
+    EmptyPolicy,
+    Init,
+    MetricName,
+    Seed,
+    StartCount,
+)
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
 from kentroid.engine.progress import progress_bar
 from kentroid.engine.stream import Stream
-from kentroid.errors import FitWarning, InputError
+from kentroid.estimator import onnx
+from kentroid.estimator.base import BaseKMeans, KMeansWarning
 from kentroid.inputs.arrays import in_precision_of
-from kentroid.inputs.frames import column_names, is_dask, values_of
-
-if TYPE_CHECKING:
-    from kentroid.sources.dask.predict import DaskModel
+from kentroid.inputs.frames import is_dask, values_of
+from kentroid.memberships import VARIANCE_SAMPLE, Variance, predict_proba, variance_without_rows
 
 _OPTION_NAMES = [field.name for field in fields(Options)]
 
@@ -33,11 +40,7 @@ _CENTER_ATTRIBUTES = ("cluster_centers_", "n_clusters_", "n_iter_", "converged_"
 _ROW_ATTRIBUTES = ("labels_", "inertia_", "outliers_")
 
 
-class KMeansWarning(FitWarning, ConvergenceWarning):  # type: ignore[misc]
-    """A `FitWarning` that filters written for scikit-learn catch too."""
-
-
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class KMeans(BaseKMeans):
     """k-means clustering, as a drop-in for `sklearn.cluster.KMeans`.
 
     Parameters
@@ -98,24 +101,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     feature_names_in_ : ndarray of shape (d,), when the input's columns have text names
     """
 
-    cluster_centers_: NDArray[Any]
+    n_iter_: int
+    n_clusters_: int
+    converged_: bool
+
+    _saved_as: Literal["KMeans", "MiniBatchKMeans"] = "KMeans"
+    _warning: type[Warning] | None = KMeansWarning  # of a fit that is unfinished
 
     def __init__(
         self,
-        n_clusters: int | str | tuple[int, int] = 8,
+        n_clusters: ClusterCount = 8,
         *,
-        init: Any = "k-means++",
-        effort: str = "auto",
-        n_init: int | str = "auto",
+        init: Init = "k-means++",
+        effort: EffortName = "auto",
+        n_init: StartCount = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         copy_x: bool = True,
-        algorithm: str = "lloyd",
+        algorithm: Algorithm = "lloyd",
         standardize: bool = False,
-        metric: str = "euclidean",
-        empty: str = "relocate",
+        metric: MetricName = "euclidean",
+        empty: EmptyPolicy = "relocate",
         trim: float = 0.0,
         size_min: SizeLimit = None,
         size_max: SizeLimit = None,
@@ -146,7 +154,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_jobs = n_jobs
 
     @classmethod
-    def from_centers(cls, centers: ArrayLike, metric: str = "euclidean") -> Self:
+    def from_centers(cls, centers: ArrayLike, metric: MetricName = "euclidean") -> Self:
         """A fitted estimator with these centres (k, d), ready for `predict`. float32 centres stay float32."""
         values = values_of(centers)
         return cls.from_model(engine.Model(values, metric=metric), dtype=getattr(values, "dtype", None))
@@ -154,15 +162,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     @classmethod
     def from_model(cls, model: engine.Model, dtype: Any = np.float64) -> Self:
         """A fitted estimator around the engine's model."""
-        estimator = cls(len(model.centers), standardize=model.scale is not None, metric=model.metric)
+        estimator = cls(len(model.centers))
+        estimator.standardize = model.scale is not None
+        estimator.metric = cast(MetricName, model.metric)
         estimator._set_model(model, dtype)
         return estimator
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X` (n, d). A weight counts its row that many times; `y` is ignored."""
-        options = self._options()
+        options = self._for_fit(self._options(), X)
         with progress_bar(options) if self.verbose else nullcontext(options) as shown:
-            result = engine.fit(X, shown, sample_weight, KMeansWarning)
+            result = engine.fit(X, shown, sample_weight, self._warning, VARIANCE_SAMPLE)
         self._clear_results()
         self._set_columns(X)
         self._set_model(result.model, result.dtype)
@@ -174,6 +184,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.choice_ = result.choice
         self.outliers_ = result.outliers
         self._cluster_weights = result.weights
+        rows, weights = result.sample
+        self._variance = Variance((result.model, rows, weights))
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -229,7 +241,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 f"partial_fit needs {stream.missing_rows} more rows to place {self.n_clusters} centres."
             )
         assigned = {name: self.__dict__[name] for name in _CENTER_ATTRIBUTES if name in self.__dict__}
-        result = stream.solve(KMeansWarning)
+        result = stream.solve(self._warning)
         self._set_model(result.model, stream.last_piece[0].dtype)
         self._model = result.model.moved_to(self.cluster_centers_)  # they may have been rounded to float32
         self._outlier_distance = result.outlier_distance
@@ -248,42 +260,52 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def __sklearn_is_fitted__(self) -> bool:
         return "cluster_centers_" in self.__dict__ or ("_stream" in self.__dict__ and not self._stream.missing_rows)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.floating[Any]]:
-        """Fit, and return each row's distance to every centre."""
-        return self.fit(X, sample_weight=sample_weight)._model_for(X).transform(values_of(X), self.n_jobs)
-
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre by a direct float64 calculation; the lowest index on a tie."""
         return self._model_for(X).predict(values_of(X), self.n_jobs)
 
-    def transform(self, X: Any) -> NDArray[np.floating[Any]]:
-        """Each row's distance to every centre, (n, k)."""
-        return self._model_for(X).transform(values_of(X), self.n_jobs)
+    def predict_proba(self, X: Any) -> Floats:
+        """Soft memberships, (n, k). Each row sums to 1, and its largest is that of `predict`.
+
+        They are the posterior of a mixture of Gaussians about the centres, with equal weights and one variance.
+        """
+        model = self._model_for(X)
+        if isinstance(model, engine.Model):
+            return predict_proba(model, self._membership_variance(), values_of(X), self.n_jobs)
+        return model.predict_proba(X, self._membership_variance(), self.n_jobs)  # type: ignore[no-any-return]
+
+    def _membership_variance(self) -> float:
+        """That of the last `fit`, if there was one; else of the rows that `partial_fit` has kept."""
+        model = self.model_
+        if "_variance" in self.__dict__:
+            return self._variance.value
+        if "_stream" in self.__dict__:
+            return self._stream.membership_variance(model, self.__dict__.get("_outlier_distance", np.inf))
+        return variance_without_rows(model)
 
     def nearest(self, X: Any, count: int = 1) -> tuple[Ints, Floats]:
         """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""
         return self._model_for(X).nearest(values_of(X), count, self.n_jobs)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of `X` about the fitted centres."""
-        return -self._model_for(X).inertia(values_of(X), sample_weight, self.n_jobs)
-
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the centres as plain JSON, for `kentroid.load` and `kentroid predict`."""
-        from kentroid.segments.model_file import save_model
+        """Write the model for `kentroid.load` and `kentroid predict`: as JSON, or in binary if `path` ends in .npz."""
+        from kentroid.estimator.saving import to_file
 
-        save_model(path, self.model_, self._known_columns(), self)
+        to_file(self).save(path)
+
+    def onnx_converter(self) -> Callable[..., None]:
+        """skl2onnx looks for this method and the next, and so needs no registration."""
+        return onnx.add_nodes
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        return onnx.set_output_types
 
     @property
     def model_(self) -> engine.Model:
         """The engine's model. It follows `cluster_centers_`, which users may edit, reorder or assign."""
         state = self.__dict__
         if "cluster_centers_" not in state and "_stream" not in state:
-            raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' before using this estimator.")
+            raise self._not_fitted()
         centers = self.cluster_centers_
         if "_model" not in state and "_stream" in state and not self._stream.missing_rows:
             self._fit_stream()  # the centres were assigned, but the scale of the columns must come from the stream
@@ -291,61 +313,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return engine.Model(centers, metric=self.metric)
         return self._model.moved_to(centers, self.n_jobs)
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = True
-        return tags
-
     def _options(self) -> Options:
-        require(isinstance(self.copy_x, bool | np.bool_), "copy_x", self.copy_x, "True or False")
-        require(str(self.algorithm) in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
-        is_level = isinstance(self.verbose, bool | np.bool_) or is_whole(self.verbose, 0)
-        require(is_level, "verbose", self.verbose, "0 or more")
+        self._check_compatibility_parameters()
         options = Options(**{name: getattr(self, name) for name in _OPTION_NAMES})
         if options.given_centers and self.n_init not in ("auto", 1):
             message = f"Explicit initial center position passed: performing only one init, not n_init={self.n_init}."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return options
 
+    def _for_fit(self, options: Options, X: Any) -> Options:
+        """The options for `fit`, where a subclass makes them differ from those for `partial_fit`."""
+        return options
+
     def _set_model(self, model: engine.Model, dtype: Any) -> None:
         self._model = model
         self.cluster_centers_ = np.array(in_precision_of(model.centers, dtype))
         self.n_clusters_, self.n_features_in_ = model.centers.shape
-
-    def _set_columns(self, X: Any) -> None:
-        self._columns = column_names(X)
-        self.__dict__.pop("feature_names_in_", None)
-        if self._columns and all(isinstance(name, str) for name in self._columns):
-            self.feature_names_in_ = np.array(self._columns, dtype=object)
-
-    def _model_for(self, X: Any) -> "engine.Model | DaskModel":
-        model = self.model_
-        self._check_columns(X)
-        if not is_dask(X):
-            return model
-        from kentroid.sources.dask.predict import DaskModel
-
-        return DaskModel(model)
-
-    def _known_columns(self) -> list[Any] | None:
-        state = self.__dict__
-        return list(state["feature_names_in_"]) if "feature_names_in_" in state else state.get("_columns")
-
-    def _check_columns(self, X: Any) -> None:
-        """Refuse columns other than the fitted ones, and warn as scikit-learn does if only one side has names."""
-        names = column_names(X)
-        known = self._known_columns()
-        if names == known:
-            return
-        if names is None or known is None or (hasattr(X, "iloc") and all(isinstance(n, str) for n in names + known)):
-            validate_data(self, X._meta if is_dask(X) else X, reset=False, skip_check_array=True, ensure_2d=False)
-        if names is not None and known is not None:  # scikit-learn does not check every kind of frame or name
-            raise InputError(f"The columns are {names}, but were {known} in the fit. Pass those, in that order.")
 
 
 def _has_no_rows(X: Any) -> bool:

@@ -1,16 +1,18 @@
-"""model.json: a model as plain, versioned data. docs/model-format.md describes it."""
+"""A model as plain, versioned data, in JSON or in NumPy's .npz. docs/model-format.md describes it."""
 
-from collections.abc import Sequence
+import zipfile
+import zlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 import numpy as np
 
 from kentroid.engine import Model
 from kentroid.errors import InputError
-from kentroid.files import PathLike, write_text
+from kentroid.files import PathLike, atomic_write
 from kentroid.fitting import Centers
+from kentroid.inputs.arrays import in_precision_of
 from kentroid.preprocessing.encoders import AnyEncoder
 from kentroid.segments import version_1
 
@@ -19,6 +21,20 @@ VERSION = 2
 
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 _ONE_ITEM_A_LINE = ("features", "projection", "centers")
+_ZIP_SIGNATURE = b"PK\x03\x04"
+
+
+class EstimatorState(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What an estimator has besides its centres."""
+
+    name: Literal["KMeans", "MiniBatchKMeans"] = "KMeans"
+    dtype: Literal["float32", "float64"] = "float64"  # of `cluster_centers_`
+    parameters: dict[str, Any] = {}
+    inertia: NonNegative | None = None
+    n_iter: int | None = None
+    converged: bool | None = None
+    weights: tuple[NonNegative, ...] | None = None  # of each cluster, for `partial_fit` to go on from
+    column_numbers: tuple[int, ...] | None = None  # `columns`, if a frame had integers for names
 
 
 class SizeLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,13 +69,13 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     variance: NonNegative | None = None  # of the soft memberships
     scale: tuple[NonNegative, ...] | None = None
     projection: list[list[float]] | None = None
-    centers: Annotated[list[list[float]], msgspec.Meta(min_length=1)]
+    estimator: EstimatorState | None = None
+    centers: np.ndarray  # (k, d), float64
 
     def __post_init__(self) -> None:
-        k, d = len(self.centers), len(self.centers[0])
-        for name in ("centers", "projection"):
-            if len(set(map(len, getattr(self, name) or ()))) > 1:
-                raise ValueError(f"the rows of `{name}` differ in length")
+        k, d = self.centers.shape
+        if len(set(map(len, self.projection or ()))) > 1:
+            raise ValueError("the rows of `projection` differ in length")
         lengths = {"names": k, "sizes": k, "outlier_thresholds": k, "scale": d, "projection": d}
         if self.features is None:
             lengths["columns"] = d
@@ -83,7 +99,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
             variance=centers.variance,
             scale=None if centers.scale is None else tuple(centers.scale.tolist()),
             projection=None if centers.projection is None else centers.projection.tolist(),
-            centers=centers.values.tolist(),
+            centers=centers.values,
             **fields,
         )
 
@@ -100,12 +116,12 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     def to_centers(self) -> Centers:
         projection = None if self.projection is None else np.array(self.projection)
         scale = None if self.scale is None else np.array(self.scale)
-        return Centers(np.array(self.centers), projection, self.metric, scale, self.variance)
+        return Centers(self.centers, projection, self.metric, scale, self.variance)
 
     def to_json(self) -> bytes:
         """A line for each key, and for each feature and centre, so that people can read and compare files."""
         entries = []
-        for key, value in msgspec.structs.asdict(self).items():
+        for key, value in (msgspec.structs.asdict(self) | {"centers": self.centers.tolist()}).items():
             if key in _ONE_ITEM_A_LINE and value:
                 text = b"[\n" + b",\n".join(b"    " + _line(item) for item in value) + b"\n  ]"
             else:
@@ -113,24 +129,32 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
             entries.append(b'  "%s": %s' % (key.encode(), text))
         return b"{\n" + b",\n".join(entries) + b"\n}\n"
 
+    def save(self, path: PathLike) -> None:
+        """Write JSON; or, if the path ends in .npz, the centres in binary beside the JSON of everything else."""
+        with atomic_write(Path(path).expanduser()) as draft, draft.open("wb") as file:
+            if Path(path).suffix.lower() != ".npz":
+                file.write(self.to_json())
+                return
+            fields = msgspec.structs.asdict(self)
+            centers = fields.pop("centers")
+            singles = in_precision_of(centers, np.float32)
+            model = np.frombuffer(msgspec.json.encode(fields), np.uint8)
+            np.savez(file, model=model, centers=singles if np.array_equal(singles, centers) else centers)
+
 
 def _line(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=0)
-
-
-def save_model(path: PathLike, model: Model, columns: Sequence[object] | None = None, options: Any = None) -> None:
-    """Save centres that were fitted on numbers as they are."""
-    names = None if columns is None else tuple(map(str, columns))
-    limits = None if options is None else SizeLimits.of(options)
-    file = ModelFile.of(Centers(model.centers, None, model.metric, model.scale), columns=names, size_limits=limits)
-    write_text(path, file.to_json().decode())
 
 
 def read_model(path: PathLike) -> ModelFile:
     try:
         with Path(path).expanduser().open("rb") as file:
             start = file.read(1024)  # so that a large table, given by mistake, is not read to its end
-            fields = msgspec.json.decode((start + file.read()).removeprefix(b"\xef\xbb\xbf") if b"{" in start else b"")
+            if start.startswith(_ZIP_SIGNATURE):
+                fields = _read_npz(file, path)
+            else:
+                text = start + file.read() if b"{" in start else b""
+                fields = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror or error}.") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -143,7 +167,31 @@ def read_model(path: PathLike) -> ModelFile:
     try:
         if type(version) is not int or version < 1:
             raise msgspec.ValidationError("`version` must be a whole number from 1")
-        return msgspec.convert(version_1.migrate(fields) if version == 1 else fields, ModelFile)
+        return msgspec.convert(version_1.migrate(fields) if version == 1 else fields, ModelFile, dec_hook=_as_matrix)
     except msgspec.ValidationError as error:
         reason = str(error).rstrip(".")
         raise InputError(f"The model {path} is damaged: {reason}. Restore it from a copy, or fit again.") from None
+
+
+def _read_npz(file: BinaryIO, path: PathLike) -> Any:
+    """The fields that `ModelFile.save` wrote, or None if this is some other archive."""
+    try:
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as arrays:
+            if sorted(arrays) != ["centers", "model"]:
+                return None
+            return {**msgspec.json.decode(arrays["model"].tobytes()), "centers": arrays["centers"]}
+    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"The model {path} is damaged: {error}. Restore it from a copy, or fit again.") from None
+
+
+def _as_matrix(_: type, value: Any) -> Any:
+    """The centres of either form of file, as float64."""
+    if not isinstance(value, np.ndarray):
+        rows = msgspec.convert(value, list[list[float]])
+        if len(set(map(len, rows))) > 1:
+            raise ValueError("the rows of `centers` differ in length")
+        value = np.array(rows)
+    if value.ndim != 2 or value.dtype.kind != "f":
+        raise ValueError("`centers` must be a table of numbers")
+    return value.astype(np.float64, copy=False)

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal, TypeVar, Unpack
 
-import numpy as np
-
 from kentroid.core.options import SizeLimit, is_whole
+from kentroid.core.parameters import ClusterCount, EffortName, EmptyPolicy, Init, MetricName, Seed, StartCount
 from kentroid.decisions import warn_of_set_aside
 from kentroid.engine import Options, Step, as_centers
 from kentroid.errors import InputError
@@ -35,13 +34,13 @@ _RENAMED = {"n_clusters": "k=", "random_state": "seed=", "standardize": "scale='
 class ClusterArguments(ReadArguments, total=False):
     """The parameters of `KMeans`, and where the work is done."""
 
-    init: Any
-    effort: Literal["auto", "plain", "quick", "standard", "thorough"]
-    n_init: int | Literal["auto"]
+    init: Init
+    effort: EffortName
+    n_init: StartCount
     max_iter: int
     tol: float
-    metric: Literal["euclidean", "cosine"]
-    empty: Literal["relocate", "keep"]
+    metric: MetricName
+    empty: EmptyPolicy
     trim: float
     size_min: SizeLimit
     size_max: SizeLimit
@@ -55,11 +54,11 @@ class ClusterArguments(ReadArguments, total=False):
 
 def cluster(
     data: Any,
-    k: int | tuple[int, int] | Literal["auto"] = "auto",
+    k: ClusterCount = "auto",
     columns: Names = None,
     exclude: Names = None,
     scale: Scale = "auto",
-    seed: int | np.random.Generator | np.random.RandomState | None = 0,
+    seed: Seed = 0,
     key: Key | None = None,
     *,
     weights: str | int | None = None,

@@ -1,15 +1,12 @@
-"""A saved model, and `load`."""
+"""A model that labels the rows of tables."""
 
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict, Unpack
 
-import numpy as np
-
 from kentroid.core.types import Ints
 from kentroid.decisions import warn_of_set_aside
-from kentroid.engine import Model
-from kentroid.files import PathLike, write_text
-from kentroid.segments.model_file import ModelFile, read_model
+from kentroid.files import PathLike
+from kentroid.segments.model_file import ModelFile
 
 Key = Callable[[Any], Any]
 
@@ -24,11 +21,6 @@ class ReadArguments(TypedDict, total=False):
     encoding: str | None
     dates: Literal["dmy", "mdy"] | None
     keep_totals: bool
-
-
-def load(path: PathLike) -> "Segmenter":
-    """Read a model that `kentroid fit`, `cluster(...).save` or `KMeans.save` wrote."""
-    return Segmenter(read_model(path))
 
 
 class Segmenter:
@@ -46,7 +38,7 @@ class Segmenter:
         return self.model.to_json()
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.to_json().decode())
+        self.model.save(path)
 
     def export(self, path: PathLike | None = None, dialect: str = "sqlite", table: str = "data") -> str:
         """The rule as one SQL query for the columns of `table` and `cluster`, also written to `path` if given."""
@@ -60,8 +52,6 @@ class Segmenter:
         `data` and `reading` are as in `cluster`. Columns are matched by name. A `FitWarning` tells of rows or values
         that were set aside, and of rows that lie far outside those that were fitted.
         """
-        if self.model.features is None and (isinstance(data, np.ndarray) or hasattr(data, "tocsr")):
-            return Model(self.model.centers, self.model.scale, self.model.metric).predict(data)
         from kentroid.io import ReadOptions, Table  # brings in Polars
         from kentroid.segments.prediction import predict_table
 

@@ -223,6 +223,12 @@ class Source(ABC):
         size = min(size, max(affordable, _MIN_ROWS_PER_CLUSTER * k))
         return self.sample(size, rng, guide() if callable(guide) else guide)
 
+    def evenly_spaced_rows(self, size: int) -> tuple[Matrix, Floats]:
+        """A copy of about `size` rows, and their own weights. Unlike `sample`, it reads no other row."""
+        step = -(-self.space.columns.n_rows // size)
+        rows, weights = zip(*self.each("evenly_spaced_rows", step), strict=True)
+        return stack_rows(rows), np.concatenate(weights)
+
     def gather(self) -> tuple[Floats, Floats] | None:
         """A dense copy (m, d) of all the rows of positive weight, and their weights; or None if they are too many."""
         if self.space.columns.n_rows > _MAX_GATHERED_ROWS:

@@ -11,6 +11,7 @@ import numpy as np
 from kentroid.core.options import is_whole, require
 from kentroid.core.types import Matrix
 from kentroid.inputs.arrays import check_width
+from kentroid.memberships import predict_proba
 from kentroid.model import Model
 from kentroid.sources.dask.chunks import as_row_chunks, chunked_weights, map_chunks
 
@@ -33,6 +34,10 @@ class DaskModel:
         chunks = self._chunks(X)
         dtype = np.float32 if chunks.dtype == np.float32 else np.float64
         return map_chunks(chunks, partial(self._model.transform, n_jobs=n_jobs or 1), dtype, len(self._model.centers))
+
+    def predict_proba(self, X: Any, variance: float, n_jobs: int | None = None) -> Any:
+        work = partial(predict_proba, self._model, variance, n_jobs=n_jobs or 1)
+        return map_chunks(self._chunks(X), work, np.float64, len(self._model.centers))
 
     def nearest(self, X: Any, count: int = 1, n_jobs: int | None = None) -> tuple[Any, Any]:
         k = len(self._model.centers)
