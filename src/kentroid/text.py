@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
 
@@ -31,6 +31,17 @@ def shortened(text: object, width: int = 60) -> str:
 def display_width(text: str) -> int:
     """The terminal columns that a text takes. East Asian letters take two."""
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+
+
+def grid(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Rows in aligned columns: those in `left` to the left, and the others to the right."""
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(i: int, cell: str) -> str:
+        space = " " * (widths[i] - display_width(cell))
+        return cell + space if i in left else space + cell
+
+    return ["  " + "  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
 
 
 def quoted(text: object, width: int = 60) -> str:

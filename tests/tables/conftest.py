@@ -104,3 +104,32 @@ def birds():
 @pytest.fixture
 def kinds():
     return np.repeat([0, 1, 2], [150, 100, 50])
+
+
+@pytest.fixture
+def shoppers():
+    """A function that makes a table with every kind of column. `kind` holds its three true groups."""
+
+    def make(rows=900, seed=0):
+        random = np.random.default_rng(seed)
+        kind = random.choice(3, rows, p=[0.5, 0.3, 0.2])
+        answers = np.array(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
+        age = random.normal(np.array([28, 45, 63])[kind], 4).round()
+        age[random.random(rows) < 0.05] = np.nan
+        return pl.DataFrame(
+            {
+                "Customer": [f"C{number}" for number in range(rows)],
+                "Age": pl.Series(age, nan_to_null=True),
+                "Visits": random.normal(np.array([40, 12, 25])[kind], 3).round(1),
+                "Member": np.where(random.random(rows) < np.array([0.1, 0.5, 0.9])[kind], "Yes", "No"),
+                "Channel": np.array(["web", "shop", "phone"])[(kind + (random.random(rows) < 0.3)) % 3],
+                "Likes offers": answers[np.clip(np.array([4, 2, 0])[kind] + random.integers(-1, 2, rows), 0, 4)],
+                "Joined": np.datetime64("2020-01-01") + 300 * kind + random.integers(0, 200, rows),
+                "Spend": random.gamma(4, np.array([20, 60, 200])[kind]).round(2),
+                "Churn": np.where(random.random(rows) < np.array([0.4, 0.1, 0.03])[kind], "Yes", "No"),
+                "Weight": random.uniform(0.5, 3, rows).round(2),
+                "kind": kind,
+            }
+        )
+
+    return make

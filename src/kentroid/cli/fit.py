@@ -36,6 +36,9 @@ def fit(
     id: flags.Id = None,
     column_weights: flags.ColumnWeights = None,
     outcome: flags.Outcome = None,
+    like: Annotated[
+        Path | None, Option(metavar="MODEL", help="Refit, keeping this model's preparation, segment numbers and names.")
+    ] = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
     separator: flags.Separator = None,
@@ -98,6 +101,7 @@ def fit(
         "n_jobs": n_jobs,
         "memory": memory,
         "scheduler": scheduler,
+        "like": like,
     }
     scale = "zscore" if standardize else scale
     arguments |= flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
@@ -157,7 +161,7 @@ def _run(table: "Table", arguments: dict[str, Any], folder: Path, force: bool, a
     from kentroid.segments.result import result_paths
 
     paths = result_paths(folder, table)
-    refuse_inputs(paths, table.paths)
+    refuse_inputs(paths, [*table.paths, *filter(None, [arguments.get("like")])])
     refuse_earlier(paths, force)
     check_output(paths[0], table)
     with compile_notice(), progress() as report:

@@ -1,8 +1,8 @@
 """`kentroid inspect`: how a table is read, and what a fit would do with each column."""
 
 from kentroid.cli import flags
-from kentroid.cli.terminal import bullets, grid, print_json, progress
-from kentroid.text import counted, rounded, shortened
+from kentroid.cli.terminal import bullets, print_json, progress
+from kentroid.text import counted, grid, rounded, shortened
 
 
 def inspect(

@@ -11,10 +11,12 @@ import typer
 
 from kentroid import __version__
 from kentroid.cli.animate import animate
+from kentroid.cli.explain import explain
 from kentroid.cli.export import export
 from kentroid.cli.fit import demo, fit
 from kentroid.cli.inspect import inspect
 from kentroid.cli.predict import predict
+from kentroid.cli.rename import rename
 from kentroid.cli.terminal import say
 from kentroid.decisions import DataWarning, OptionError
 from kentroid.errors import InputError
@@ -26,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, export, inspect, animate):
+for command in (demo, fit, rename, explain, predict, export, inspect, animate):
     app.command()(command)
 
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from kentroid.cli import flags
-from kentroid.cli.terminal import bullets, compile_notice, grid, print_json, progress, say
+from kentroid.cli.terminal import bullets, compile_notice, print_json, progress, say
 from kentroid.decisions import notes
 from kentroid.files import atomic_write, refuse_earlier, refuse_inputs
-from kentroid.text import counted, shortened
+from kentroid.text import counted, grid, shortened
 from kentroid.views.wording import share_text
 
 _LISTED_SEGMENTS = 20

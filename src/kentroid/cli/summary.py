@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from kentroid.cli.terminal import bullets, grid, paragraph
+from kentroid.cli.terminal import bullets, paragraph
 from kentroid.decisions import Decision, notes
-from kentroid.explaining.headings import short_headings
-from kentroid.text import counted, joined, shortened
-from kentroid.views.findings import ColumnFinding, Findings, Segment
+from kentroid.text import counted, grid, joined, shortened
+from kentroid.views.findings import Change, ColumnFinding, Findings, Segment
+from kentroid.views.headings import short_headings
 from kentroid.views.profile_table import telling_measures
 from kentroid.views.wording import share_text
 
@@ -28,6 +28,8 @@ def summary(findings: Findings, decisions: list[Decision]) -> str:
         if k > _MOST_SEGMENTS:
             lines += ["", f"     and {counted(k - _MOST_SEGMENTS, 'more segment')}"]
         lines += _averages(findings)
+    if findings.change:
+        lines += _change(findings, findings.change)
     lines.append("")
     lines += [paragraph(text, f"{label:{_LABEL_WIDTH}}") for label, text in _answers(findings)]
     return "\n".join(lines + bullets("Decisions about the data", notes(decisions, "command")))
@@ -69,6 +71,17 @@ def _averages(findings: Findings) -> list[str]:
     if more := len(used[_USED_COLUMNS:]) + findings.unprofiled:
         remarks.append(f"Not shown: {counted(more, 'more column')}.")
     return ["", "Averages by segment", *grid(rows), paragraph(" ".join(remarks), "  ")]
+
+
+def _change(findings: Findings, change: Change) -> list[str]:
+    rows = [["", "then", "now", "gained", "lost", "averages that moved most"]]
+    for segment in findings.segments[:_MOST_SEGMENTS]:
+        cluster = segment.cluster
+        then = share_text(change.earlier_shares[cluster], 1) if change.earlier_shares else "?"
+        moves = f"{change.gained[cluster]:,}", f"{change.lost[cluster]:,}"
+        rows.append([str(cluster), then, share_text(segment.share, 1), *moves, change.shifts[cluster] or "none"])
+    title = f"Since the earlier model, {change.moved:,} of {counted(findings.labelled, 'row')} changed segment"
+    return ["", title, *grid(rows, left=(5,))]
 
 
 def _stands_out(column: ColumnFinding) -> bool:

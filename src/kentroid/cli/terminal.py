@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from kentroid.text import display_width
-
 if TYPE_CHECKING:
     from kentroid.parsing.scan import Progress as Report
 
@@ -35,17 +33,6 @@ def paragraph(text: str, first: str = "") -> str:
 
 def bullets(title: str, items: Sequence[str]) -> list[str]:
     return ["", title, *(paragraph(item, "  - ") for item in items)] if items else []
-
-
-def grid(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Rows in aligned columns: those in `left` to the left, and the others to the right."""
-    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
-
-    def padded(i: int, cell: str) -> str:
-        space = " " * (widths[i] - display_width(cell))
-        return cell + space if i in left else space + cell
-
-    return ["  " + "  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
 
 
 @contextmanager

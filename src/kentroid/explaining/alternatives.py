@@ -26,8 +26,8 @@ def other_counts(clustering: Clustering) -> list[int]:
     options, k = clustering.problem.options, clustering.k
     if options.limited or options.given_centers or k > _MOST_SEGMENTS:
         return []
-    low, high = options.k_range or (k - _REACH, k + _REACH)
-    allowed = range(max(low, 2), min(high, _MOST_SEGMENTS) + 1)
+    around = options.k_range or range(k - _REACH, k + _REACH + 1)
+    allowed = range(max(around.start, 2), min(around.stop, _MOST_SEGMENTS + 1))
     nearest = sorted(allowed, key=lambda count: abs(count - k))[:_MOST_COMPARED]
     return sorted(set(nearest) - {k})
 

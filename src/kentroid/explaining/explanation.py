@@ -215,6 +215,8 @@ class Explanation:
 
     def _why_k(self, interface: Interface) -> WhyK:
         choice = self._clustering.fit.choice
+        if self._clustering.problem.is_refit:
+            return WhyK("The number of segments is that of the earlier model.", (), {}, {})
         if choice is None:
             advice = Remedy("let the data decide", "k", "auto").text(interface)
             return WhyK(f"You asked for {self._clustering.problem.options.n_clusters:,}. {advice}", (), {}, {})

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Indices
-from kentroid.explaining.headings import phrase_headings
 from kentroid.explaining.profiles import Profile
 from kentroid.text import shortened
+from kentroid.views.headings import phrase_headings
 
 _MOST_PHRASES = 3
 _MOST_PROFILES = 200  # that a name may draw on

@@ -53,11 +53,13 @@ def fit_table(
     options: Options,
     resources: Resources,
     learn: bool,
+    projection: Floats | None = None,
 ) -> TableFit:
     """Cluster at most `n_rows` encoded rows, with NaN for missing cells, of which `sample` is a random part.
 
     Each call of `batches` passes over the rows again. A row of zero weight is labelled, but moves no centre. Clusters
-    are numbered by size and empty ones are dropped, unless the options give their numbers a meaning.
+    are numbered by size and empty ones are dropped, unless the options give their numbers a meaning. A `projection`
+    is that of an earlier fit, for use without `learn`.
     """
     rows = TrainingSample(sample, sample_weights, columns)
     if not len(rows):  # the few rows that have any weight escaped the sample
@@ -70,7 +72,8 @@ def fit_table(
         choice = choose_segments(rows, learner, options, count, weight)
         options = replace(options, n_clusters=choice.k)
     k = int(options.n_clusters)
-    projection = learner.for_clusters(k, options.generator()) if learner and k > 1 else None
+    if learner and k > 1:
+        projection = learner.for_clusters(k, options.generator())
 
     stored = _store(batches, n_rows, rows, projection, options, resources)
     decode = _decoder(rows, projection)
@@ -84,7 +87,7 @@ def fit_table(
     scaled = centers.values if centers.scale is None else centers.values * centers.scale
     shares = column_shares(scaled, sizes, projection, columns)
     decisions = (
-        *notes.learned_distance(projection),
+        *notes.learned_distance(projection if learner else None),
         *notes.missing_cells(stored.incomplete),
         *notes.empty_segments(k, len(order)),
         *notes.dominant_column(rows, centers, columns, shares),

@@ -31,6 +31,8 @@ class Problem:
     options: Options
     resources: Resources
     profiled: tuple[Column, ...]
+    projection: Floats | None = None  # of the model that a refit follows
+    is_refit: bool = False
 
     @property
     def columns(self) -> list[ColumnSpec]:
@@ -39,7 +41,7 @@ class Problem:
     @property
     def learn(self) -> bool:
         """Whether the fit may learn a distance. A named scale, or the textbook's effort, asks for none."""
-        return self.plan.options.scale == "auto" and self.options.effort != "plain"
+        return self.plan.options.scale == "auto" and self.options.effort != "plain" and not self.is_refit
 
     @cached_property
     def sample(self) -> Encoded:
@@ -69,7 +71,9 @@ class Problem:
         sample = self.sample.points.astype(self.plan.dtype, copy=False)
         weights = self.weights(self.sample)
         rows = self.plan.table.rows
-        return fit_table(batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn)
+        return fit_table(
+            batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn, self.projection
+        )
 
     def with_history(self) -> "Problem":
         return replace(self, options=replace(self.options, history=True, callback=None))

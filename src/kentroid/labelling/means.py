@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from kentroid.core.types import Floats, Indices
 from kentroid.parsing.numbers import EMPTY
 
+_FEW_COLUMNS = 32
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -43,6 +45,8 @@ class Sums:
         """Add rows whose features come in `blocks` of columns, with NaN for missing values."""
         if not blocks:
             return
+        if len(blocks) > _FEW_COLUMNS:  # a call for each column would cost more than the sums
+            blocks = [np.hstack(blocks)]
         k = len(self.totals)
         group_weights = np.bincount(groups, weights, k + 1)[:k, None]
         end = 0
@@ -76,7 +80,7 @@ def _ratio(totals: Floats, weights: Floats) -> Floats:
 
 def _sums_by_group(block: NDArray[Any], groups: Indices, weights: Floats | None, k: int) -> Floats:
     """(k, width). Rows in group k count for nothing."""
-    if block.shape[1] <= 32:
+    if block.shape[1] <= _FEW_COLUMNS:
         columns = block.T if weights is None else block.T * weights
         return np.column_stack([np.bincount(groups, column, k + 1)[:k] for column in columns])
     from scipy.sparse import csc_array

@@ -4,6 +4,7 @@ import numpy as np
 
 from kentroid.parsing.batch import ParsedBatch, concatenate
 
+_SEED = 0x6B656E74  # not 0: a table made up with the same seed would get keys that follow its own values
 _MAX_CELLS = 1_000_000
 _MIN_ROWS = 500
 MAX_ROWS = 50_000
@@ -14,7 +15,7 @@ class Reservoir:
     """Gives each row a random key, and keeps the rows with the lowest."""
 
     def __init__(self) -> None:
-        self._random = np.random.default_rng(0)
+        self._random = np.random.default_rng(_SEED)
         self._parts: list[ParsedBatch] = []
         self._keys = np.empty(0)
         self._threshold = 1.0

@@ -1,7 +1,8 @@
 """Deciding what to do with each column of a table."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 
 from kentroid.decisions import Decision, OptionError, Remedy, decisions_json
+from kentroid.errors import InputError
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing import building, reporting
 from kentroid.preprocessing.encoders import (
@@ -34,15 +36,21 @@ class Plan:
     """A table's profile, the role of each column, the encoders of those that are used, and the decisions taken.
 
     `given_features` is the width of any first centres that the user gave. With `fill_missing`, a missing value
-    takes its column's mean.
+    takes its column's mean. `encoders` are those of an earlier model, to be kept in place of new ones.
     """
 
     @np.errstate(over="ignore", invalid="ignore")  # values too large to scale are refused, if they are used
     def __init__(
-        self, table: ParsedTable, options: ColumnOptions, given_features: int | None = None, fill_missing: bool = False
+        self,
+        table: ParsedTable,
+        options: ColumnOptions,
+        given_features: int | None = None,
+        fill_missing: bool = False,
+        encoders: Sequence[AnyEncoder] = (),
     ) -> None:
         self.table = table
         self.options = options
+        self._kept = {name: encoder for encoder in encoders for name in encoder.columns}
         if options.dashes_missing:
             for name, form in table.formats.items():
                 table.use_conventions(name, msgspec.structs.replace(form.conventions, zero_words=False))
@@ -53,7 +61,7 @@ class Plan:
             self.decisions = [decision for decision in self.decisions if not decision.code.startswith("array_as")]
         self.decisions += self._unreadable_cells()
 
-        self.codes = self._missing_codes()
+        self.codes = self._missing_codes() | {e.name: e.missing for e in encoders if isinstance(e, NumericEncoder)}
         self.values = {name: self.profile.values(name, self.codes.get(name, ())) for name in self.profile.numbers}
         texts = [name for name, form in table.formats.items() if form.kind == "text"]
         self.categories = {name: Categories.of(table.sample, name) for name in texts}
@@ -63,6 +71,10 @@ class Plan:
         self.decisions += self._doubts()
         self.decisions += self._repeated_rows()
 
+        if encoders:
+            self.encoders = list(encoders)
+            self._check_kept_columns()
+            return
         self.encoders = list(self._fit_encoders())
         if fill_missing:
             self.encoders = [building.with_mean_fill(encoder, table.sample) for encoder in self.encoders]
@@ -104,7 +116,8 @@ class Plan:
     def public_values(self, name: str) -> list[str]:
         """The values of a categorical column that may be shown: the common ones, or all if the user asked for it."""
         categories = self.categories_of(name)
-        return categories.values if self.roles[name].used and not self.guessed[name].used else categories.common()
+        is_asked_for = self.roles[name].used and not self.guessed[name].used and name not in self._kept
+        return categories.values if is_asked_for else categories.common()
 
     def missing(self, name: str) -> int:
         """How many of a column's cells have no value."""
@@ -146,7 +159,7 @@ class Plan:
         tails = {name: column.tails for name, column in numbers.items() if not self.table.spellings[name].symbols}
         codes = find_missing_codes(tails)
         columns_of = defaultdict(list)
-        for name in self._visible:
+        for name in (name for name in self._visible if name not in self._kept):
             for code in codes.get(name, ()):
                 columns_of[code].append(name)
         for code, names in columns_of.items():
@@ -182,6 +195,17 @@ class Plan:
 
     def categories_of(self, name: str) -> Categories:
         return self.categories.get(name) or Categories.of(self.table.sample, name)
+
+    def _check_kept_columns(self) -> None:
+        """An earlier model's encoder, and not this table's cells, says what kind a column is."""
+        for name, encoder in self._kept.items():
+            if encoder.number_columns and not (name in self.values and self.values[name].count):
+                raise InputError(f"Column {quoted(name)} must hold numbers, as it did for the model. Check its cells.")
+            if isinstance(encoder, VectorEncoder) and name not in self.profile.vectors:
+                raise InputError(f"Column {quoted(name)} must hold vectors, as it did for the model.")
+            self.roles[name] = replace(
+                self.roles[name], categorical=isinstance(encoder, CategoricalEncoder | OrdinalEncoder)
+            )
 
     def _fit_encoders(self) -> Iterator[AnyEncoder]:
         names = list(dict.fromkeys([*(name for name in self.options.columns if name in self.used), *self.used]))

@@ -13,7 +13,7 @@ from kentroid.parsing.batch import ParsedBatch
 from kentroid.parsing.numbers import Conventions, Numbers
 from kentroid.parsing.scan import Progress
 from kentroid.parsing.table import ParsedTable
-from kentroid.preprocessing.encoders import DateEncoder, Encoder, NumericEncoder, VectorEncoder
+from kentroid.preprocessing.encoders import AnyEncoder, DateEncoder, Encoder, NumericEncoder, VectorEncoder
 from kentroid.preprocessing.preprocessor import Preprocessor
 from kentroid.segments.model_file import ModelFile
 from kentroid.text import counted, listed
@@ -24,11 +24,12 @@ _AS_TYPED = Conventions(percent_as_fraction=False)  # a model from KMeans knows 
 class Match:
     """A table, parsed for a model, and the model's encoders under the table's names."""
 
-    def __init__(self, model: ModelFile, table: Table, progress: Progress) -> None:
+    def __init__(self, model: ModelFile, table: Table, progress: Progress, parsed: ParsedTable | None = None) -> None:
+        """The table is parsed here, unless the caller has `parsed` it."""
         encoders = encoders_of(model)
         wanted = Preprocessor(encoders).columns
         found = _find(wanted, table)
-        self.table = ParsedTable(table, list(found.values()) if len(found) == len(wanted) else (), progress)
+        self.table = parsed or ParsedTable(table, columns_by_name(model, table), progress)
         self._packed: list[str] = []  # columns of numbers that together are the model's vector
         self._unpacked: str | None = None  # a column of vectors that holds the model's numbers
 
@@ -46,6 +47,11 @@ class Match:
             sources = self._by_position(wanted, found, model.columns)
         names = dict(zip(wanted, sources, strict=True))
         self.encoders = [self._adapted(encoder.renamed(names)) for encoder in encoders]
+
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether columns are packed into a vector, or a vector is taken apart, to suit the model."""
+        return bool(self._packed or self._unpacked)
 
     def _find_vector(self, vectors: list[str], encoder: Encoder) -> str:
         """The table's one column of vectors; failing that, its columns are packed into one."""
@@ -96,7 +102,7 @@ class Match:
         else:
             yield from self.table.batches("Labelling", preprocessor.number_columns, preprocessor.cell_columns)
 
-    def _adapted(self, encoder: Encoder) -> Encoder:
+    def _adapted(self, encoder: AnyEncoder) -> AnyEncoder:
         """Dates are read in the order that the new table shows, if it does. Numbers are read as the model's were."""
         form = self.table.formats.get(encoder.name)
         if form and isinstance(encoder, DateEncoder) and form.kind == "date" and not form.doubt:
@@ -111,12 +117,19 @@ class Match:
         return encoder
 
 
-def encoders_of(model: ModelFile) -> list[Encoder]:
+def encoders_of(model: ModelFile) -> list[AnyEncoder]:
     if model.features is not None:
         return list(model.features)
     if model.columns is None:
         return [VectorEncoder(name=VECTOR, length=len(model.centers[0]))]
     return [NumericEncoder(name=name, conventions=_AS_TYPED) for name in model.columns]
+
+
+def columns_by_name(model: ModelFile, table: Table) -> tuple[str, ...]:
+    """The table's names for the model's columns; none unless it has them all."""
+    wanted = Preprocessor(encoders_of(model)).columns
+    found = _find(wanted, table)
+    return tuple(found.values()) if len(found) == len(wanted) else ()
 
 
 def _find(wanted: list[str], table: Table) -> dict[str, str]:

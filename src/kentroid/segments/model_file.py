@@ -14,13 +14,14 @@ from kentroid.files import PathLike, atomic_write
 from kentroid.fitting import Centers
 from kentroid.inputs.arrays import in_precision_of
 from kentroid.preprocessing.encoders import AnyEncoder
+from kentroid.preprocessing.encoders.base import Scale
 from kentroid.segments import version_1
 
 FORMAT = "kentroid-model"
 VERSION = 2
 
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
-_ONE_ITEM_A_LINE = ("features", "projection", "centers")
+_ONE_ITEM_A_LINE = ("features", "means", "projection", "centers")
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 
@@ -35,6 +36,17 @@ class EstimatorState(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     converged: bool | None = None
     weights: tuple[NonNegative, ...] | None = None  # of each cluster, for `partial_fit` to go on from
     column_numbers: tuple[int, ...] | None = None  # `columns`, if a frame had integers for names
+
+
+class FittedWith(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The options that labelling does not need, but that a refit takes over."""
+
+    scale: Scale = "auto"
+    exclude: tuple[str, ...] = ()
+    outcome: tuple[str, ...] = ()
+    id: str | None = None
+    weights: str | None = None
+    trim: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.0
 
 
 class SizeLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,6 +77,8 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     names: tuple[str, ...] | None = None  # of the clusters
     sizes: tuple[int, ...] | None = None
     size_limits: SizeLimits | None = None
+    means: list[list[float]] | None = None  # each cluster's, in original units
+    fitted_with: FittedWith | None = None
     outlier_thresholds: tuple[NonNegative, ...] | None = None
     variance: NonNegative | None = None  # of the soft memberships
     scale: tuple[NonNegative, ...] | None = None
@@ -76,7 +90,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         k, d = self.centers.shape
         if len(set(map(len, self.projection or ()))) > 1:
             raise ValueError("the rows of `projection` differ in length")
-        lengths = {"names": k, "sizes": k, "outlier_thresholds": k, "scale": d, "projection": d}
+        lengths = {"names": k, "sizes": k, "means": k, "outlier_thresholds": k, "scale": d, "projection": d}
         if self.features is None:
             lengths["columns"] = d
         for name, length in lengths.items():
@@ -85,6 +99,8 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         features = self.features or ()
         if self.features is not None and sum(feature.width for feature in features) != d:
             raise ValueError(f"its features do not make the {d} coordinates that its centres have")
+        if self.means and set(map(len, self.means)) != {sum(len(feature.feature_names) for feature in features)}:
+            raise ValueError("each row of `means` must have a number for each part of its features")
         if any(feature.fill is not None and len(feature.fill) not in (1, feature.width) for feature in features):
             raise ValueError("a feature's `fill` must have a number for each of its coordinates")
         for names in (self.columns or (), [name for feature in features for name in feature.columns]):

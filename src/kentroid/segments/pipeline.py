@@ -4,6 +4,7 @@ read (`io`) > parse (`parsing`) > profile (`profiling`) > encode (`preprocessing
 label (`labelling`) > explain (`explaining`) > write (`Result.write`)
 """
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal, TypeVar, Unpack
@@ -13,6 +14,7 @@ from kentroid.core.parameters import ClusterCount, EffortName, EmptyPolicy, Init
 from kentroid.decisions import warn_of_set_aside
 from kentroid.engine import Options, Step, as_centers
 from kentroid.errors import InputError
+from kentroid.files import PathLike
 from kentroid.fitting import Resources
 from kentroid.io import ReadOptions, Table
 from kentroid.labelling.clustering import Problem, label_rows
@@ -24,8 +26,10 @@ from kentroid.preprocessing.initial_centers import encode_centers
 from kentroid.preprocessing.options import ColumnOptions, Names
 from kentroid.preprocessing.plan import Plan
 from kentroid.preprocessing.preprocessor import Preprocessor
+from kentroid.segments.model_file import ModelFile, read_model
+from kentroid.segments.refit import problem_like
 from kentroid.segments.result import Result
-from kentroid.segments.segmenter import Key, ReadArguments
+from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
 
 T = TypeVar("T")
 _RENAMED = {"n_clusters": "k=", "random_state": "seed=", "standardize": "scale='zscore'"}
@@ -66,6 +70,7 @@ def cluster(
     id: str | int | None = None,
     column_weights: Mapping[Any, float] | None = None,
     outcome: Names = None,
+    like: PathLike | Segmenter | Result | None = None,
     progress: Progress = no_progress,
     **arguments: Unpack[ClusterArguments],
 ) -> Result:
@@ -79,6 +84,9 @@ def cluster(
     "zscore", "minmax" or "none". `missing` lists the numbers that stand for a missing value. `outcome` names columns
     that are never clustered on, and are shown first for each segment.
 
+    `like` is an earlier model, its path, or an earlier result. The fit then keeps its preparation, k, segment numbers
+    and names, and `result.findings.change` tells what moved.
+
     The other arguments are the parameters of `KMeans`, `memory`, `scheduler`, and those that say how to read a file:
     `sheet`, `header`, `separator`, `decimal`, `encoding`, `dates` and `keep_totals`.
 
@@ -88,11 +96,25 @@ def cluster(
     reading = _pop_fields(ReadOptions, remaining)
     resources = _pop_fields(Resources, remaining)
     options = _fit_options(k, seed, remaining)
-    if options.metric == "cosine" and scale == "auto":
+    if options.metric == "cosine" and scale == "auto" and like is None:
         scale = "none"  # scaling would change each row's direction
 
     table = data if isinstance(data, Table) else Table(data, reading, key)
     chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights, outcome)
+    earlier = None if like is None else _earlier_model(like)
+    if earlier is None:
+        problem = _problem(table, chosen, options, resources, progress)
+    else:
+        problem = problem_like(earlier, table, chosen, options, resources, progress)
+    result = Result(label_rows(problem, problem.fit()), key, earlier)
+    warn_of_set_aside(result.decisions)
+    return result
+
+
+def _problem(
+    table: Table, chosen: ColumnOptions, options: Options, resources: Resources, progress: Progress
+) -> Problem:
+    """Parse and profile the table, and decide how to encode its columns."""
     parsed = ParsedTable(table, chosen.needed, progress, resources.budget())
     given = as_centers(options.init, "init") if options.given_centers else None
     plan = Plan(parsed, chosen, None if given is None else given.shape[1], fill_missing=options.metric == "cosine")
@@ -100,10 +122,15 @@ def cluster(
     preprocessor = Preprocessor(plan.encoders)
     if given is not None:
         options = replace(options, init=encode_centers(given, preprocessor))
-    problem = Problem(plan, preprocessor, options, resources, tuple(profiled_columns(plan)))
-    result = Result(label_rows(problem, problem.fit()), key)
-    warn_of_set_aside(result.decisions)
-    return result
+    return Problem(plan, preprocessor, options, resources, tuple(profiled_columns(plan)))
+
+
+def _earlier_model(like: Any) -> ModelFile:
+    if isinstance(like, Result | Segmenter):
+        return like.model
+    if isinstance(like, str | os.PathLike):
+        return read_model(like)
+    raise InputError(f"like takes the path of a model.json, or a result of cluster(); not a {type(like).__name__}.")
 
 
 def _pop_fields(kind: Callable[..., T], arguments: dict[str, Any]) -> T:

@@ -35,6 +35,22 @@ class Prediction:
         sizes = self.assignments.sizes
         return [float(share) for share in sizes / max(sizes.sum(), 1)]
 
+    def shares_frame(self) -> Any:
+        """A pandas frame if the rows came in one, else a Polars frame."""
+        k = len(self.shares)
+        columns = {
+            "cluster": np.arange(k),
+            "name": list(self.model.segment_names),
+            "size": self.assignments.sizes,
+            "fitted_share": self.model.shares or np.full(k, np.nan),
+            "share": self.shares,
+        }
+        if self.match.table.source.is_pandas:
+            import pandas
+
+            return pandas.DataFrame(columns)
+        return pl.DataFrame(columns)
+
     def added_columns(self) -> Iterator[pl.DataFrame]:
         preprocessor = Preprocessor(self.match.encoders)
         points = (preprocessor.encode(batch).points for batch in self.match.batches())

@@ -1,7 +1,7 @@
 """What `cluster()` hands back."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
@@ -19,8 +19,12 @@ from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.output import added_columns
 from kentroid.segments.exporting import changed_headings, formatted_numbers
 from kentroid.segments.model_file import ModelFile, SizeLimits
+from kentroid.segments.refit import compare_with_earlier, fitted_with, stored_means
+from kentroid.segments.renaming import NewNames, renamed
+from kentroid.segments.row_lookup import explain_fitted_row
 from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
 from kentroid.views.findings import Findings
+from kentroid.views.row_explanation import RowExplanation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +46,13 @@ class Result:
     value, has the label -1. `centers` holds each cluster's mean in original units, under `columns`.
     """
 
-    def __init__(self, clustering: Clustering, key: Key | None = None) -> None:
+    def __init__(self, clustering: Clustering, key: Key | None = None, earlier: ModelFile | None = None) -> None:
+        """`earlier` is the model that a refit followed."""
+        self._names = None if earlier is None else earlier.names
+        self._change = None
+        if earlier is not None:
+            self._change, decisions = compare_with_earlier(earlier, clustering)
+            clustering = replace(clustering, decisions=(*decisions, *clustering.decisions))
         self._clustering = clustering
         self._table = clustering.problem.plan.table
         self._key = key
@@ -74,7 +84,26 @@ class Result:
     @property
     def names(self) -> tuple[str, ...]:
         """A few words for each cluster."""
-        return self._explanation.names
+        return self._names or self._explanation.names
+
+    def rename(self, names: NewNames) -> "Result":
+        """A result with other names: `{0: "Big spenders"}`, or a list of them all. This one keeps its own."""
+        result = object.__new__(Result)
+        result.__dict__ = {name: value for name, value in vars(self).items() if name not in ("findings", "_segmenter")}
+        result._names = renamed(self.names, names)
+        return result
+
+    def explain(self, row: int | str) -> RowExplanation:
+        """Why a row is in its segment and not in the next nearest.
+
+        `row` is its position from 0, as in `labels`; or as text, its value in the `id` column, or "COLUMN=VALUE".
+        """
+        return explain_fitted_row(self._clustering, self.model, row)
+
+    @property
+    def model(self) -> ModelFile:
+        """What `save` writes."""
+        return self._segmenter.model
 
     @property
     def notes(self) -> list[str]:
@@ -87,7 +116,7 @@ class Result:
         return self._findings("python")
 
     def _findings(self, interface: Interface, compare: bool = True) -> Findings:
-        findings = self._explanation.findings(self.names, self.decisions, interface)
+        findings = replace(self._explanation.findings(self.names, self.decisions, interface), change=self._change)
         return replace(findings, alternatives=self._explanation.comparison(findings)) if compare else findings
 
     def _added_columns(self) -> Iterator[pl.DataFrame]:
@@ -156,6 +185,8 @@ class Result:
             formatted=formatted_numbers(self._table, clustering.problem.preprocessor.number_columns),
             names=self.names,
             sizes=tuple(self.sizes.tolist()),
+            means=stored_means(clustering),
+            fitted_with=fitted_with(clustering.problem),
             outlier_thresholds=clustering.thresholds,
         )
         return Segmenter(model)
@@ -215,6 +246,11 @@ class Result:
             "repeatable": findings.repeatable.answer,
             "runners_up": findings.why_k.runners_up,
             "outliers": findings.outlier_count,
+            "outcomes": {
+                name: [None if np.isnan(x) else x for x in values]
+                for name, values in self._explanation.outcome_columns().items()
+            },
+            "change": self._change and asdict(self._change) | {"moved": self._change.moved},
         }
 
     def plot(self, ax: "Axes | None" = None, columns: Any = None) -> "Axes":

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from markupsafe import escape
 
+from kentroid.errors import InputError
 from kentroid.views import palette
 from kentroid.views.atlas import SegmentMap, label_positions
 from kentroid.views.curve import Curve
@@ -61,14 +62,15 @@ def render_summary(findings: Findings) -> str:
     return render("summary.html", findings=findings, parts=parts, unshown=unshown)
 
 
-def rename_in_report(page: str, names: Sequence[str]) -> str:
+def rename_in_report(page: bytes, names: Sequence[str]) -> bytes:
     """A report with other names for its segments."""
-    return _NAME_ELEMENT.sub(lambda old: f'<span data-name="{old[1]}">{escape(names[int(old[1])])}</span>', page)
-
-
-def named_segments(page: str) -> set[int]:
-    """The segments whose names `rename_in_report` can replace."""
-    return set(map(int, _NAME_ELEMENT.findall(page)))
+    text = page.decode(errors="replace")
+    clusters = set(map(int, _NAME_ELEMENT.findall(text)))
+    if clusters != set(range(min(len(names), _MOST_CARDS))):
+        raise InputError("report.html is not of the same fit as model.json. Delete it, or run `kentroid fit` again.")
+    return _NAME_ELEMENT.sub(
+        lambda old: f'<span data-name="{old[1]}">{escape(names[int(old[1])])}</span>', text
+    ).encode()
 
 
 def _blocks(segments: Sequence[Segment]) -> list[Sequence[Segment]]:
