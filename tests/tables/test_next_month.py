@@ -29,7 +29,9 @@ def test_predict_shows_each_share_then_and_now(command, shoppers, next_month):
     assert f"{then[0]:.1%} {now[0]:.1%} {100 * (now[0] - then[0]):+.1f} points" in " ".join(printed)
     found = command("predict", "model.json", "next.csv", "-o", "out.csv", "--force", "--json").json
     np.testing.assert_allclose([found["fitted_shares"], found["shares"]], [then, now])
-    np.testing.assert_allclose(load("model.json").compare(next_month)["fitted_share", "share"].to_numpy().T, [then, now])
+    np.testing.assert_allclose(
+        load("model.json").compare(next_month)["fitted_share", "share"].to_numpy().T, [then, now]
+    )
 
 
 def test_a_refit_keeps_the_preparation_the_numbers_and_the_names(shoppers, next_month, any_size):
@@ -54,7 +56,9 @@ def test_a_refit_counts_the_rows_that_moved(command):
     assert change["gained"] == np.bincount(after[before != after], minlength=4).tolist()
     assert change["lost"] == np.bincount(before[before != after], minlength=4).tolist()
     assert f"{change['moved']} of these 500 rows" in Path("now/report.html").read_text(encoding="utf-8")
-    assert "is an input" in command("fit", "now.csv", "--like", "then/model.json", "-o", "then", "--force", status=2).err
+    assert (
+        "is an input" in command("fit", "now.csv", "--like", "then/model.json", "-o", "then", "--force", status=2).err
+    )
 
 
 def test_what_was_excluded_stays_excluded(shoppers, next_month):
@@ -93,7 +97,9 @@ def test_a_refit_warns_of_another_unit(shoppers, next_month):
 )
 def test_what_a_refit_refuses(shoppers, next_month, change, options, message):
     with pytest.raises(InputError, match=message):
-        cluster(next_month if change is None else next_month.select(change), like=cluster(shoppers(200), 3, USED), **options)
+        cluster(
+            next_month if change is None else next_month.select(change), like=cluster(shoppers(200), 3, USED), **options
+        )
 
 
 @pytest.mark.filterwarnings("ignore::kentroid.FitWarning")

@@ -99,7 +99,10 @@ def test_every_figure_follows_from_the_labelled_table(fitted):
 
 def check_overview(report, table):
     assert text(report.find(".//h1")) == "3 segments in 900 rows"
-    bars = [[float(part.get("style").split()[1][:-1]) / 1000 for part in bar] for bar in report.iterfind(".//*[@class='bar']")]
+    bars = [
+        [float(part.get("style").split()[1][:-1]) / 1000 for part in bar]
+        for bar in report.iterfind(".//*[@class='bar']")
+    ]
     totals = [[table.share_of_total(label, segment) for segment in range(3)] for label in ("Churn: Yes", "Spend")]
     np.testing.assert_allclose(bars, [np.bincount(table.rows["cluster"]) / 900, *totals], atol=1e-4)
 
