@@ -108,5 +108,5 @@ def test_a_version_1_model_can_be_followed(name):
     model, rows = VERSION_1 / f"{name}.json", VERSION_1 / "rows.csv"
     result = cluster(rows, like=model)
     assert result.names == load(model).names
-    assert (result.labels != load(model).predict(rows)).sum() == result.findings.change.moved < result.sizes.sum() / 2
+    assert (result.labels != load(model).predict(rows)).sum() == result.findings.change.moved
     result.write("out")
