@@ -27,6 +27,7 @@ def fit(
     output: Folder = Path("kentroid-results"),
     as_json: flags.Json = False,
     no_report: NoReport = False,
+    workbook: Annotated[bool, Option("--workbook", help="Also write segments.xlsx, with profiles and charts.")] = False,
     force: flags.Force = False,
     columns: flags.Columns = None,
     exclude: flags.Exclude = None,
@@ -36,6 +37,7 @@ def fit(
     id: flags.Id = None,
     column_weights: flags.ColumnWeights = None,
     outcome: flags.Outcome = None,
+    per: flags.Per = None,
     like: Annotated[
         Path | None, Option(metavar="MODEL", help="Refit, keeping this model's preparation, segment numbers and names.")
     ] = None,
@@ -106,7 +108,7 @@ def fit(
     scale = "zscore" if standardize else scale
     arguments |= flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
     table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
-    _run(table, arguments, output, force, as_json, no_report)
+    _run(table, arguments | {"per": per}, output, force, as_json, no_report, workbook)
 
 
 def demo(
@@ -154,7 +156,15 @@ def _say_step(step: "Step") -> None:
     say(f"{step.kind}: inertia {step.inertia:.7g}, {step.moved:,} moved")
 
 
-def _run(table: "Table", arguments: dict[str, Any], folder: Path, force: bool, as_json: bool, no_report: bool) -> None:
+def _run(
+    table: "Table",
+    arguments: dict[str, Any],
+    folder: Path,
+    force: bool,
+    as_json: bool,
+    no_report: bool,
+    workbook: bool = False,
+) -> None:
     from kentroid.cli.summary import summary
     from kentroid.io import check_output
     from kentroid.segments.pipeline import cluster
@@ -163,10 +173,12 @@ def _run(table: "Table", arguments: dict[str, Any], folder: Path, force: bool, a
     paths = result_paths(folder, table)
     refuse_inputs(paths, [*table.paths, *filter(None, [arguments.get("like")])])
     refuse_earlier(paths, force)
-    check_output(paths[0], table)
+    if not arguments.get("per") and not arguments.get("like"):  # or the output may have fewer rows than the input
+        for path in [paths[0], paths[-1]] if workbook else paths[:1]:
+            check_output(path, table)
     with compile_notice(), progress() as report:
         result = cluster(table, progress=report, **arguments)
-        written = list(map(str, result.write(folder, report=not no_report, interface="command")))
+        written = list(map(str, result.write(folder, report=not no_report, interface="command", workbook=workbook)))
     if as_json:
         print_json(result.to_json() | {"files": written})
     else:

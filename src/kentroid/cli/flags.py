@@ -44,6 +44,10 @@ ColumnWeights = Annotated[
         "--column-weights", "--column_weights", metavar="A=2,B=0.5", help="How much say columns have; 1 by default."
     ),
 ]
+Per = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Sum up a log to one row for each value of this column, and cluster those."),
+]
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
 Header = Annotated[int | None, Option(metavar="LINE", help="The header's line, from 1; 0 if there is none.")]

@@ -1,5 +1,7 @@
 """`kentroid inspect`: how a table is read, and what a fit would do with each column."""
 
+from dataclasses import replace
+
 from kentroid.cli import flags
 from kentroid.cli.terminal import bullets, print_json, progress
 from kentroid.text import counted, grid, rounded, shortened
@@ -16,6 +18,7 @@ def inspect(
     id: flags.Id = None,
     column_weights: flags.ColumnWeights = None,
     outcome: flags.Outcome = None,
+    per: flags.Per = None,
     sheet: flags.Sheet = None,
     header: flags.Header = None,
     separator: flags.Separator = None,
@@ -25,14 +28,18 @@ def inspect(
     keep_totals: flags.KeepTotals = False,
 ) -> None:
     """Show how a table is read, and what fit would do with each column."""
+    from kentroid.aggregation.summing import sum_up_log
     from kentroid.parsing.table import ParsedTable
     from kentroid.preprocessing.options import ColumnOptions
     from kentroid.preprocessing.plan import Plan
 
     table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
     arguments = flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
-    options = ColumnOptions.resolve(table, **arguments)
     with progress() as report:
+        aggregation = None
+        if per is not None:
+            table, aggregation = sum_up_log(table, per, exclude, arguments["missing"], report)
+        options = replace(ColumnOptions.resolve(table, **arguments), per=aggregation)
         fields = Plan(ParsedTable(table, options.needed, report), options).to_json()
     if as_json:
         print_json(fields)

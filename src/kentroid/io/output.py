@@ -1,6 +1,6 @@
 """What every writer is given: a table's rows, and the columns to add to them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -15,14 +15,22 @@ from kentroid.io.table import Table
 class Output:
     """`added` has one frame for each batch of the table. `numbers` gives the decimal mark of text read as numbers."""
 
-    def __init__(self, table: Table, added: Iterable[pl.DataFrame], suffix: str, numbers: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        table: Table,
+        added: Iterable[pl.DataFrame],
+        suffix: str,
+        numbers: Mapping[str, str],
+        omit: Collection[str] = (),
+    ) -> None:
         self.table = table
         self.suffix = suffix
         self.numbers = numbers
         self.source = table.files[0]
         # A .npy file has no cells worth repeating as text, so its rows are given by position.
         self._positions_only = isinstance(self.source, NpyReader) and suffix != ".parquet"
-        self.headings = {"row": "row"} if self._positions_only else self.source.headings
+        kept = {name: heading for name, heading in self.source.headings.items() if name not in omit}
+        self.headings = {"row": "row"} if self._positions_only else kept
         frames = iter(added)
         first = next(frames)
         self.added_names = free_names(first.columns, self.headings)
@@ -34,7 +42,7 @@ class Output:
 
     def can_copy(self, suffix: str) -> bool:
         """Whether all inputs are files of the format with this suffix, and have their columns in the same order."""
-        return bool(self.table.paths) and all(
+        return self.table.in_memory is None and all(
             type(file) is type(self.source) and file.suffix == suffix and list(file.headings) == list(self.headings)
             for file in self.table.files
         )

@@ -42,6 +42,8 @@ class Table:
             self.in_memory = open_objects(data, key)
             self.files = [self.in_memory.reader]
         first = self.files[0]
+        self.origin = first  # the input whose format an output follows
+        self.derived: dict[str, list[str]] = {}  # in a summed-up table, the columns made from each of the input's
         others = f" and {counted(len(self.files) - 1, 'more file')}" if len(self.files) > 1 else ""
         self.name = name or first.name + others
         self.index_columns = list(first.index_columns)
@@ -69,8 +71,10 @@ class Table:
             if isinstance(word, int | np.integer) and str(word) not in self.headings and 0 <= word < len(self.columns):
                 names.append(self.columns[word])
             else:
-                names += self._split(str(word))
+                names += self.split_names(str(word))
         names = [name if name in self.headings else self.aliases.get(name, name) for name in names]
+        sources = find_names(names, [*self.derived, *self.columns])
+        names = [made for name in names for made in self.derived.get(sources[name] or "", [name])]
         found = find_names(names, self.columns)
         for name, match in found.items():
             if match is None:
@@ -79,7 +83,7 @@ class Table:
                 raise InputError(f"{option} names {quoted(name)}, but {self.name} has no such column. {hint}")
         return list(dict.fromkeys(match for match in found.values() if match))
 
-    def _split(self, text: str) -> list[str]:
+    def split_names(self, text: str) -> list[str]:
         """The names in a list with commas between them. The longest run that is a column's name stays whole."""
         parts = text.split(",")
         longest = 1 + max((name.count(",") for name in self.columns), default=0)

@@ -20,7 +20,7 @@ from kentroid.io.write_csv import write_csv
 
 def output_suffix(table: Table) -> str:
     """The suffix of the input's format; ".csv" for an array and for data in memory."""
-    return table.files[0].suffix
+    return table.origin.suffix
 
 
 def check_output(path: PathLike, table: Table, n_rows: int | None = None, n_added: int = 5) -> None:

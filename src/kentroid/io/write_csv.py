@@ -73,7 +73,7 @@ class _CsvWriter:
     def __init__(self, output: Output, decimal: str) -> None:
         self._output = output
         self._decimal = decimal
-        self.source = output.source if isinstance(output.source, CsvReader) else None
+        self.source = output.table.origin if isinstance(output.table.origin, CsvReader) else None
         self._newline = self.source.newline if self.source else "\n"
         self._delimiter = self._choose_delimiter()
         self.n_escaped = 0

@@ -5,6 +5,7 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -38,21 +39,31 @@ class _Padded(NamedTuple):
 
 
 def write_excel(path: Path, output: Output) -> None:
+    with new_workbook(path) as book:
+        add_table(book, getattr(output.source, "sheet_name", ""), output)
+
+
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Any]:
+    """An XlsxWriter workbook that keeps its rows on disk, and so takes each sheet's rows in order."""
     with tempfile.TemporaryDirectory(prefix="kentroid-") as scratch:
         packed = io.BytesIO()
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        sheet = SheetWriter(book, getattr(output.source, "sheet_name", ""))
         try:
-            sheet.append(output.header())
-            for columns in _columns(output):
-                for row in zip(*columns, strict=True):
-                    sheet.append(row)
+            yield book
         finally:
             try:
                 book.close()
             except xlsxwriter.exceptions.FileCreateError as error:
                 raise error.args[0] from None
         path.write_bytes(packed.getvalue())
+
+
+def add_table(book: Any, name: str, output: Output) -> None:
+    sheet = _SheetWriter(book, name, output.header())
+    for columns in _columns(output):
+        for row in zip(*columns, strict=True):
+            sheet.append(row)
 
 
 def _columns(output: Output) -> Iterator[list[list[Any]]]:
@@ -83,19 +94,23 @@ def _values(column: pl.Series, decimal: str | None) -> list[Any]:
     return cells
 
 
-class SheetWriter:
+class _SheetWriter:
     """Writes each cell by its type, so that text is never taken for a formula or a link.
 
     A value that a spreadsheet cannot hold exactly is written as text.
     """
 
-    def __init__(self, book: Any, name: str) -> None:
+    def __init__(self, book: Any, name: str, header: list[str]) -> None:
         self._book = book
         self._sheet = book.add_worksheet(re.sub(r"[\[\]:*?/\\]", " ", name)[:31].strip("' ") or None)
         self._sheet.freeze_panes(1, 0)
-        self._sheet.set_column(0, MAX_SHEET_COLUMNS - 1, 14)
         self._formats: dict[str, Any] = {}
-        self._row = 0
+        bold = book.add_format({"bold": True})
+        for column, heading in enumerate(header):
+            self._sheet.set_column(column, column, 36 if heading == "segment" else min(max(len(heading) + 4, 14), 40))
+            self._sheet.write_string(0, column, heading, bold)
+        self._sheet.autofilter(0, 0, 0, len(header) - 1)
+        self._row = 1
 
     def _format(self, code: str) -> Any:
         if code not in self._formats:

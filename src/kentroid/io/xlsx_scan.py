@@ -51,7 +51,7 @@ def scan_sheet(archive: ZipFile, name: str) -> SheetScan:
     hidden: list[str] = []
     counts = dict.fromkeys(_COUNTED, 0)
     n_cells = 0
-    for block in _blocks(archive, member):
+    for block in xml_blocks(archive, member):
         xml = pl.Series([block.decode(errors="replace")])
         tags = xml.str.extract_all(_FILLED_CELL).explode().drop_nulls()
         references = tags.str.split('r="').list.get(1).str.split('"').list.first()
@@ -86,7 +86,7 @@ def compacted(archive: ZipFile, scan: SheetScan) -> io.BytesIO:
         for member in archive.namelist():
             if member == scan.member:
                 with copy.open(member, "w", force_zip64=True) as sheet:
-                    for block in _blocks(archive, member):
+                    for block in xml_blocks(archive, member):
                         sheet.write(re.sub(_FILLED_CELL.encode(), moved, block))
             elif member.endswith((".xml", ".rels")) and "/worksheets/" not in member:
                 copy.writestr(member, archive.read(member))
@@ -103,7 +103,7 @@ def _member(archive: ZipFile, name: str) -> str:
     return {member.lower().replace("\\", "/"): member for member in archive.namelist()}[path.lower()]
 
 
-def _blocks(archive: ZipFile, member: str) -> Iterator[bytes]:
+def xml_blocks(archive: ZipFile, member: str) -> Iterator[bytes]:
     """The XML in blocks that end with a row."""
     rest = b""
     with archive.open(member) as file:

@@ -112,10 +112,13 @@ class ParsedTable:
 
     def write(self, path: PathLike, added: Iterable[pl.DataFrame]) -> list[Decision]:
         """Write the table as it was given, with the `added` columns, whose numbers take its usual decimal mark."""
-        marks = self.decimal_marks
-        shown = [mark for name, mark in marks.items() if self.spellings[name].marks[0].shows_a_mark]
-        decimal = self.source.options.decimal or ("," if 2 * shown.count(",") > len(shown) else ".")
-        return write_table(path, self.source, self._with_progress("Writing", added), decimal, marks)
+        batches = self._with_progress("Writing", added)
+        return write_table(path, self.source, batches, self.output_decimal, self.decimal_marks)
+
+    @property
+    def output_decimal(self) -> str:
+        shown = [mark for name, mark in self.decimal_marks.items() if self.spellings[name].marks[0].shows_a_mark]
+        return self.source.options.decimal or ("," if 2 * shown.count(",") > len(shown) else ".")
 
     def decisions(self, columns: Collection[str]) -> list[Decision]:
         """How the table was read, and the numbers in these columns."""

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from kentroid.decisions import OptionError, Remedy
 from kentroid.io import Table
+from kentroid.preprocessing.aggregates import Aggregation
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.text import listed, quoted
 
@@ -26,6 +27,7 @@ class ColumnOptions:
     id: str | None = None
     column_weights: dict[str, float] = field(default_factory=dict)
     outcome: tuple[str, ...] = ()
+    per: Aggregation | None = None  # how the table was summed up from a log
 
     @classmethod
     def resolve(

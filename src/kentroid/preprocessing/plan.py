@@ -187,10 +187,15 @@ class Plan:
         """Point out a table with several rows for each customer or firm."""
         for name, role in self.roles.items():
             counts = self.categories_of(name).counts if role.names_rows and name in self._visible else []
-            if len(counts) >= _LEAST_ENTITIES and 2 <= np.median(counts) <= 5 * len(counts):
-                repeats = np.median(counts) * self.table.rows / len(self.table.sample)
+            if len(counts) < _LEAST_ENTITIES or self.options.per:
+                continue
+            # How many rows share a row's value, from the pairs in the sample. The commonest may be a placeholder.
+            others = np.array(counts[1:])
+            pairs = (others * (others - 1)).sum() / others.sum()
+            repeats = 1 + pairs * self.table.rows / len(self.table.sample)
+            if repeats >= 2 and pairs <= 5 * len(counts):
                 message = f"Rows repeat by {quoted(name)}, about {repeats:,.0f} for each value. Each row counts alone."
-                yield Decision("repeated_rows", message, columns=(name,))
+                yield Decision("repeated_rows", message, Remedy("cluster one row for each", "per", name), (name,))
                 return
 
     def categories_of(self, name: str) -> Categories:

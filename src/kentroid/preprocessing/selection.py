@@ -21,7 +21,7 @@ def choose_columns(
     chosen = dict(guessed)
     withheld = _withheld(options)
     for name in withheld.keys() & chosen.keys():
-        describes = chosen[name].describes and name not in (*options.exclude, options.id)
+        describes = chosen[name].describes and name not in options.exclude and withheld[name] != "names the rows"
         chosen[name] = replace(chosen[name], reason=withheld[name], used=False, describes=describes)
     for name in options.outcome:
         role = guessed[name]
@@ -50,6 +50,8 @@ def _withheld(options: ColumnOptions) -> dict[str, str]:
     withheld = {name: "given no weight" for name, weight in options.column_weights.items() if not weight}
     if options.id and options.id not in options.columns:
         withheld[options.id] = "names the rows"
+    if options.per:
+        withheld[options.per.key] = "names the rows"
     if options.weights:
         withheld[options.weights] = "the weights"
     return withheld | dict.fromkeys(options.outcome, "an outcome") | dict.fromkeys(options.exclude, "excluded")

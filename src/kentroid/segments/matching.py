@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from kentroid.aggregation.summing import sum_up_again
 from kentroid.errors import InputError
 from kentroid.io import VECTOR, Table, find_names
 from kentroid.parsing.batch import ParsedBatch
@@ -26,6 +27,8 @@ class Match:
 
     def __init__(self, model: ModelFile, table: Table, progress: Progress, parsed: ParsedTable | None = None) -> None:
         """The table is parsed here, unless the caller has `parsed` it."""
+        if model.per and parsed is None:
+            table, _ = sum_up_again(model.per, table, progress)
         encoders = encoders_of(model)
         wanted = Preprocessor(encoders).columns
         found = _find(wanted, table)

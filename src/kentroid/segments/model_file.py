@@ -13,6 +13,7 @@ from kentroid.errors import InputError
 from kentroid.files import PathLike, atomic_write
 from kentroid.fitting import Centers
 from kentroid.inputs.arrays import in_precision_of
+from kentroid.preprocessing.aggregates import Aggregation
 from kentroid.preprocessing.encoders import AnyEncoder
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.segments import version_1
@@ -72,6 +73,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     metric: Literal["euclidean", "cosine"]
     columns: tuple[str, ...] | None = None  # of the data that was fitted, if they had names
     features: tuple[AnyEncoder, ...] | None = None  # None: the numbers are taken as they are
+    per: Aggregation | None = None  # how a log is summed up first
     headings: dict[str, str] = {}  # for SQL: the columns' headings as written, where they differ from their names
     formatted: dict[str, Literal[".", ","]] | None = None  # for SQL: the decimal mark of text such as $1,200
     names: tuple[str, ...] | None = None  # of the clusters

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal, TypeVar, Unpack
 
+from kentroid.aggregation.summing import sum_up_again, sum_up_log
 from kentroid.core.options import SizeLimit, is_whole
 from kentroid.core.parameters import ClusterCount, EffortName, EmptyPolicy, Init, MetricName, Seed, StartCount
 from kentroid.decisions import warn_of_set_aside
@@ -70,6 +71,7 @@ def cluster(
     id: str | int | None = None,
     column_weights: Mapping[Any, float] | None = None,
     outcome: Names = None,
+    per: str | int | None = None,
     like: PathLike | Segmenter | Result | None = None,
     progress: Progress = no_progress,
     **arguments: Unpack[ClusterArguments],
@@ -82,7 +84,8 @@ def cluster(
     `columns` and `exclude` name columns to cluster on or to leave out, `weights` one that holds each row's weight, and
     `id` one that names a row in the report. `column_weights` gives columns more or less say. `scale` is "auto",
     "zscore", "minmax" or "none". `missing` lists the numbers that stand for a missing value. `outcome` names columns
-    that are never clustered on, and are shown first for each segment.
+    that are never clustered on, and are shown first for each segment. With `per`, a log is first summed up to
+    one row for each value of that column.
 
     `like` is an earlier model, its path, or an earlier result. The fit then keeps its preparation, k, segment numbers
     and names, and `result.findings.change` tells what moved.
@@ -100,8 +103,14 @@ def cluster(
         scale = "none"  # scaling would change each row's direction
 
     table = data if isinstance(data, Table) else Table(data, reading, key)
-    chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights, outcome)
     earlier = None if like is None else _earlier_model(like)
+    aggregation = None
+    if earlier is not None and earlier.per:
+        table, aggregation = sum_up_again(earlier.per, table, progress)
+    elif per is not None:
+        table, aggregation = sum_up_log(table, per, exclude, missing, progress)
+    chosen = ColumnOptions.resolve(table, columns, exclude, scale, weights, missing, id, column_weights, outcome)
+    chosen = replace(chosen, per=aggregation)
     if earlier is None:
         problem = _problem(table, chosen, options, resources, progress)
     else:

@@ -52,9 +52,10 @@ def _checked(name: Any) -> str:
 def rename_folder(folder: PathLike, new: NewNames) -> tuple[tuple[str, ...], list[Path]]:
     """Rewrite the files of a fit with new names, all of them or none. Returns the names and the files."""
     from kentroid.io import rewrite_column
+    from kentroid.segments.workbook import rename_workbook
     from kentroid.views.report import rename_in_report
 
-    model_path, report = Path(folder, "model.json"), Path(folder, "report.html")
+    model_path, report, workbook = (Path(folder, name) for name in ("model.json", "report.html", "segments.xlsx"))
     if not model_path.is_file():
         raise InputError(f"{folder} holds no model.json. Give the folder that `kentroid fit` wrote.")
     model = read_model(model_path)
@@ -65,13 +66,15 @@ def rename_folder(folder: PathLike, new: NewNames) -> tuple[tuple[str, ...], lis
             f"{folder} holds {listed(path.name for path in tables)}, and only one can be of the same fit as "
             "model.json. Move the others elsewhere."
         )
-    paths = [*tables, model_path, *filter(Path.is_file, [report])]
+    paths = [*tables, model_path, *filter(Path.is_file, [report, workbook])]
     with atomic_write_all(paths) as drafts:
         for path, draft in zip(paths, drafts, strict=True):
             if path == model_path:
                 draft.write_bytes(msgspec.structs.replace(model, names=names).to_json())
             elif path == report:
                 draft.write_bytes(rename_in_report(path.read_bytes(), names))
+            elif path == workbook:
+                rename_workbook(path, draft, model.segment_names, names)
             else:
                 rewrite_column(path, draft, *_name_and_number_columns(path), names)
     return names, paths

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kentroid.core.types import Floats, Ints
 from kentroid.decisions import Interface, decisions_json, notes
 from kentroid.explaining.explanation import Explanation
-from kentroid.files import PathLike, atomic_write_all, refuse_inputs, write_text
+from kentroid.files import PathLike, atomic_write, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
 from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.output import added_columns
@@ -35,8 +35,9 @@ _LISTED_SEGMENTS = 20
 
 
 def result_paths(folder: PathLike, table: Table) -> list[Path]:
-    """Where the labelled table, the model and the report go."""
-    return [Path(folder, name) for name in (f"clustered{output_suffix(table)}", "model.json", "report.html")]
+    """Where the labelled table, the model, the report and the workbook go."""
+    names = f"clustered{output_suffix(table)}", "model.json", "report.html", "segments.xlsx"
+    return [Path(folder, name) for name in names]
 
 
 class Result:
@@ -181,6 +182,7 @@ class Result:
             size_limits=SizeLimits.of(clustering.problem.options),
             columns=tuple(self._table.all_columns) if self._table.source.has_header else None,
             features=tuple(clustering.problem.plan.encoders),
+            per=clustering.problem.plan.options.per,
             headings=changed_headings(self._table),
             formatted=formatted_numbers(self._table, clustering.problem.preprocessor.number_columns),
             names=self.names,
@@ -202,21 +204,34 @@ class Result:
         return self._segmenter.export(path, dialect, table)
 
     def report(self, path: PathLike) -> None:
-        """Write the report: one HTML page that needs no network."""
+        """Write the report: one HTML page that needs no network, or a workbook if `path` ends in .xlsx."""
         from kentroid.views.report import render_report
 
         refuse_inputs([path], self._table.source.paths)
-        write_text(path, render_report(self.findings))
+        if Path(path).suffix.lower() != ".xlsx":
+            write_text(path, render_report(self.findings))
+            return
+        with atomic_write(path) as draft:
+            self._write_workbook(draft)
 
-    def write(self, folder: PathLike, report: bool = True, interface: Interface = "python") -> list[Path]:
-        """Write the labelled table, the model and the report into a folder, and return their paths.
+    def _write_workbook(self, path: Path) -> None:
+        from kentroid.segments.workbook import write_workbook
 
-        They replace earlier results together or not at all. With no report an earlier one goes, as it would be wrong.
+        excluded = self._clustering.problem.plan.options.exclude
+        write_workbook(path, self.findings, self._table, self._added_columns(), excluded)
+
+    def write(
+        self, folder: PathLike, report: bool = True, interface: Interface = "python", workbook: bool = False
+    ) -> list[Path]:
+        """Write the labelled table, the model, the report and any workbook into a folder, and return their paths.
+
+        They replace earlier results together or not at all. An earlier report or workbook that is not replaced goes,
+        as it would be wrong.
         """
         paths = result_paths(folder, self._table.source)
         refuse_inputs(paths, self._table.source.paths)
-        written = paths if report else paths[:2]
-        with atomic_write_all(written, remove=paths[len(written) :]) as drafts:
+        written = [path for path, wanted in zip(paths, (True, True, report, workbook), strict=True) if wanted]
+        with atomic_write_all(written, remove=set(paths) - set(written)) as drafts:
             changes = self._table.write(drafts[0], self._added_columns())
             self.decisions = [*self._clustering.decisions, *changes]
             self.findings = self._findings(interface, compare=report)
@@ -225,6 +240,8 @@ class Result:
                 from kentroid.views.report import render_report
 
                 drafts[2].write_bytes(render_report(self.findings).encode(errors="replace"))
+            if workbook:
+                self._write_workbook(drafts[-1])
         return written
 
     def to_json(self) -> dict[str, Any]:

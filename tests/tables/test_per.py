@@ -1,0 +1,105 @@
+"""From a log of orders to one row for each customer."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kentroid
+
+pytestmark = pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+
+
+@pytest.fixture
+def orders():
+    """Customers 0 to 29 order often and cheaply; 30 to 59 seldom and dearly, and long ago."""
+    rng = np.random.default_rng(0)
+    who = rng.permutation(np.repeat(np.arange(60), [12] * 30 + [3] * 30))
+    rare = who >= 30
+    return pd.DataFrame(
+        {
+            "Order ID": 70_000 + np.arange(len(who)),
+            "Customer": [f"c{number:03}" for number in who],
+            "Date": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, len(who)) + 200 * ~rare, "D"),
+            "Amount": rng.normal(np.where(rare, 900, 20), 3).round(2),
+            "Channel": np.where(rng.random(len(who)) < np.where(rare, 0.05, 0.8), "web", "shop"),
+            "Age": 20 + who * 7 % 45,
+            "Note": [f"call {i}" for i in range(len(who))],
+        }
+    )
+
+
+def expected(orders):
+    groups = orders.groupby("Customer", sort=False)
+    return pd.DataFrame(
+        {
+            "Count": groups.size(),
+            "Days since last Date": (orders["Date"].max() - groups["Date"].max()).dt.days,
+            "Total Amount": groups["Amount"].sum(),
+            "Mean Amount": groups["Amount"].mean(),
+            "Usual Channel": groups["Channel"].agg(lambda channels: channels.mode().min()),
+            "Age": groups["Age"].first(),
+        }
+    ).reset_index()
+
+
+def test_the_rows_are_those_of_a_groupby(orders, any_size):
+    result = kentroid.cluster(orders, 2, per="customer")
+    table = result.table()
+    pd.testing.assert_frame_equal(table.iloc[:, :-5], expected(orders), check_dtype=False)
+    assert table.groupby("cluster")["Count"].unique().map(len).tolist() == [1, 1]
+    assert {"Count", "Days since last Date", "Total Amount", "Mean Amount"} <= set(result.columns)
+    assert any("450 rows into 60" in note and "'Order ID' and 'Note'" in note for note in result.notes)
+
+
+def test_the_command_keeps_the_dialect_and_predict_sums_up_too(command, orders):
+    orders.to_csv("orders.csv", sep=";", decimal=",", index=False)
+    assert command("fit", "orders.csv", "-k", 2, "--per", "Customer", "-o", "out", "--json").json["rows"] == 60
+    written = pd.read_csv("out/clustered.csv", sep=";", decimal=",")
+    pd.testing.assert_frame_equal(written.iloc[:, :-5], expected(orders), check_dtype=False)
+    assert "c001" not in Path("out/report.html").read_text() + Path("out/model.json").read_text()
+    for source in ("orders.csv", "out/clustered.csv"):
+        command("predict", "out/model.json", source, "-o", "new.csv", "--force")
+        assert pd.read_csv("new.csv", sep=";").iloc[:, -5].tolist() == written["cluster"].tolist()
+    assert command("inspect", "orders.csv", "--per", "Customer", "--json").json["rows"] == 60
+
+
+def test_one_old_customer_is_still_long_ago(orders):
+    result = kentroid.cluster(orders, 2, per="Customer", columns=["Date"])
+    assert result.columns == ["Days since last Date"]
+    label = result.table().set_index("Customer")["cluster"]["c045"]
+    assert result.predict(orders[orders["Customer"] == "c045"]).tolist() == [label]
+
+
+def test_options_take_the_names_of_the_log_or_of_the_sums(orders):
+    result = kentroid.cluster(orders, 2, per="Customer", exclude="Date,Mean Amount", outcome="Channel")
+    assert result.columns == ["Count", "Total Amount", "Age"]
+    assert "Days since last Date" not in result.table()
+    assert [outcome.name for outcome in result.findings.outcomes] == ["Usual Channel"]
+
+
+def test_missing_values_and_rows_with_no_customer(orders):
+    orders.loc[orders["Customer"] == "c007", "Amount"] = np.nan
+    orders.loc[orders.index[orders["Customer"] == "c008"][:4], "Amount"] = -999
+    orders.loc[orders.index[orders["Customer"] == "c009"][:3], "Customer"] = [None, "N/A", " c009 "]
+    with pytest.warns(kentroid.FitWarning, match="2 rows with no 'Customer'"):
+        table = kentroid.cluster(orders, 2, per="Customer").table().set_index("Customer")
+    assert (len(table), table["Count"]["c009"]) == (60, 10)
+    assert np.isnan(table["Total Amount"]["c007"])
+    assert table["Mean Amount"]["c008"] == pytest.approx(20, abs=4)
+
+
+def test_a_key_of_numbers_is_not_clustered_on(orders):
+    orders["Customer"] = orders["Customer"].str[1:].astype(int) ** 2 / 2
+    assert "Customer" not in kentroid.cluster(orders, 2, per="Customer").columns
+
+
+def test_a_refit_sums_up_alike(orders):
+    first = kentroid.cluster(orders, 2, per="Customer")
+    assert kentroid.cluster(orders, like=first).labels.tolist() == first.labels.tolist()
+
+
+def test_repeated_ids_suggest_it(orders):
+    assert any("per='Customer'" in note for note in kentroid.cluster(orders, 2).notes)
+    assert not any("per=" in note for note in kentroid.cluster(orders, 2, per="Customer").notes)

@@ -1,0 +1,97 @@
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import kentroid
+
+pytestmark = pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+
+
+@pytest.fixture
+def people():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(0, 3, 200)
+    frame = pd.DataFrame(
+        {
+            "=Yes!A1": rng.normal(30 + 15 * kind, 3).round(),
+            "visits": rng.normal(20 - 5 * kind, 1).round(1),
+            "plan": np.where(rng.random(200) < 0.3 * kind, "=paid()", "free"),
+            "spend": rng.gamma(2, 50 + 100 * kind).round(2),
+            "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(kind * 300 + rng.integers(0, 99, 200), "D"),
+            "diagnosis": rng.choice(["asthma", "eczema"], 200),
+        }
+    )
+    frame.loc[:9, "visits"] = np.nan
+    return frame
+
+
+def sheets(path):
+    return {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook(path)}
+
+
+def test_every_figure_follows_from_the_labelled_rows(people):
+    result = kentroid.cluster(people, 3, outcome="spend", exclude="diagnosis")
+    result.report("x.xlsx")
+    book = sheets("x.xlsx")
+    rows = pd.DataFrame(book["Rows"][1:], columns=book["Rows"][0])
+    pd.testing.assert_frame_equal(
+        rows, result.table().drop(columns="diagnosis").astype({"segment": str}), check_dtype=False
+    )
+    groups = rows.groupby("cluster")
+    assert [row[:4] for row in book["Summary"][4:7]] == [
+        (cluster, group["segment"].iloc[0], len(group), pytest.approx(len(group) / 200)) for cluster, group in groups
+    ]
+    assert book["Profiles"][3][3:] == result.names
+    lines = {row[0]: row[2:] for row in book["Profiles"][4:] if row[1]}
+    assert {"spend", "spend: share of the total", "=Yes!A1", "visits", "joined"} < lines.keys()
+    for label, figures in lines.items():
+        name, _, detail = label.partition(": ")
+        parts = [rows[name], *(group[name] for _, group in groups)]
+        if detail == "share of the total":
+            assert figures == pytest.approx([part.sum() / rows[name].sum() for part in parts])
+        elif name == "joined":
+            assert all(
+                abs(figure - part.mean()).total_seconds() < 1 for figure, part in zip(figures, parts, strict=True)
+            )
+        else:
+            assert figures == pytest.approx([(part == detail if detail else part).mean() for part in parts])
+
+
+def test_text_stays_text_and_an_excluded_column_is_absent(people):
+    kentroid.cluster(people, 3, exclude="diagnosis").report("x.xlsx")
+    with zipfile.ZipFile("x.xlsx") as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert not any("asthma" in xml or "<f>" in xml for xml in parts.values())
+    charts = [xml for name, xml in parts.items() if "charts/chart" in name]
+    assert len(charts) > 3
+    assert {sheet for xml in charts for sheet in re.findall("<c:f>(.*?)!", xml)} == {"Summary", "Profiles"}
+
+
+def test_rename_changes_the_names_and_nothing_else(command, people):
+    names = kentroid.cluster(people, 3, exclude="diagnosis").names
+    people.assign(segment=names[0]).to_csv("people.csv", index=False)
+    command("fit", "people.csv", "-k", 3, "--exclude", "diagnosis", "--workbook", "-o", "out")
+    before = sheets("out/segments.xlsx")
+    assert before["Rows"][1][5] == names[0] == before["Summary"][4][1]
+    command("rename", "out", "0=R&D <a>")
+    after = sheets("out/segments.xlsx")
+    for title, rows in before.items():
+        for old, new in zip(rows, after[title], strict=True):
+            kept = [5] if title == "Rows" else []
+            assert list(new) == [
+                "R&D <a>" if cell == names[0] and i not in kept else cell for i, cell in enumerate(old)
+            ]
+    pd.read_excel("out/segments.xlsx", "Rows").to_excel("out/segments.xlsx", engine="xlsxwriter")
+    assert "another program" in command("rename", "out", "0=Other", status=2).err
+
+
+def test_an_earlier_workbook_is_not_left_behind(command, people):
+    people.to_csv("people.csv", index=False)
+    command("fit", "people.csv", "-k", 3, "--workbook", "-o", "out")
+    command("fit", "people.csv", "-k", 2, "-o", "out", "--force")
+    assert not Path("out/segments.xlsx").exists()
