@@ -1,4 +1,9 @@
-"""Each feature of the estimator, on few rows and on many, beside what a user of scikit-learn would run."""
+"""Each feature of KMeans
+
+Every feature is timed on few rows, on many and on wide ones, beside what a user of scikit-learn would run. A fit takes
+20 steps from the same centres, unless its row is about defaults or starts. Each cell is the speed against
+scikit-learn. These shapes were not used in tuning.
+"""
 
 import warnings
 from functools import partial
@@ -11,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from benchmarks.data import overlapping
-from benchmarks.timing import best_of, heading, ms, row
+from benchmarks.timing import best_of, geometric_mean, heading, row
 from kentroid import KMeans
 
 SHAPES = {"small": (1500, 6, 7), "tall": (300_000, 11, 12), "wide": (20_000, 200, 30)}  # rows, columns, k
@@ -47,7 +52,7 @@ def fits(X, k):
     yield "default fit, k=2", *both(X, 2)
     yield "default fit, 200 distinct rows", *both(X[np.random.default_rng(0).integers(200, size=len(X))])
     many = min(2000, len(X) // 10)
-    yield f"default fit, k={many:,}", *both(X[: 10 * many], many)
+    yield "default fit, k of n / 10 up to 2,000", *both(X[: 10 * many], many)
     yield "n_init=10", *both(X[:50_000], n_init=10)
     yield "init='random'", *both(X[:50_000], init="random")
 
@@ -63,13 +68,17 @@ def uses(X, k):
         yield "one-row predict" + kind, *(partial(model.predict, one) for model in (ours, theirs))
 
 
-def main(shapes=SHAPES):
+def main():
     warnings.simplefilter("ignore")
-    for shape in shapes:
-        n, d, k = SHAPES[shape]
+    ratios = {}
+    for n, d, k in SHAPES.values():
         X = overlapping(n, d, k, np.float64, seed=5)
-        heading(f"{n:,} x {d}, k={k}", "feature", "Kentroid", "scikit-learn", "ratio")
         for name, *calls in (*fits(X, k), *uses(X, k)):
             calls[0]()
-            ours, theirs = (best_of(call, repeats=50, budget=0.3)[0] for call in calls)
-            row(name, ms(ours), ms(theirs), f"{theirs / ours:.1f}x")
+            ours, theirs = (best_of(call, repeats=50, budget=0.1)[0] for call in calls)
+            ratios.setdefault(name, []).append(theirs / ours)
+    heading("Speed against scikit-learn", "feature", *(f"{n:,} x {d}, k={k}" for n, d, k in SHAPES.values()))
+    for name, values in ratios.items():
+        row(name, *(f"{ratio:.1f}x" for ratio in values))
+    every = [ratio for values in ratios.values() for ratio in values]
+    print(f"\nGeometric mean {geometric_mean(every):.1f}x; worst {min(every):.1f}x.")

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from kentroid.choice import choose_k as choose_k
     from kentroid.errors import FitWarning as FitWarning
     from kentroid.errors import InputError as InputError
+    from kentroid.estimator.bisecting import BisectingKMeans as BisectingKMeans
+    from kentroid.estimator.functions import k_means as k_means
+    from kentroid.estimator.functions import kmeans_plusplus as kmeans_plusplus
     from kentroid.estimator.kmeans import KMeans as KMeans
     from kentroid.estimator.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from kentroid.estimator.silhouette import silhouette_samples as silhouette_samples
@@ -21,6 +24,7 @@ __version__ = "0.1.0"
 
 # Each public name and its module. They load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "BisectingKMeans": "kentroid.estimator.bisecting",
     "FitWarning": "kentroid.errors",
     "InputError": "kentroid.errors",
     "KMeans": "kentroid.estimator.kmeans",
@@ -29,6 +33,8 @@ _HOMES = {
     "choose_k": "kentroid.choice",
     "cluster": "kentroid.segments.pipeline",
     "datasets": "kentroid.datasets",
+    "k_means": "kentroid.estimator.functions",
+    "kmeans_plusplus": "kentroid.estimator.functions",
     "load": "kentroid.loading",
     "plot": "kentroid.plot",
     "silhouette_samples": "kentroid.estimator.silhouette",

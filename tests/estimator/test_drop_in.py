@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import ClassifierTags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kentroid import InputError, KMeans, MiniBatchKMeans
+from kentroid import BisectingKMeans, InputError, KMeans, MiniBatchKMeans
 
 X = points("blobs", 600, 4, np.random.default_rng(0))
 RANDOM_STARTS = "weights and repeated rows draw different first centres, as in scikit-learn's own"
@@ -41,7 +41,7 @@ class TaggedMiniBatchKMeans(TwoClasses, MiniBatchKMeans):
 
 
 @parametrize_with_checks(
-    [KMeans(2), KMeans(2, standardize=True, effort="plain"), MiniBatchKMeans(2)],
+    [KMeans(2), KMeans(2, standardize=True, effort="plain"), MiniBatchKMeans(2), BisectingKMeans(2)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": RANDOM_STARTS for kind in ("dense", "sparse")
     },

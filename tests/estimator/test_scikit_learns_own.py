@@ -1,4 +1,4 @@
-"""The `KMeans` tests that ship inside the installed scikit-learn, run against ours."""
+"""The k-means and silhouette tests that ship inside the installed scikit-learn, run against ours."""
 
 import importlib
 import inspect
@@ -7,9 +7,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from sklearn.cluster import MiniBatchKMeans
 
-from kentroid import KMeans
+import kentroid
 
 # Each is explained in docs/scikit-learn.md.
 DIFFERENT = {
@@ -21,17 +20,34 @@ DIFFERENT = {
     "test_sample_weight_zero": "calls the private _init_centroids",
     "test_kmeans_tol_scaled_by_mean_feature_variance": "reads the private _tol",
     "test_kmeans_blas_limited_in_openmp_loop": "spies on scikit-learn's own loop",
+    "test_minibatch_kmeans_init_size": "reads the private _init_size",
+    "test_minibatch_declared_convergence": "progress is a bar on standard error",
+    "test_minibatch_iter_steps": "a fit that has converged stops, even with max_no_improvement=None",
 }
+CLUSTERING = ["KMeans", "MiniBatchKMeans", "BisectingKMeans", "k_means", "kmeans_plusplus"]
+SILHOUETTE = ["silhouette_score", "silhouette_samples"]
 pytestmark = pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
 
-with mock.patch("sklearn.cluster.KMeans", KMeans):
-    theirs = vars(importlib.import_module("sklearn.cluster.tests.test_k_means"))
-about_kmeans = {
-    name: test
-    for name, test in theirs.items()
-    if name.startswith("test_") and re.search(r"\bKMeans\b", inspect.getsource(test))
-}
-globals().update(about_kmeans)
+
+def their_tests(package, module, names):
+    """The tests of one of scikit-learn's modules that mention any of `names`, which then stand for ours."""
+    with mock.patch.multiple(package, **{name: getattr(kentroid, name) for name in names}):
+        members = vars(importlib.import_module(f"{package}.tests.{module}"))
+    assert all(members[name] is getattr(kentroid, name) for name in names if name in members)
+    return {
+        name: test
+        for name, test in members.items()
+        if name.startswith("test_") and re.search(rf"\b({'|'.join(names)})\b", inspect.getsource(test))
+    }
+
+
+THEIRS = [
+    their_tests("sklearn.cluster", "test_k_means", CLUSTERING),
+    their_tests("sklearn.cluster", "test_bisect_k_means", CLUSTERING),
+    their_tests("sklearn.metrics.cluster", "test_unsupervised", SILHOUETTE),
+]
+for tests in THEIRS:
+    globals().update(tests)
 
 
 @pytest.fixture(params=[42, 7])
@@ -45,14 +61,11 @@ def global_dtype(request):
 
 
 @pytest.fixture(autouse=True)
-def _only_ours(request):
-    cases = getattr(request.node, "callspec", None)
-    if cases and any(value is MiniBatchKMeans for value in cases.params.values()):
-        pytest.skip("about MiniBatchKMeans")
+def _expect_differences(request):
     if reason := DIFFERENT.get(request.node.originalname):
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
 
-def test_theirs_were_found_and_use_our_estimator():
-    assert len(about_kmeans) > 25
-    assert all(inspect.unwrap(test).__globals__["KMeans"] is KMeans for test in about_kmeans.values())
+def test_theirs_were_found_under_different_names():
+    assert all(len(tests) >= least for tests, least in zip(THEIRS, (40, 9, 6), strict=True))
+    assert sum(map(len, THEIRS)) == len(set().union(*THEIRS))

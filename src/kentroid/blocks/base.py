@@ -14,6 +14,7 @@ from kentroid.core.metric import Metric
 from kentroid.core.space import MAX_MAGNITUDE, ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
+from kentroid.inputs.arrays import take_rows
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
 from kentroid.kernels.screening import LabelBuffers
@@ -138,7 +139,7 @@ class Block(ABC):
 
     def matrix_of(self, index: Indices) -> Matrix:
         """A copy of the rows `index`, as they are stored."""
-        return self.X[index]
+        return take_rows(self.X, index)
 
     def with_weights(self, weights: Floats) -> Self:
         """The same rows, not copied, with other weights (n,)."""

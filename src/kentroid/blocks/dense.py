@@ -53,11 +53,6 @@ class DenseBlock(Block):
     def stored_values(self, row: int) -> NDArray[Any]:
         return self.X[row]  # type: ignore[no-any-return]
 
-    def matrix_of(self, index: Indices) -> NDArray[Any]:
-        # `take` is several times faster than indexing, but it would first copy all of an array of any other layout.
-        flags = self.X.flags
-        return self.X.take(index, axis=0) if flags.c_contiguous and flags.aligned else self.X[index]  # type: ignore[no-any-return]
-
     def take(self, index: Indices) -> Floats:
         rows = np.ascontiguousarray(self.matrix_of(index), np.float64)
         return rows * self.rows.factors[index, None] if len(self.rows.factors) else rows

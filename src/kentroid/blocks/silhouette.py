@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block
+from kentroid.blocks.panels import pack_panels
 from kentroid.blocks.parts import count_parts, part_size, round_up
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Matrix
 from kentroid.kernels import silhouette
-from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.silhouette import BLOCK, PANEL, Clusters, EarlierRows, SparseMatrix
+from kentroid.kernels.silhouette import BLOCK, Clusters, EarlierRows, SparseMatrix
 
 _CHUNK_CELLS = 1 << 18  # values that NumPy works on at a time
 _MIN_DENSITY = 0.07  # a sparse matrix with this share of values is faster to measure as a dense one
@@ -62,43 +62,27 @@ def _euclidean_distances(block: Block, order: Indices, clusters: Clusters) -> _D
     if block.values_per_row < _MIN_DENSITY * d:
         return _sparse_distances(block.X[order].astype(np.float64), clusters, block.threads)
 
+    X = block.X if isinstance(block.X, np.ndarray) else block.X.toarray()
+    index = order.astype(np.int32)
     if d in _FLOAT32_COLUMNS and n * n * d >= _MIN_FLOAT32_WORK:
         unit = math.ldexp(1.0, 32 - math.frexp(space.extent)[1])  # leaves float32 room for large and small squares
-        panels, lengths = _pack(block, order, space.columns.mean, unit, np.float32)
-        found = _dense_distances(panels, clusters, block.threads)
-        if (lengths <= _MAX_LENGTH_RATIO * found.nearest).all():
+        panels, squared_lengths = pack_panels(X, index, space.columns.mean, unit, np.float32, block.threads)
+        found = _dense_distances(panels, d, clusters, block.threads)
+        if (np.sqrt(squared_lengths) <= _MAX_LENGTH_RATIO * found.nearest).all():
             return found
         del panels
-    panels, _ = _pack(block, order, np.zeros(d), 1.0, np.float64)
-    return _dense_distances(panels, clusters, block.threads)
+    panels, _ = pack_panels(X, index, np.zeros(d), 1.0, np.float64, block.threads)
+    return _dense_distances(panels, d, clusters, block.threads)
 
 
-def _pack(block: Block, order: Indices, origin: Floats, unit: float, dtype: Any) -> tuple[NDArray[Any], Floats]:
-    """`(row - origin) * unit` for the rows in this order, as panels (n_panels, d, PANEL); and their lengths (n,)."""
-    n, d = block.n, block.d
-    size = round_up(n, PANEL) * d * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    panels = memory[start : start + size].view(dtype).reshape(-1, d, PANEL)
-    lengths = np.empty(n)
-    for chunk in _chunks(n, d):
-        rows = block.take(order[chunk])
-        rows -= origin
-        rows *= unit
-        lengths[chunk] = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-        panel, lane = np.divmod(chunk.start + np.arange(len(rows)), PANEL)
-        panels[panel, :, lane] = rows
-    return panels, lengths
-
-
-def _dense_distances(panels: NDArray[Any], clusters: Clusters, threads: int) -> _Distances:
+def _dense_distances(panels: NDArray[Any], d: int, clusters: Clusters, threads: int) -> _Distances:
     """Take the rows in strips. Each strip meets the later rows here, and has met the earlier ones in their turns."""
     labels, starts = clusters
-    n, d = len(labels), panels.shape[1]
+    n = len(labels)
     sizes = np.diff(starts)
     kernel = silhouette.measure_strip_float32 if panels.dtype == np.float32 else silhouette.measure_strip_float64
     part_ns = BLOCK * BLOCK * (0.3 + 0.004 * d * panels.itemsize)
-    earlier = EarlierRows(np.zeros(len(panels) * PANEL), np.full(len(panels) * PANEL, np.inf))
+    earlier = EarlierRows(np.zeros(len(panels) // d), np.full(len(panels) // d, np.inf))
     found = _Distances(np.empty(n), np.empty(n))
 
     for first in range(0, n, BLOCK):
@@ -109,7 +93,7 @@ def _dense_distances(panels: NDArray[Any], clusters: Clusters, threads: int) -> 
         n_clusters = len(sizes) - first_cluster  # that have rows in this strip or after it
         parts = count_parts(n - first, BLOCK)
         sums = np.zeros((parts + n_clusters, BLOCK))
-        parallel_for(kernel, threads, parts, parts * part_ns, 0, panels.reshape(-1), d, first, clusters, earlier, sums)
+        parallel_for(kernel, threads, parts, parts * part_ns, 0, panels, d, first, clusters, earlier, sums)
 
         first_blocks = np.maximum(starts[first_cluster:-1] - first, 0) // BLOCK
         totals = np.add.reduceat(sums, first_blocks + np.arange(n_clusters))[:, : len(nearest)]

@@ -55,6 +55,20 @@ def share_of_even_split(limit: str) -> Fraction | None:
     return Fraction(match[1]) / 100 if match else None
 
 
+def _check_seed(seed: Any) -> None:
+    is_seed = seed is None or is_whole(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
+    require(is_seed, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
+
+
+def generator_for(random_state: Any) -> np.random.Generator:
+    """With no seed, the random numbers follow `numpy.random.seed`, as scikit-learn's do."""
+    _check_seed(random_state)
+    seed = np.random.mtrand._rand if random_state is None else random_state
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(1 << 31, size=4)
+    return np.random.default_rng(seed)
+
+
 def _check_size_limit(name: str, limit: Any, by_weight: bool) -> None:
     if limit is None:
         return
@@ -126,9 +140,7 @@ class Options:
         is_valid = _is_word(self.n_init, "auto") or is_whole(self.n_init, 1)
         require(is_valid, "n_init", self.n_init, "1 or more, or 'auto'")
 
-        seed = self.random_state
-        is_seed = seed is None or is_whole(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
-        require(is_seed, "random_state", seed, "None, a whole number from 0 up, or a NumPy Generator or RandomState")
+        _check_seed(self.random_state)
 
     def _check_numbers(self) -> None:
         require(is_whole(self.max_iter, 1), "max_iter", self.max_iter, "a whole number, 1 or more")
@@ -217,8 +229,5 @@ class Options:
         return _RANDOM_STARTS if callable(self.init) or self.init == "random" else 1
 
     def generator(self) -> np.random.Generator:
-        """Random numbers for one fit. With no seed they follow `numpy.random.seed`, as scikit-learn's do."""
-        seed = np.random.mtrand._rand if self.random_state is None else self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(1 << 31, size=4)
-        return np.random.default_rng(seed)
+        """Random numbers for one fit."""
+        return generator_for(self.random_state)

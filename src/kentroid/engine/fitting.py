@@ -21,7 +21,8 @@ from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Indices
 from kentroid.engine.automatic import choose_within_constraints
 from kentroid.engine.history import StepRecorder
-from kentroid.errors import FitWarning, InputError
+from kentroid.errors import FitWarning
+from kentroid.inputs.arrays import check_row_count
 from kentroid.model import Model
 from kentroid.selection.choose_k import Choice
 from kentroid.sources.base import MemorySource, Source
@@ -104,10 +105,7 @@ def _check_size_limits(source: Source, options: Options) -> None:
 
 def _strategy_for(source: Source, k: int, options: Options, rng: np.random.Generator) -> Strategy:
     """Put the source under the options' constraints, and pick the strategy that suits them and the effort."""
-    if k > source.n_rows:
-        raise InputError(
-            f"n_samples={source.n_rows} should be >= n_clusters={k}. Ask for fewer clusters, or give more rows."
-        )
+    check_row_count(source.n_rows, k)
     if options.trim:
         check_enough_rows(source, k, options.trim)
         if options.given_centers:

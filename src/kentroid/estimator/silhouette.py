@@ -13,8 +13,7 @@ from kentroid.core.metric import METRICS
 from kentroid.core.options import is_whole, require
 from kentroid.core.types import Floats, Matrix
 from kentroid.errors import InputError
-from kentroid.inputs.arrays import as_matrix
-from kentroid.inputs.frames import is_dask, values_of
+from kentroid.inputs.frames import matrix_in_memory
 
 Distance = Literal["euclidean", "cosine"] | str | Callable[..., float]
 
@@ -83,7 +82,7 @@ def _is_own(metric: Distance, kwds: dict[str, Any]) -> bool:
 
 
 def _rows_and_labels(X: Any, labels: ArrayLike) -> tuple[Matrix, NDArray[Any]]:
-    rows = as_matrix(values_of(X.compute() if is_dask(X) else X))
+    rows = matrix_in_memory(X)
     values = np.asarray(labels)
     if values.shape not in ((rows.shape[0],), (rows.shape[0], 1)):
         raise InputError(

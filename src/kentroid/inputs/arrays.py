@@ -7,7 +7,7 @@ import numpy as np
 
 from kentroid.core.dots import dots
 from kentroid.core.metric import EUCLIDEAN, Metric
-from kentroid.core.types import Floats, Matrix
+from kentroid.core.types import Floats, Indices, Matrix
 from kentroid.errors import InputError
 
 MAX_BLOCK_ROWS = 2**31 - 65  # kernels number rows in int32, padded to a multiple of 64
@@ -123,6 +123,17 @@ def stack_rows(pieces: Sequence[Matrix]) -> Matrix:
     from scipy import sparse
 
     return sparse.vstack([p if sparse.issparse(p) else sparse.csr_array(p) for p in pieces], format="csr")
+
+
+def take_rows(X: Matrix, index: Indices) -> Matrix:
+    """`X[index]`. `take` is several times faster, but it would first copy all of an array of any other layout."""
+    is_plain = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    return X.take(index, axis=0) if is_plain else X[index]
+
+
+def check_row_count(n: int, k: int) -> None:
+    if k > n:
+        raise InputError(f"n_samples={n} should be >= n_clusters={k}. Ask for fewer clusters, or give more rows.")
 
 
 def check_width(width: int, expected: int) -> None:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.core.types import Matrix
 from kentroid.errors import InputError
+from kentroid.inputs.arrays import as_matrix
 
 
 def is_dask(X: Any) -> bool:
@@ -50,6 +52,11 @@ def values_of(X: Any) -> Any:
         return _pandas_values(X)
     frame = _as_frame(X)
     return X if frame is None else frame.to_numpy()
+
+
+def matrix_in_memory(X: Any) -> Matrix:
+    """`X` as a validated array or CSR matrix, for work that needs all the rows at hand. Dask input is computed."""
+    return as_matrix(values_of(X.compute() if is_dask(X) else X))
 
 
 def _pandas_values(frame: Any) -> Any:

@@ -1,20 +1,19 @@
 """Sums of Euclidean distances from rows to whole clusters, for the silhouette. The rows are sorted by cluster.
 
-Dense rows are stored in panels, (n_panels, d, PANEL), so that one vector holds a column of `PANEL` rows. Distances
-come from differences, which cannot cancel as expanded dot products do. Each pair of rows is measured once.
+Dense rows come in `panels`, and each pair of them is measured once.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.kernels.panels import PANEL, row_in, tile_squares
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
 from kentroid.kernels.runtime.signatures import Float32_1D, Float64_1D, Float64_2D, Int32_1D, Int64_1D
-from kentroid.kernels.runtime.simd import Vector, convert, fma, load, reduce_add, splat, sqrt, store, vmax, vmin
+from kentroid.kernels.runtime.simd import convert, load, reduce_add, splat, sqrt, store, vmax, vmin
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
-PANEL = 2 * LANES  # rows
 BLOCK = 256  # rows in a strip, and in a part of the work. A multiple of every `PANEL`
 
 # Rows that meet a panel at once. Their sums take half of the vector registers.
@@ -82,7 +81,7 @@ def _measure_block(
         nearest = pointer(earlier.nearest) + j
         is_one_cluster = j + PANEL <= starts[labels[j] + 1]
         for top in range(first, strip_end, tile):
-            _tile_squares(panels + j * d, panels + (top & -PANEL) * d + (top & PANEL - 1), d, tile, squares)
+            tile_squares(panels + j * d, row_in(panels, d, top), d, tile, squares)
             for r in range(tile):
                 store(distances + r * PANEL, convert(sqrt(squares[r]), np.float64))
 
@@ -98,18 +97,6 @@ def _measure_block(
                     for lane in range(min(PANEL, n - j)):
                         block_sums[labels[j + lane] * BLOCK + i] += to_panel[lane]
         store(pointer(earlier.open_sums) + j, open_sums)
-
-
-@inline_function
-def _tile_squares(panel: Pointer, rows: Pointer, d: int, tile: int, squares: Pointer) -> None:
-    """The squared distances from a panel to each of `tile` adjacent rows of another panel."""
-    for r in range(tile):
-        squares[r] = convert(splat(0.0, PANEL), panel)
-    for f in range(d):
-        column: Vector = load(panel + f * PANEL, PANEL)
-        for r in range(tile):
-            differences = column - rows[f * PANEL + r]
-            squares[r] = fma(differences, differences, squares[r])
 
 
 @inline_function

@@ -20,6 +20,7 @@ from kentroid.blocks import reductions
 from kentroid.blocks.assigner import NearestAssigner
 from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.factory import block_of
+from kentroid.blocks.panels import start_of_split
 from kentroid.blocks.sampling import stratified_by_cluster, stratified_draw
 from kentroid.blocks.seeding import SeedingState
 from kentroid.blocks.valleys import count_valleys
@@ -289,6 +290,19 @@ class MemorySource(Source):
         columns = self.space.columns
         columns = replace(columns, n_rows=size, weight=size, scatter=columns.scatter * (size / columns.weight))
         return sample.use(NEAREST, replace(self.space, columns=columns))
+
+    def subset(self, index: Indices) -> MemorySource:
+        """A copy of the rows `index`, measured in this source's space."""
+        rows = self._block.matrix_of(index)
+        return MemorySource.of(rows, self._block.weights_at(index), self.metric, self.threads).use(NEAREST, self.space)
+
+    def start_of_split(self, mean: Floats, rng: np.random.Generator) -> Floats | None:
+        """Two centres (2, d) from which to bisect these rows, or None if only the usual seeding can find them."""
+        return start_of_split(self._block, mean, rng)
+
+    def inertia_of(self, centers: Floats, labels: Ints) -> float:
+        """The weighted sum of squared distances from each row to `centers[labels]`, whatever the last sweep."""
+        return self._block.assigned_distances(centers, self.space.scale, labels)
 
     # The rows themselves.
 
