@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.seeding import kmeans_plusplus
+from kentroid.algorithms.initialization import default_centers
 from kentroid.core.dots import dots
 from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
@@ -129,7 +129,7 @@ class StreamingCoreset:
         if not still_fits:
             rows = self._source_of(X, weights).open(self._standardize, self._population)
             scale = rows.space.scale if self._standardize else None
-            model = Model(kmeans_plusplus(rows, self._k, self._rng), scale, self._metric.name)
+            model = Model(default_centers(rows, self._k, self._rng), scale, self._metric.name)
             labels, squared = model.assign(X, self._threads)
             mean_error = float(dots(weights, squared)) / total_weight
 

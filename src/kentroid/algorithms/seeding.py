@@ -1,4 +1,4 @@
-"""The initial centres: greedy k-means++ (Arthur and Vassilvitskii, 2007), random rows, or the caller's own.
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007).
 
 k-means++ draws each centre from the rows, with probability proportional to the squared distance from the centres so
 far. The greedy variant draws several candidates and keeps the one that lowers the inertia most. Here, as in k-means||
@@ -6,15 +6,10 @@ far. The greedy variant draws several candidates and keeps the one that lowers t
 coreset.
 """
 
-import math
-from typing import Any
-
 import numpy as np
 
 from kentroid.core.efforts import SampleSize
 from kentroid.core.types import Floats, Indices
-from kentroid.errors import InputError
-from kentroid.inputs.arrays import as_centers
 from kentroid.sources.base import MemorySource, Source
 
 # Sample sizes and numbers of candidates were tuned on benchmarks/search.py and benchmarks/embeddings.py.
@@ -26,22 +21,6 @@ _CORESET = SampleSize(2000, 12)
 _CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first 256 clusters, where they cost little
 _CHEAP_SHAPE = 500  # k * d up to which seeding on all rows is cheap, so that more rows are used without sampling
 _FAST_SAMPLE = SampleSize(1000, 10)
-_RANDOM_SAMPLE = SampleSize(100, 4)  # from which k random rows are taken
-_CALLABLE_ROWS = 100_000  # given to a callable `init`, when the rows are not in memory
-
-
-def initial_centers(source: Source, k: int, init: Any, rng: np.random.Generator) -> Floats:
-    """`k` centres (k, d), as the `init` parameter of `KMeans` describes them."""
-    if callable(init):
-        return _validated(_call_init(source, k, init, rng), source, k)
-    if not isinstance(init, str):
-        return _validated(init, source, k)
-    if init == "uniform":
-        columns = source.space.columns
-        return as_centers(rng.uniform(columns.low, columns.high, (k, len(columns.low))), "init", source.metric)
-    if init == "random":
-        return _random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, slack=4), k, rng)
-    return kmeans_plusplus(source, k, rng)
 
 
 def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
@@ -55,7 +34,7 @@ def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
 def fast_kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++ on a small uniform sample and with fewer candidates, for about a fifth of the work."""
     rows = source.sample_if_large(_FAST_SAMPLE.for_clusters(k), k, rng, slack=1)
-    return greedy_kmeans_plusplus(rows, k, rng, _FAST_LOCAL_TRIALS, count_own_gain=False)
+    return greedy_kmeans_plusplus(rows, k, rng, _FAST_LOCAL_TRIALS, count_own_gain=rows.n_rows >= source.n_rows)
 
 
 def rough_centers(
@@ -103,28 +82,3 @@ def seeding_rounds(k: int) -> Indices:
     while sum(sizes) < k:
         sizes.append(_round_size(sum(sizes), k))
     return np.repeat(np.arange(len(sizes)), sizes)
-
-
-def _random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:
-    """Weighted sampling without replacement (Efraimidis and Spirakis, 2006). Rows repeat only if there are too few."""
-    with np.errstate(divide="ignore"):
-        keys = rng.exponential(size=rows.n_rows) / rows.row_weights()
-    order = np.argsort(keys)[: np.count_nonzero(keys < np.inf)]
-    return rows.take(np.resize(order, k))
-
-
-def _call_init(source: Source, k: int, init: Any, rng: np.random.Generator) -> Any:
-    X = source.sample_if_large(max(_CALLABLE_ROWS, 10 * k), k, rng, slack=math.inf).matrix
-    if isinstance(X, np.ndarray):
-        X = X.view()
-        X.flags.writeable = False
-    return init(X, k, random_state=np.random.RandomState(rng.integers(1 << 32)))
-
-
-def _validated(given: Any, source: Source, k: int) -> Floats:
-    centers = as_centers(given, "init", source.metric)
-    d = len(source.space.scale)
-    if centers.shape != (k, d):
-        expected = f"clusters {k}" if len(centers) != k else f"features of the data {d}"
-        raise InputError(f"The shape of the initial centers {centers.shape} does not match the number of {expected}.")
-    return centers

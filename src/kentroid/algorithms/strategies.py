@@ -1,17 +1,17 @@
 """How to seed, converge and search. `engine.fitting` runs those stages in order, whatever the strategy.
 
-`Strategy` is the usual way: k-means++, Lloyd's algorithm on all the rows, then breathing k-means. The subclasses here
-and in `constraints.sizes` replace single stages. `core.efforts` holds the numbers that differ between efforts; the
-ones below were tuned on benchmarks/search.py.
+`Strategy` is the usual way: k-means++, Lloyd's algorithm on all the rows, then breathing k-means. The subclasses here,
+in `approximate` and in `constraints.sizes` replace single stages. `core.efforts` holds the numbers that differ between
+efforts; the ones below were tuned on benchmarks/search.py.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from kentroid.algorithms.breathing import breathe
 from kentroid.algorithms.genetic import evolve
+from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import (
     OVER_RELAXATION,
     LloydSettings,
@@ -20,8 +20,6 @@ from kentroid.algorithms.lloyd import (
     scikit_learn_n_iter,
 )
 from kentroid.algorithms.local_search import LocalSearch, OnImprovement, SearchStoppedError
-from kentroid.algorithms.seeding import fast_kmeans_plusplus, initial_centers, kmeans_plusplus
-from kentroid.algorithms.solution import Solution
 from kentroid.core.efforts import SearchEffort
 from kentroid.core.options import Options
 from kentroid.core.steps import StepKind
@@ -33,16 +31,13 @@ from kentroid.tally import Tally
 # Is given the centres of the source's last sweep, and its tally if that is at hand. Returning true stops the fit.
 ShowStep = Callable[[Floats, StepKind, Tally | None], bool]
 
-_SAMPLE_SLACK = 2.6  # working on a sample pays only if it is this many times smaller than the rows
 _MAX_NARROW_COLUMNS = 32  # wider rows are searched on a smaller sample
-_SEARCH_SLACK = 2  # the search makes more sweeps, so its sample pays sooner
+_SEARCH_SLACK = 2  # a sample pays only if it is this many times smaller than the rows
 _BREATHING_PATIENCE = 5  # cycles that may fail in a row; no more than k, as few centres have few local optima
 _HARTIGAN_ROUNDS = 3
-_MAX_SAMPLE_OPTIMISM = 1.03  # if all rows have this many times a sample's inertia, it missed some far rows
 
 # Shares of the inertia.
 _SAMPLE_GAIN = 5e-5  # ends the first run on the search's sample
-_TRAINING_GAIN = 4e-5  # ends a run on the sample of `effort="quick"`
 _HARTIGAN_GAIN = 2e-4  # ends the rounds of Hartigan's method
 _MIN_IMPROVEMENT = 1e-9  # anything less is rounding
 
@@ -139,49 +134,3 @@ class KnownOptimumStrategy(Strategy):
 
     def search(self, plain: State, effort: SearchEffort, on_improvement: OnImprovement | None) -> State | None:
         return None
-
-
-class SampleStrategy(Strategy):
-    """`effort="quick"`: seed and converge on a uniform sample, and then only label all the rows.
-
-    If the labelling shows that the sample missed some far rows, it trains once more, on a coreset.
-    """
-
-    _trained: State  # the best run on the sample
-    _sample_inertia: float  # of that run; it estimates the inertia of all the rows
-
-    def __init__(self, source: Source, k: int, options: Options, rng: np.random.Generator) -> None:
-        super().__init__(source, k, options, rng)
-        self.n_starts = 1  # the starts that `n_init` asks for are made on the sample
-
-    def seed(self, suggested: Floats | None) -> Floats:
-        return self._train(suggested, guide=None)
-
-    def converge(self, centers: Floats, show: ShowStep | None) -> State:
-        tally = self.source.sweep(centers, final=True)
-        if self.source.approximate_inertia(centers, tally) > _MAX_SAMPLE_OPTIMISM * self._sample_inertia:
-            centers = self._train(None, guide=centers)
-            tally = self.source.sweep(centers, final=True)
-        if show is not None:
-            show(centers, "start", None)
-        return replace(self._trained, centers=centers, tally=tally)
-
-    def _train(self, suggested: Floats | None, guide: Floats | None) -> Floats:
-        """The best centres of several starts on a sample, which is a coreset if there is a `guide`."""
-        assert self.effort.training_sample is not None
-        size = self.effort.training_sample.for_clusters(self.k)
-        rows = self.source.sample_if_large(size, self.k, self.rng, _SAMPLE_SLACK, guide)
-        seed_on_sample = fast_kmeans_plusplus if guide is None else kmeans_plusplus
-        best: Solution | None = None
-        for _ in range(self.options.n_starts):
-            if suggested is None and self.options.uses_kmeans_plusplus:
-                suggested = seed_on_sample(rows, self.k, self.rng)
-            state = self.converge_roughly(rows, super().seed(suggested), _TRAINING_GAIN)
-            suggested = None
-            solution = Solution.of(rows, state.centers, state.tally)
-            if best is None or solution.inertia < best.inertia:
-                best = solution
-                self._trained = state
-        assert best is not None
-        self._sample_inertia = best.inertia
-        return self.source.rounded(best.centers)  # now, so that finishing the fit needs no further sweep

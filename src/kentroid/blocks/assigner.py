@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from kentroid.blocks.base import Block
+from kentroid.blocks.final_screen import FinalScreen, suits_final_screen
 from kentroid.blocks.parts import new_label_buffers, part_size
 from kentroid.blocks.sampling import importance_sample
 from kentroid.blocks.screens import Screen
@@ -117,6 +118,16 @@ class Assigner(ABC):
         )
         return self._copy_rows(*drawn)
 
+    def sample_of_cluster(self, seed: int, cluster: int, size: int, rate: float | None) -> tuple[Matrix, Floats]:
+        """`sample_by_weight` among the rows of one cluster. With no `rate`, all of them that have weight."""
+        block = self.counted_block()
+        weights = block.weigh((self.labels() == cluster).astype(np.float64))
+        if rate is None:
+            index = np.flatnonzero(weights)
+            return self._copy_rows(index, weights[index])
+        rng = np.random.default_rng([seed, block.first_row])
+        return self._copy_rows(*importance_sample(block.n, size, weights, rate, rng))
+
     def _copy_rows(self, index: Indices, weights: Floats) -> tuple[Matrix, Floats]:
         self.make_room(len(index))
         return self.block.matrix_of(index), weights
@@ -176,7 +187,7 @@ class NearestAssigner(Assigner):
 
     def sweep_with_runners_up(self, centers: Floats) -> tuple[Tally, Ints]:
         """Sweep, and also return a near second centre for each row, (n,). It is usually the second nearest."""
-        if len(centers) != self._k:
+        if len(centers) != self._k or isinstance(self._screen, FinalScreen):
             self._start(len(centers), once=False)
         runners_up = np.zeros(len(self._buffers.labels) + 64, np.int32)  # kernels write whole vectors
         self._screen.prepare(centers, every_row=True)
@@ -190,7 +201,10 @@ class NearestAssigner(Assigner):
         block = self.block
         size = part_size(block.n, block.row_cost(k) / 2)  # bounds save about half the work
         self._buffers = new_label_buffers(block.n, size, track_moves=True, keep=block.keep)
-        self._screen = block.new_screen(self.quantization, k, len(self._buffers.labels), once)
+        if once and suits_final_screen(block, k):
+            self._screen = FinalScreen(block, self.quantization)
+        else:
+            self._screen = block.new_screen(self.quantization, k, len(self._buffers.labels), once)
         self._sums = ClusterSums(block, self.space, k)
         self._k = k
 

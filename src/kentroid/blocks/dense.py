@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.parts import count_parts, part_size
-from kentroid.blocks.screens import Keep, Screen, hamerly, yinyang
+from kentroid.blocks.screens import Keep, Screen, hamerly, kdtree, yinyang
 from kentroid.blocks.screens.brute_force import BruteForceScreen
 from kentroid.blocks.screens.hamerly import HamerlyScreen
 from kentroid.blocks.screens.packed import MAX_COLUMNS
@@ -29,6 +29,9 @@ from kentroid.kernels.runtime.threadpool import parallel_for
 
 _MAX_BRUTE_FORCE = 40_000  # n * k * (6 + d), about 10 microseconds: less than preparing any other screen
 _MAX_VECTOR_BRUTE_FORCE = 120_000  # the same for under 8 columns, where it takes 8 rows at a time
+_MIN_KDTREE_CENTERS = 2048
+_PAIR_NS = 0.5  # for each pair of centres in a sweep with Hamerly's bounds, on one thread
+_BOUNDED_ROW_NS = 15  # and for each row
 _MIN_PASS_ROWS = 1024  # in a part of a simple pass over the rows
 _MAX_STATS_PARTS = 16  # their statistics are merged in Python
 _QUANTIZATION_ROWS = 32  # evenly spaced rows whose median is the origin
@@ -131,6 +134,8 @@ class DenseBlock(Block):
         n, d = self.X.shape
         if n * k * (6 + d) <= (_MAX_BRUTE_FORCE if d >= 8 else _MAX_VECTOR_BRUTE_FORCE):
             return "brute force"
+        if d < 7 and self._kdtree_pays(k, bounded):
+            return "k-d tree"
         if d < 7 or d > MAX_COLUMNS:
             return "hamerly"
         if d < 64 and n * k * d < 2e6:  # too little work to repay packing the rows
@@ -141,6 +146,11 @@ class DenseBlock(Block):
         groups_pay = k * d >= 6000 or k * (d - 16) >= (700 if can_cache_packed_rows else 2000)
         return "yinyang" if groups_pay else "hamerly"
 
+    def _kdtree_pays(self, k: int, bounded: bool) -> bool:
+        """Whether the tree is quicker than Hamerly's screen, which with bounds compares all pairs of centres."""
+        by_hamerly = _PAIR_NS * k * k / self.n + _BOUNDED_ROW_NS if bounded else hamerly.row_ns(k, self.d)
+        return k >= _MIN_KDTREE_CENTERS and kdtree.row_ns(k, self.d) < by_hamerly
+
     def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
         kind = self.screen_kind(k, bounded_rows > 0 and not once)
         if kind == "yinyang":
@@ -149,6 +159,8 @@ class DenseBlock(Block):
             )
         if kind == "hamerly":
             return HamerlyScreen(quantization, k, self.d, bounded_rows, self.threads, self.keep)
+        if kind == "k-d tree":
+            return kdtree.KdTreeScreen(quantization, self.keep)
         return BruteForceScreen(quantization)
 
     def row_cost(self, k: int) -> float:

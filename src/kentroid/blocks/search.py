@@ -82,9 +82,17 @@ class FlatSearch:
         self._scratch_bytes = flat_search.scratch_bytes(block.rows, self._packed)
 
     def nearest(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
+        return self._search(block, count, with_distances)[:2]
+
+    def label(self, block: Block) -> tuple[Ints, bool]:
+        """Each row's nearest centre (n,), and whether any row had a tie."""
+        labels, _, any_tie = self._search(block, 1, with_distances=False)
+        return labels[:, 0], any_tie
+
+    def _search(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats, bool]:
         labels = np.empty((block.n, count), np.int32)
         squared = np.empty((block.n, count)) if with_distances or count > 1 else _NO_DISTANCES
-        any_bad_row = np.zeros(1, np.int32)
+        flags = np.zeros(2, np.int32)
         row_ns = self._row_ns + count * _CANDIDATE_NS * block.d
         size = part_size(block.n, row_ns)
         parallel_for(
@@ -94,11 +102,12 @@ class FlatSearch:
             block.n * row_ns,
             self._scratch_bytes,
             *(block.rows, size, self._block_rows, self._centers, self._quantization, self._packed),
-            *(labels, squared, any_bad_row),
+            *(labels, squared, flags),
         )
-        if any_bad_row[0]:
+        any_bad_row, any_tie = flags.tolist()
+        if any_bad_row:
             block.raise_not_finite(int(np.argmax(labels[:, -1] < 0)))
-        return labels, squared
+        return labels, squared, bool(any_tie)
 
 
 class ShortlistSearch:

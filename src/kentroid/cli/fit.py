@@ -59,7 +59,7 @@ def fit(
             help="The same seed gives the same result.",
         ),
     ] = 0,
-    effort: Annotated[str, Option(metavar="HOW", help="auto, plain, quick, standard or thorough.")] = "auto",
+    effort: Annotated[str, Option(metavar="HOW", help="auto, rough, quick, plain, standard or thorough.")] = "auto",
     init: Annotated[str, Option(metavar="HOW", help="First centres: k-means++, random or uniform.")] = "k-means++",
     n_init: Annotated[str, Option("--n-init", "--n_init", metavar="N|auto", help="How many starts.")] = "auto",
     max_iter: Annotated[int, Option("--max-iter", "--max_iter", metavar="N", help="The most steps of a run.")] = 300,

@@ -1,8 +1,8 @@
 """What each value of `effort` does, as a table.
 
-The numbers were tuned on the public data sets of `benchmarks/search.py`, and those for size limits on
-`benchmarks/limits.py`. Budgets are in sweeps or in the work units of `core.work`, never in seconds, so that a seed
-gives the same clusters on a fast machine and a slow one.
+The numbers were tuned on the public data sets of `benchmarks/search.py`, those for size limits on
+`benchmarks/limits.py`, and those for training on `benchmarks/indexes.py`. Budgets are in sweeps or in the work units
+of `core.work`, never in seconds, so that a seed gives the same clusters on a fast machine and a slow one.
 """
 
 from dataclasses import dataclass
@@ -36,9 +36,56 @@ class SearchEffort:
     size_limit_patience: int  # with size limits: multiplies the failed trials that it takes to give up
 
 
+class Pass(NamedTuple):
+    """One pass of `algorithms.inverted_file`."""
+
+    share: float  # of the centres, that the average row is compared with
+    min_gain: float | None = None  # before it, centres move where they gain this many times what they lose
+    exhaustive: float = 0.0  # the share of the rows, those that fit worst, that are then compared with all centres
+
+
+@dataclass(frozen=True)
+class TrainingEffort:
+    """How to find centres when every row is labelled only at the end. See `algorithms.training`."""
+
+    sample: SampleSize  # for few centres
+    tree_sample: SampleSize  # for many
+    max_iter: int | None  # of Lloyd's algorithm, besides the user's limit
+    min_gain: float  # it also stops once an iteration gains less than this share of the inertia
+    passes: tuple[Pass, ...]
+    max_probes: int  # cells that a row is compared with in a pass, at most
+    border_iter: int  # iterations on all the rows, if they had to be trained on piece by piece
+
+
+ROUGH_TRAINING = TrainingEffort(
+    sample=SampleSize(1000, 64),
+    tree_sample=SampleSize(0, 128),
+    max_iter=5,
+    min_gain=1e-3,
+    passes=(Pass(0.04), Pass(0.06)),
+    max_probes=4,
+    border_iter=0,
+)
+QUICK_TRAINING = TrainingEffort(
+    sample=SampleSize(2000, 256),  # faiss also trains on 256 rows for each centre
+    tree_sample=SampleSize(0, 400),
+    max_iter=None,
+    min_gain=4e-5,
+    passes=(
+        Pass(0.06, None, 0.1),
+        Pass(0.1, 0.6, 0.05),
+        Pass(0.15, 0.7, 0.05),
+        Pass(0.15, 0.8, 0.05),
+        Pass(0.15, 1.0, 0.03),
+    ),
+    max_probes=16,
+    border_iter=2,
+)
+
+
 @dataclass(frozen=True)
 class Effort:
-    training_sample: SampleSize | None = None  # train on a sample of this size, then only label all the rows
+    training: TrainingEffort | None = None  # in place of seeding and converging on all the rows
     exact_1d: bool = False  # solve one column exactly, in place of seeding and searching
     search: SearchEffort | None = None
     size_limit_warmup: float = 0.0  # with size limits: the share of the search's budget for improving the seeds
@@ -47,10 +94,8 @@ class Effort:
 
 EFFORTS = {
     "plain": Effort(),
-    "quick": Effort(
-        training_sample=SampleSize(2000, 256),  # faiss also trains on 256 rows for each centre
-        size_limit_warmup=0.05,
-    ),
+    "rough": Effort(training=ROUGH_TRAINING),
+    "quick": Effort(training=QUICK_TRAINING, size_limit_warmup=0.05),
     "standard": Effort(
         exact_1d=True,
         search=SearchEffort(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.algorithms.seeding import kmeans_plusplus
+from kentroid.algorithms.initialization import default_centers
 from kentroid.constraints.sizes.limits import feasible_counts
 from kentroid.constraints.trim.pilot import pilot_points, start_trimming
 from kentroid.core.options import MAX_CHOSEN_CLUSTERS, Options
@@ -32,7 +32,7 @@ def choose_within_constraints(source: Source, options: Options, rng: np.random.G
         f"The size limits allow {span} clusters, and {k} is the {'best' if ranked else 'fewest'} of those. "
         f"Without them the choice would be {choice.k}."
     )
-    centers = kmeans_plusplus(source, k, rng)
+    centers = default_centers(source, k, rng)
     return replace(choice, k=k, runners_up=tuple(others[:MAX_RUNNERS_UP]), reason=reason, centers=centers)
 
 

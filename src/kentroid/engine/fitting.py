@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.algorithms.approximate import ApproximateStrategy
 from kentroid.algorithms.exact_1d import optimal_centers
+from kentroid.algorithms.initialization import MAX_KMEANS_PLUSPLUS, initial_centers
 from kentroid.algorithms.lloyd import State, scikit_learn_n_iter
-from kentroid.algorithms.seeding import initial_centers
-from kentroid.algorithms.strategies import KnownOptimumStrategy, SampleStrategy, Strategy
+from kentroid.algorithms.strategies import KnownOptimumStrategy, Strategy
 from kentroid.constraints.sizes.limits import feasible_counts
 from kentroid.constraints.sizes.strategy import SizeLimitedStrategy, limits_for
 from kentroid.constraints.trim.pilot import check_enough_rows, pilot_points, start_trimming
@@ -76,6 +77,7 @@ def fit(
             _warn_if_unfinished(state, tally, options, warning)
         inertia = source.metric.loss(source.inertia(centers))
         seeded = options.uses_kmeans_plusplus and suggested is None and type(strategy) is Strategy
+        seeded = seeded and k <= MAX_KMEANS_PLUSPLUS
         return Fit(
             model=Model(centers, source.space.scale if options.standardize else None, options.metric),
             labels=read_labels(),
@@ -118,8 +120,8 @@ def _strategy_for(source: Source, k: int, options: Options, rng: np.random.Gener
         return SizeLimitedStrategy(source, k, options, rng)
 
     effort = options.resolved_effort
-    if effort.training_sample:
-        return SampleStrategy(source, k, options, rng)
+    if effort.training:
+        return ApproximateStrategy(source, k, options, rng)
     if effort.exact_1d and not (options.trim or options.given_centers):
         optimum = optimal_centers(source, k)
         if optimum is not None:

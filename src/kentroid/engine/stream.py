@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.algorithms.coreset import StreamingCoreset
+from kentroid.algorithms.initialization import default_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
-from kentroid.algorithms.seeding import kmeans_plusplus
 from kentroid.algorithms.solution import Solution
 from kentroid.core.efforts import EFFORTS, SampleSize
 from kentroid.core.host import thread_count
@@ -170,7 +170,7 @@ class Stream:
             k = self._min_rows
             affordable = _SEARCH_SWEEP_WORK / sweep_work(1, k, len(rows.space.scale))
             size = int(max(_SEARCH_SAMPLE.for_clusters(k), affordable, self._n_seen / _ROWS_SEEN_PER_SAMPLED))
-            sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, lambda: kmeans_plusplus(rows, k, rng))
+            sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, lambda: default_centers(rows, k, rng))
         result = fit(sample, options, warning=warning)
         if sample is not rows:
             return self._refine(rows, result.model.centers, sort_by_size=True)

@@ -148,12 +148,12 @@ def nearest_centers(
     packed: PackedCenters,
     labels: Int32_2D,
     squared_distances: Float64_2D,
-    any_bad_row: Int32_1D,
+    flags: Int32_1D,
 ) -> None:
     """Fill `labels` (n, n_nearest), nearest first, and likewise `squared_distances`.
 
     Centre j must be in slot j. `squared_distances` may be empty if `n_nearest` is 1. A row with too few finite
-    distances gets -1 as its last label, and sets `any_bad_row[0]` to 1.
+    distances gets -1 as its last label, and sets `flags[0]` to 1. A tie for the nearest centre sets `flags[1]`.
     """
     k, d = centers.shape
     n_nearest = labels.shape[1]
@@ -205,5 +205,8 @@ def nearest_centers(
                 distances = pointer(squared_distances) + i * n_nearest if squared_distances.size else unwanted
                 _write_nearest(candidates, squared, n_candidates, n_nearest, row_labels, distances)
                 if row_labels[n_nearest - 1] < 0:
-                    pointer(any_bad_row)[0] = 1
+                    pointer(flags)[0] = 1
+                for c in range(n_candidates):
+                    if squared[c] == distances[0] and candidates[c] != row_labels[0]:
+                        pointer(flags)[1] = 1
             first += count

@@ -20,6 +20,7 @@ from kentroid.blocks import reductions
 from kentroid.blocks.assigner import NearestAssigner
 from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.factory import block_of
+from kentroid.blocks.packed_clustering import PackedClustering as PackedClustering
 from kentroid.blocks.panels import start_of_split
 from kentroid.blocks.sampling import stratified_by_cluster, stratified_draw
 from kentroid.blocks.seeding import SeedingState
@@ -220,9 +221,32 @@ class Source(ABC):
         Sampling has a cost, so rows that are in memory are all used if they number at most `slack * size`. A sample
         of rows that are not in memory is also held to the memory budget.
         """
-        affordable = self._sample_bytes // (len(self.space.scale) * self.dtype.itemsize + _ROW_OVERHEAD_BYTES)
-        size = min(size, max(affordable, _MIN_ROWS_PER_CLUSTER * k))
-        return self.sample(size, rng, guide() if callable(guide) else guide)
+        return self.sample(self._affordable(size, k), rng, guide() if callable(guide) else guide)
+
+    @property
+    def max_sample_rows(self) -> int:
+        """How many rows the memory budget lets a sample have."""
+        return max(self._sample_bytes // (len(self.space.scale) * self.dtype.itemsize + _ROW_OVERHEAD_BYTES), 1)
+
+    def _affordable(self, size: int, k: int) -> int:
+        return min(size, max(self.max_sample_rows, _MIN_ROWS_PER_CLUSTER * k))
+
+    def sample_of_cluster(
+        self, cluster: int, tally: Tally, size: int, k: int, rng: np.random.Generator
+    ) -> MemorySource:
+        """Rows of one cluster of the last sweep, on which to look for `k` centres: all of them, or about `size`."""
+        size = self._affordable(size, k)
+        rate = size / tally.weights[cluster] if size < tally.counts[cluster] else None
+        rows, weights = zip(
+            *self.each("sample_of_cluster", int(rng.integers(1 << 62)), cluster, size, rate), strict=True
+        )
+        return self._part(block_of(stack_rows(rows), np.concatenate(weights), self.metric, self.threads))
+
+    def _part(self, block: Block) -> MemorySource:
+        """A source for some of these rows that does not stand for the others. All must have positive weight."""
+        space = self.rule.space_for_samples(self)
+        columns = replace(space.columns, n_rows=block.n, weight=float(block.row_weights().sum()))
+        return MemorySource(block).use(NEAREST, replace(space, columns=columns))
 
     def evenly_spaced_rows(self, size: int) -> tuple[Matrix, Floats]:
         """A copy of about `size` rows, and their own weights. Unlike `sample`, it reads no other row."""
@@ -268,6 +292,18 @@ class MemorySource(Source):
         if self.n_rows > slack * size:
             return self.sample(size, rng, guide() if callable(guide) else guide)
         return self if self.rule is NEAREST else self.unconstrained()
+
+    @property
+    def max_sample_rows(self) -> int:
+        return self.n_rows
+
+    def clusters(self, k: int) -> Callable[[int], MemorySource]:
+        """A function that copies the rows of positive weight in any of the `k` clusters of the last sweep."""
+        block = self._block
+        labels = self.labels() if block.weights is None else np.where(block.weights > 0, self.labels(), k)
+        order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # a radix sort, up to 16 bits
+        members = np.split(order, np.cumsum(np.bincount(labels, minlength=k)))
+        return lambda cluster: self._part(block.subset(members[cluster], block.weights_at(members[cluster])))
 
     def gather(self) -> tuple[Floats, Floats]:
         return self._shard.assigner.counted_rows()
@@ -348,6 +384,12 @@ class MemorySource(Source):
         if centers is not None:
             state.resume(self._nearest.squared_distances(centers))
         return state
+
+    def start_packed_clustering(self, cells: Floats, k: int, max_probes: int, precise: bool) -> PackedClustering | None:
+        """The state for training through an inverted file, or None if these rows are sparse."""
+        if not isinstance(self.matrix, np.ndarray):
+            return None
+        return PackedClustering(self._block, self.space, cells, k, max_probes, precise)
 
     def random_members(self, clusters: Indices, k: int, rng: np.random.Generator) -> Floats:
         """A random row (m, d) of each of the `clusters` (m,), of the `k` in the last sweep."""

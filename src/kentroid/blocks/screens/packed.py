@@ -11,7 +11,7 @@ from kentroid.errors import InputError
 from kentroid.kernels import packing
 from kentroid.kernels.packing import PackedCenters
 from kentroid.kernels.quantization import Quantization
-from kentroid.kernels.rows import dense_rows
+from kentroid.kernels.rows import DenseRows, dense_rows
 from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.runtime.threadpool import parallel_for
@@ -57,7 +57,13 @@ def pack_centers(
     centers: Floats, quantization: Quantization, packed: PackedCenters, threads: int, drifts: Singles = _NO_DRIFTS
 ) -> None:
     """Pack the centres (k, d) whose drift is not 0, or with no `drifts` all of them."""
-    rows = dense_rows(centers)
+    pack_rows_as_centers(dense_rows(centers), quantization, packed, threads, drifts)
+
+
+def pack_rows_as_centers(
+    rows: DenseRows, quantization: Quantization, packed: PackedCenters, threads: int, drifts: Singles
+) -> None:
+    """The same for centres of any dtype, which may have factors."""
     scratch_bytes = 4 * rows.d + packing.packing_bytes(rows.padded)
     nanoseconds = rows.n * (30 + rows.d)
     n_parts = packed.residual_bounds.shape[1]

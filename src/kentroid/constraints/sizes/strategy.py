@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, State, converge
 from kentroid.algorithms.local_search import OnImprovement
-from kentroid.algorithms.seeding import initial_centers
 from kentroid.algorithms.strategies import ShowStep, Strategy, search_centers
 from kentroid.constraints.sizes.limits import limits_on_resample, scaled_limits, size_limits
 from kentroid.constraints.sizes.rule import SizeLimited
@@ -73,7 +73,7 @@ class SizeLimitedStrategy(Strategy):
         self._budget *= search.size_limit_work if search else 1
 
         # On many rows, the quick effort trusts its last sample, and makes only one iteration on all of them.
-        self._is_quick = self.effort.training_sample is not None
+        self._is_quick = self.effort.training is not None
         many_rows = n > _GROWTH * _SAMPLE_SLACK * _QUICK_SAMPLE.for_clusters(k)
         self._iterates_once = self._is_quick and many_rows and not options.given_centers
         if self._iterates_once:

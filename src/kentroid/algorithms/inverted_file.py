@@ -1,0 +1,105 @@
+"""Many centres for dense rows, trained on a packed copy of the rows through an inverted file.
+
+1. Coarse cells divide the rows.
+2. Bisecting k-means (Steinbach, Karypis and Kumar, 2000) grows the cells into `k` clusters. It always splits where
+   that gains most, so no quotas are needed.
+3. Passes of Hartigan's method, in mini-batches, let each row move to a cluster in the cells nearest to it. That mends
+   the cuts which the tree made through natural groups.
+4. Between passes, the clusters that are least use are dissolved, and as many others are split (as in Ismkhan's
+   I-k-means-+, 2018).
+
+`kernels.probing` explains the criterion of step 3. The constants were tuned on benchmarks/indexes.py.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kentroid.core.efforts import TrainingEffort
+from kentroid.core.types import Floats, Indices
+from kentroid.sources.base import MemorySource, PackedClustering
+
+_GROWTH = 0.5  # the share of the clusters that one round splits
+_MAX_NOISE = 0.05  # the share of the inertia that may be the rounding of packed rows
+_MIN_PROBES = 2
+_MIN_CANDIDATES = 96  # fewer centres cost a row no less
+_ROWS_PER_BATCH = 8  # for each cluster; packing the centres again after fewer would cost more than it gains
+_BATCHES = 12, 32  # in a pass, at least and at most
+_DONORS_PER_EMPTY = 4  # the clusters that are examined for each one that a pass has emptied
+
+
+def grow_clusters(rows: MemorySource, cells: Floats, k: int, max_probes: int) -> PackedClustering | None:
+    """Steps 1 and 2, in the fastest precision that can tell the clusters apart. Returns None if none can."""
+    for precise in (False, True):
+        clustering = rows.start_packed_clustering(cells, k, max_probes, precise)
+        if clustering is None:
+            break
+        inertia = _fill_by_splitting(clustering, np.flatnonzero(clustering.counts))
+        if clustering.counts.all() and clustering.rounding_noise() <= _MAX_NOISE * inertia:
+            return clustering
+        if clustering.is_precise:
+            break
+        del clustering
+    return None
+
+
+def refine(clustering: PackedClustering, effort: TrainingEffort) -> Iterator[int]:
+    """Steps 3 and 4. After each pass, yields how many rows changed cluster."""
+    k = len(clustering.counts)
+    n_rows = int(clustering.counts.sum())
+    n_batches = int(np.clip(n_rows // (_ROWS_PER_BATCH * k), *_BATCHES))
+    for share, min_gain, exhaustive in effort.passes:
+        if min_gain is not None:
+            _relocate(clustering, min_gain)
+        n_moved = clustering.reassign(max(share * k, _MIN_CANDIDATES), _MIN_PROBES, n_batches, int(exhaustive * n_rows))
+        if n_empty := k - int(np.count_nonzero(clustering.counts)):
+            _fill_by_splitting(clustering, _largest(clustering.counts, _DONORS_PER_EMPTY * n_empty))
+        yield n_moved
+
+
+def _largest(values: Floats | Indices, count: int) -> Indices:
+    return np.argsort(-values, kind="stable")[:count]
+
+
+def _fill_by_splitting(clustering: PackedClustering, donors: Indices) -> float:
+    """Split the `donors` and their halves until no cluster is empty, or no split gains. Returns their final error."""
+    k = len(clustering.counts)
+    errors = np.zeros(k)
+    gains = np.zeros(k)
+    empty = np.flatnonzero(clustering.counts == 0)
+    while len(empty):
+        errors[donors], gains[donors] = clustering.find_splits(donors)
+        count = min(len(empty), int(_GROWTH * (k - len(empty))) + 1, int(np.count_nonzero(gains > 0)))
+        if not count:
+            break
+        best = _largest(gains, count)
+        clustering.split(best, empty[:count])
+        errors[best] -= gains[best]
+        donors = np.concatenate([best, empty[:count]])
+        empty = empty[count:]
+    return float(errors.sum())
+
+
+def _relocate(clustering: PackedClustering, min_gain: float) -> None:
+    """Trade the cheapest removals for the best splits, while a split gains `min_gain` times what a removal costs.
+
+    The cost is overstated, because the centres that take the rows in will move towards them. So `min_gain` can be
+    under 1 if enough passes follow.
+    """
+    k = len(clustering.counts)
+    errors, gains = clustering.find_splits(np.arange(k))
+    rehoming_costs, successors = clustering.rehoming_costs()
+    costs = rehoming_costs - errors
+
+    # Two centres that share a group are each cheap to remove, but only while the other stays.
+    cheapest = np.argsort(costs, kind="stable")
+    ranks = np.full(k + 1, k)  # the last is for a cluster with no successor
+    ranks[cheapest] = np.arange(k)
+    cheapest = cheapest[ranks[successors[cheapest]] > ranks[cheapest]][: k // 2]
+
+    best_gains = gains[_largest(gains, len(cheapest))]
+    removed = cheapest[best_gains > np.maximum(min_gain * costs[cheapest], 0)]
+    gains[removed] = 0
+    removed = removed[: np.count_nonzero(gains)]
+    clustering.remove(removed)
+    clustering.split(_largest(gains, len(removed)), removed)
