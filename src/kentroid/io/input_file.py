@@ -82,18 +82,21 @@ class TextFile:
         self.name = file.name
         self._file = file
         self.encoding = codecs.lookup(encoding or self._detect_encoding()).name
+        self._is_valid_utf8 = False  # known after one whole pass
         self.decisions = []
         if encoding is None and not self.encoding.startswith("utf"):
             remedy = Remedy("choose another encoding", "encoding")
             self.decisions.append(Decision("encoding", f"{self.name} was read as {self.encoding} text.", remedy))
 
     def _detect_encoding(self) -> str:
-        import chardet
-
         # Encodings agree on ASCII, so the evidence starts at the first block that has other bytes.
         with self._file.open() as file:
             blocks = iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b"")
             sample = next((block for block in blocks if not block.isascii()), b"")
+        if not sample:
+            return "utf-8"
+        import chardet
+
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
         if encoding is None:
             raise self._not_text()
@@ -129,9 +132,10 @@ class TextFile:
             with self._file.open() as file:
                 while data := file.read(size):
                     self._file.check_unchanged()
-                    text = decoder.decode(data)
+                    text = "" if self._is_valid_utf8 else decoder.decode(data)
                     yield data if is_utf8 else text.encode()
                 decoder.decode(b"", final=True)
+            self._is_valid_utf8 = is_utf8
         except UnicodeError:
             problem = f"{self.name} is not {self.encoding} text."
             raise OptionError(problem, Remedy("name its encoding", "encoding")) from None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+import numpy as np
 import polars as pl
 
 from kentroid.decisions import Decision
@@ -15,6 +16,7 @@ from kentroid.io.cells import as_text
 from kentroid.io.csv_records import Dialect
 from kentroid.io.output import Output
 from kentroid.io.read_csv import CsvReader
+from kentroid.io.reader import prefetch
 from kentroid.text import counted
 
 _TAB_SUFFIXES = (".tsv", ".tab")
@@ -69,6 +71,14 @@ def _is_plain(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype == pl.Boolean
 
 
+def _may_hold_formula(records: pl.Series) -> bool:
+    """Every match of `_FORMULA` has one of a few signs or a capital letter. Those are quicker to look for."""
+    text = records.str.join().cast(pl.Binary).item()
+    if any(sign in text for sign in b"=(|!["):
+        return True
+    return bool((np.frombuffer(text, np.uint8) - ord("A")).min(initial=255) < 26)
+
+
 class _CsvWriter:
     def __init__(self, output: Output, decimal: str) -> None:
         self._output = output
@@ -101,7 +111,7 @@ class _CsvWriter:
             dialect = Dialect(self._delimiter)
             body = map(self._formatted, self._output.frames())
         file.write((dialect.join(header) + self._newline).encode())
-        file.writelines(body)
+        file.writelines(prefetch(body))
 
     def _can_copy(self, source: CsvReader) -> bool:
         """Whether the input's records can be written as they are, which is exact and needs no parsing."""
@@ -115,18 +125,23 @@ class _CsvWriter:
 
     def _copied(self, source: CsvReader) -> Iterator[bytes]:
         for batch, added in self._output.originals():
-            # Numbers need no quotes unless their decimal mark is the delimiter, and Polars writes them fastest itself.
-            fields = [
-                column
-                if _is_plain(column) and self._delimiter not in (self._decimal, " ")
-                else source.dialect.fields(self._as_text(column))
-                for column in added
-            ]
+            fields = [self._added_field(column, source.dialect) for column in added]
             records = self._escaped_records(batch.original, source).alias(" ")
             yield self._bytes(pl.DataFrame([records, *fields]), quote_style="never")
 
+    def _added_field(self, column: pl.Series, dialect: Dialect) -> pl.Series:
+        if _is_plain(column) and self._delimiter not in (self._decimal, " "):
+            return column  # it needs no quotes, and Polars formats numbers fastest itself
+        if column.dtype == pl.String:
+            names = column.unique()  # added text is a few names, repeated
+            if not names.str.contains(f"^{_FORMULA}").any():
+                return column.replace_strict(names, dialect.fields(names))
+        return dialect.fields(self._as_text(column))
+
     def _escaped_records(self, records: pl.Series, source: CsvReader) -> pl.Series:
         """Only the records that may hold a formula are parsed, and only those that do are written anew."""
+        if not _may_hold_formula(records):
+            return records
         suspects = records.str.contains(rf'(?:^|["{source.dialect.escaped}]){_FORMULA}').arg_true()
         if suspects.is_empty():
             return records

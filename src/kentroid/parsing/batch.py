@@ -51,7 +51,11 @@ class ParsedBatch:
         return self.column(name).values(conventions)
 
     def days(self, name: str, order: DateOrder) -> Floats:
-        return read_dates(self.cells[name], order)
+        cells = self.cells[name]
+        if isinstance(cells.dtype, pl.Enum):
+            dictionary = Dictionary.of(cells)
+            return dictionary.spread(read_dates(dictionary.distinct, order), np.nan)
+        return read_dates(cells, order)
 
     def answers(self, name: str) -> tuple[list[str | None], Dictionary]:
         """A column's different cells as normalized text, or None where they say that there is no value."""

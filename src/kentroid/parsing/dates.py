@@ -12,6 +12,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 _DAY = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|(?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ]+\w{1,9}[-/., ]+[0-9]{2,4}"
 _DATE = rf"^(?<day>{_DAY})(?:[T ,]+(?<hour>[0-9]{{1,2}}):(?<minute>[0-9]{{2}})(?::(?<second>[0-9]{{2}}))?.{{0,20}})?$"
+_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}$"
 _YEAR_FIRST = "%Y %m %d"
 _NAMED_MONTH = ("%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y")
 _FORMATS: dict[DateOrder, tuple[str, str]] = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
@@ -48,7 +49,11 @@ def read_dates(cells: pl.Series, order: DateOrder) -> Floats:
     """Days since 1970, or NaN. `order` settles dates that start with a day or a month in digits."""
     if is_date_type(cells.dtype):
         return (cells.cast(pl.Datetime("ms")).dt.epoch("ms") / (1000 * _SECONDS_A_DAY)).to_numpy()
-    text = clean_text(cells.cast(pl.String))
+    text = cells.cast(pl.String)
+    if text.head(1).str.contains(_ISO_TIME).any() and text.str.contains(_ISO_TIME).all():  # a log's usual form
+        times = text.str.replace("T", " ", literal=True).str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
+        return read_dates(times, order)
+    text = clean_text(text)
     day = pl.col("day").str.replace_all("[-/., ]+", " ")
     readings = [day.str.to_date(form, strict=False) for form in (*_FORMATS[order], *_NAMED_MONTH)]
     year_first = day.str.contains("^[0-9]{4}")

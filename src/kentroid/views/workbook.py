@@ -45,8 +45,10 @@ class _Styles:
             self._formats[key] = self._book.add_format(common | properties)
         return self._formats[key]
 
-    def heading(self, align: str = "left", colour: str = palette.INK) -> Any:
-        return self.cell(bold=True, bg_color="#f1f3f6", align=align, valign="bottom", bottom=5, bottom_color=colour)
+    def heading(self, align: str = "left", colour: str = palette.INK, indent: int = 0) -> Any:
+        return self.cell(
+            bold=True, bg_color="#f1f3f6", align=align, indent=indent, valign="bottom", bottom=5, bottom_color=colour
+        )
 
 
 def _start(sheet: Any, styles: _Styles, title: str, remark: str, widths: list[int]) -> None:
@@ -78,7 +80,8 @@ def _summary(sheet: Any, styles: _Styles, findings: Findings, remark: str) -> No
     _start(sheet, styles, f"Segments of {findings.title}", f"{count} {verdicts}", list(headings.values()))
     for column, heading in enumerate(headings):
         align = "right" if heading.startswith(("Rows", "Share")) else "left"
-        sheet.write_string(_HEADER_ROW, column, heading, styles.heading(align))
+        indent = 2 * (heading in ("Outcomes", "What sets it apart"))
+        sheet.write_string(_HEADER_ROW, column, heading, styles.heading(align, indent=indent))
 
     for row, segment in enumerate(findings.segments, _HEADER_ROW + 1):
         texts = {"Segment": segment.name, "What sets it apart": "\n".join(segment.traits)}
@@ -92,7 +95,7 @@ def _summary(sheet: Any, styles: _Styles, findings: Findings, remark: str) -> No
         if segment.weight_share is not None:
             sheet.write_number(row, 4, segment.weight_share, styles.cell(num_format="0.0%"))
         for heading, text in texts.items():
-            style = styles.cell(bold=True) if heading == "Segment" else styles.cell(indent=1)
+            style = styles.cell(bold=True) if heading == "Segment" else styles.cell(align="left", indent=2)
             sheet.write_string(row, list(headings).index(heading), text, style)
     unlabelled = f"{counted(findings.unlabelled, 'row')} had no usable value." if findings.unlabelled else ""
     sheet.write_string(_HEADER_ROW + len(findings.segments) + 2, 0, f"{unlabelled} {remark}".strip(), styles.remark)
@@ -100,7 +103,7 @@ def _summary(sheet: Any, styles: _Styles, findings: Findings, remark: str) -> No
 
 def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int, Measure]]:
     """Returns the lines that are worth a chart, with their rows."""
-    widths = [40, 16, 13, *[20] * len(findings.segments)]
+    widths = [32, 14, 13, *[22] * len(findings.segments)]
     remark = "Averages. Orange is above the average of all rows, and blue below; the darker, the farther."
     _start(sheet, styles, "Profiles", remark, widths)
     sheet.freeze_panes(_HEADER_ROW + 1, 1)
@@ -109,7 +112,9 @@ def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int
     for column, (heading, align) in enumerate([("Column", "left"), ("Role", "left"), ("All rows", "right")]):
         sheet.write_string(_HEADER_ROW, column, heading, styles.heading(align))
     for column, segment in enumerate(findings.segments, _FIRST_SEGMENT_COLUMN):
-        sheet.write_string(_HEADER_ROW, column, segment.name, styles.heading("right", palette.colour(segment.cluster)))
+        sheet.write_string(
+            _HEADER_ROW, column, segment.name, styles.heading("right", palette.colour(segment.cluster), 1)
+        )
 
     charted = []
     row = _HEADER_ROW
@@ -124,12 +129,13 @@ def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int
             sheet.write_string(row, 1, role, styles.cell(font_color=palette.MUTED))
             for column, average in enumerate([measure.overall, *measure.segments], _FIRST_SEGMENT_COLUMN - 1):
                 shade = {"bg_color": _LEVEL_COLOURS[average.level]} if average.level else {}
-                style = styles.cell(num_format=number_format, **shade)
+                style = styles.cell(num_format=number_format, align="right", indent=int(column > 2), **shade)
                 if average.value is None:
                     sheet.write_blank(row, column, None, style)
                 else:
                     sheet.write_number(row, column, average.value + _EXCEL_1970 * (measure.unit == "date"), style)
-            if measure is _most_telling(finding) and measure.unit != "date":
+            differs = role == "Outcome" or any(average.level for average in measure.segments)
+            if differs and measure is _most_telling(finding) and measure.unit != "date":
                 charted.append((row, measure))
     sheet.write_string(row + 2, 0, findings.averages, styles.remark)
     return charted
@@ -167,7 +173,7 @@ def _charts(book: Any, styles: _Styles, findings: Findings, charted: list[tuple[
         charts.append(_bar_chart(book, k, measure.label, cells, _number_format(measure), negative))
     n_rows = 4 + 2 * k  # that a chart covers
     for place, chart in enumerate(charts):
-        chart.set_size({"width": 555, "height": _ROW_PIXELS * n_rows - 10})
+        chart.set_size({"width": 560, "height": _ROW_PIXELS * n_rows - 10})
         sheet.insert_chart(_HEADER_ROW + place // 2 * n_rows, place % 2, chart)
     step = n_rows * max(1, _ROWS_ON_A_PAGE // n_rows)
     sheet.set_h_pagebreaks(list(range(_HEADER_ROW + step, _HEADER_ROW + (len(charts) + 1) // 2 * n_rows, step)))
