@@ -48,6 +48,6 @@ def test_steps_and_ratings_that_round_together():
     X = np.column_stack([opinion.round(), 10 * (opinion + 0.05).round(), rng.integers(1, 6, 400), amount])
     rounding = engine.Rounding.of(X, point_masses=True)
     assert rounding.steps.tolist() == pytest.approx([1, 10, 1, 50], rel=0.1)
-    assert rounding.in_step.tolist() == [True, True, False, False]
+    assert rounding.shared.tolist() == [1, 1, 0, 0]
     assert rounding.blur(np.array([[1, 0.1, 0, 0], [1, 0, 1, 0]])).tolist() == pytest.approx([1, 0.5])
     assert engine.Rounding.of(X).steps[3] < 1

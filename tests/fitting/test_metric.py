@@ -1,10 +1,12 @@
 """The learned distance finds the columns that matter, and leaves alone what is right already."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from encoded import codes, fit, groups, numbers, standardised
 from sklearn.metrics import adjusted_rand_score as agreement
 
+from kentroid import cluster
 from kentroid.fitting import ColumnSpec
 
 
@@ -34,6 +36,15 @@ def test_an_unrelated_flag_does_not_take_over():
     flag = np.random.default_rng(1).integers(2, size=len(X))
     columns = [*numbers(2), ColumnSpec("flag", kind="category")]
     assert agreement(fit(np.column_stack([standardised(X), flag]), 2, columns).labels, truth) > 0.85
+
+
+@pytest.mark.parametrize(("values", "questions"), [(["No", "Yes"], 5), (["red", "green", "blue"], 6)])
+def test_one_unrelated_number_does_not_beat_answers_that_agree(values, questions):
+    rng = np.random.default_rng(0)
+    truth = np.arange(400) % len(values)
+    answers = np.where(rng.random((400, questions)) < 0.75, truth[:, None], rng.integers(len(values), size=(400, questions)))
+    table = pd.DataFrame(np.array(values)[answers]).add_prefix("q").assign(age=rng.integers(18, 80, 400))
+    assert agreement(cluster(table, len(values)).labels, truth) > 0.85
 
 
 def test_more_columns_than_rows():

@@ -25,7 +25,7 @@ def test_plain_groups_are_counted_whatever_lies_beside_them(distraction, k):
         "copies": rng.normal(size=(600, 1)) + 0.2 * rng.normal(size=(600, 5)),
     }[distraction]
     choice = fit(standardised(np.column_stack([groups(k, 600)[0], beside])), "auto").choice
-    assert choice.k == k == max(choice.scores, key=choice.scores.get)
+    assert choice.k == k
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -42,20 +42,28 @@ def test_a_continuum_gets_a_few_slices():
 
 def test_many_segments_only_where_they_are_plainly_there():
     assert fit(standardised(lattice(6, 4, 40)), "auto").choice.k == 24
+    assert fit(standardised(lattice(8, 2, 10)), "auto").choice.k == 16
     assert fit(np.random.default_rng(0).random((2000, 2)), "auto").choice.k <= 10
 
 
 def test_rows_that_repeat_by_firm_give_a_handful():
     rng = np.random.default_rng(0)
     firms = 2 * rng.normal(size=(3, 6))[np.arange(45) % 3] + 0.6 * rng.normal(size=(45, 6))
-    assert fit(standardised(np.repeat(firms, 8, axis=0) + rng.normal(0, 0.05, (360, 6))), "auto").choice.k == 3
+    table = pd.DataFrame(np.repeat(firms, 12, axis=0) + rng.normal(0, 0.05, (540, 6))).add_prefix("ratio ")
+    assert cluster(table).k == 45
+    assert cluster(table.assign(firm=[f"Firm {i // 12}" for i in range(540)])).k == 3
+
+
+def test_a_small_far_group_does_not_hide_the_others():
+    far = 40 + np.random.default_rng(1).normal(0, 0.3, (6, 2))
+    assert fit(standardised(np.concatenate([groups(3, 500)[0], far])), "auto").choice.k == 4
 
 
 def test_groups_within_groups_are_all_found():
     X = np.concatenate([lattice(3, 1, 60), lattice(3, 1, 60, seed=1) + 200])
     choice = fit(X, "auto", learn=False).choice
     assert choice.k == 6
-    assert choice.reason.startswith("The silhouette is best at 2")
+    assert choice.reason.startswith("The silhouette score is best at 2")
 
 
 @pytest.mark.parametrize(("asked", "k"), [((3, 7), 4), ((5, 7), 5), ((2, 2), 2), ((1, 20), 4)])

@@ -24,6 +24,7 @@ NO_GROUPS = {
     "more columns than rows": lambda rng: rng.normal(size=(40, 60)),
     "a skewed cloud": lambda rng: np.exp(0.7 * one_factor(rng, 600, 4, 0.4)),
     "coin flips": lambda rng: rng.choice(["Yes", "No"], (800, 5)),
+    "answers to one opinion": lambda rng: np.where(one_factor(rng, 400, 6, 0.7) > 0, "Yes", "No"),
     "dice": lambda rng: rng.choice(["red", "green", "blue", "grey"], (800, 3)),
     "rounded ratings": lambda rng: np.round(3 + one_factor(rng, 600, 8, 0.98)).clip(1, 5),
     "counts": lambda rng: rng.poisson(np.exp(one_factor(rng, 600, 4, 0.3))),
@@ -46,7 +47,7 @@ def test_a_table_with_no_groups_is_not_separated(name, k):
 
 def test_groups_in_answers_alone_are_separated():
     rng = np.random.default_rng(0)
-    agrees = (np.arange(200) % 2 == 0)[:, None] ^ (rng.random((200, 6)) < 0.08)
+    agrees = (np.arange(300)[:, None] % 3 == np.arange(12) % 3) ^ (rng.random((300, 12)) < 0.04)
     assert answers(pd.DataFrame(np.where(agrees, "Yes", "No")).add_prefix("q")) == ("yes", "yes")
 
 
@@ -81,6 +82,11 @@ def test_weights_count_as_repeats():
     assert answers(table, 2, scale="none")[0] == "no"
     table["w"] = np.repeat([1000, 1], [200, 800])
     assert answers(table, 2, scale="none", weights="w") == ("yes", "yes")
+
+
+def test_uneven_weights_hide_no_gap():
+    table = pd.DataFrame(groups(3, 200)[0], columns=["x", "y"])
+    assert answers(table.assign(people=np.random.default_rng(1).lognormal(8, 2, 200)), weights="people")[0] == "yes"
 
 
 def test_the_weighted_index_is_the_adjusted_rand_index():

@@ -39,12 +39,24 @@ def test_a_table_of_text_alone_is_clustered(kinds):
         ["Very poor", "Poor", "Fair", "Good", "Very good", "Excellent"],
         ["very low", "low", "medium", "high"],
         ["Under 18", "18-24", "25-34", "100+"],
+        ["$500-$999", "$1k-$5k", "$5k-$10k", "$10k+"],
+        ["Strongly oppose", "Oppose", "Neutral", "Support", "Strongly support"],
+        ["Disagree strongly", "Tend to disagree", "Tend to agree", "Agree strongly"],
+        ["Not at all", "Slightly", "Moderately", "Very", "Extremely"],
     ],
 )
 def test_ordered_answers_keep_their_order(scale):
     result = cluster({"answer": [*scale[::-1] * 10, "Don't know"], "x": [1.5, 2.5] * (5 * len(scale)) + [1.5]}, 2)
     assert result.columns == ["answer", "x"]
     assert list(result._segmenter.model.features[0].levels) == scale
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["Never", "Rarely", "Sometimes", "Most of the time", "Always"], ["0-6 months", "6-12 months", "1-2 years"]],
+)
+def test_a_scale_that_is_not_understood_loses_no_answer(values):
+    assert len(cluster({"answer": values * 20}, 2).columns) == len(values)
 
 
 def test_an_ordered_categorical_keeps_its_order():

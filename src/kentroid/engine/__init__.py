@@ -12,7 +12,7 @@ from kentroid.engine.fitting import Fit, fit
 from kentroid.engine.samples import borders, merge_path, rough_labels
 from kentroid.inputs.arrays import as_centers
 from kentroid.model import Model
-from kentroid.selection.choose_k import Choice, only_copies
+from kentroid.selection.choose_k import Choice, close_call, only_copies
 from kentroid.selection.merge_path import Solution
 from kentroid.selection.rounding import Rounding, rows_to_inspect
 from kentroid.selection.separation import Borders
@@ -32,6 +32,7 @@ __all__ = [
     "allowed_memory",
     "as_centers",
     "borders",
+    "close_call",
     "fit",
     "merge_path",
     "only_copies",

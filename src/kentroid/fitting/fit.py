@@ -54,6 +54,7 @@ def fit_table(
     resources: Resources,
     learn: bool,
     projection: Floats | None = None,
+    repeated: bool = False,
 ) -> TableFit:
     """Cluster at most `n_rows` encoded rows, with NaN for missing cells, of which `sample` is a random part.
 
@@ -69,7 +70,7 @@ def fit_table(
     choice = None
     if options.automatic:
         count, weight = _totals(batches) if options.limited else (n_rows, None)
-        choice = choose_segments(rows, learner, options, count, weight)
+        choice = choose_segments(rows, learner, engine.allowed_counts(count, options, weight), options, repeated)
         options = replace(options, n_clusters=choice.k)
     k = int(options.n_clusters)
     if learner and k > 1:
@@ -176,7 +177,7 @@ def _store(
             points = stored.imputer.complete(points, stored.imputer.nearest(points, options.n_jobs))
         if weights is not None and not ((weights == 0) | (weights == 1)).all():
             stored.unit_weights = False
-        stored.buffer.append(points if projection is None else points @ projection, weights)
+        stored.buffer.append(points, projection, weights)
     if k > stored.buffer.count:
         problem = f"There are only {counted(stored.buffer.count, 'usable row')}, too few for {k:,} clusters."
         raise OptionError(problem, Remedy("ask for fewer", "k"))

@@ -14,7 +14,7 @@ from kentroid import engine
 from kentroid.core.types import Floats
 from kentroid.engine import Options
 from kentroid.fitting.columns import ColumnSpec, categorical, coordinate_weights, spans
-from kentroid.fitting.moments import memberships, principal_axes
+from kentroid.fitting.moments import principal_axes, weights_by_cluster
 from kentroid.fitting.randomness import fixed_generator
 from kentroid.fitting.sample import TrainingSample
 
@@ -32,12 +32,16 @@ _KURTOSIS_RANGE = 1.4, 3.0  # from two clear modes to a normal distribution
 _ROWS_FOR_STEPS = 500
 _RESTARTS = 3
 _ROUNDS = 2
-_SURVEY_CLUSTERS = 6
+_DOMINANT = 0.8  # one coordinate's share of the variance between the clusters
+_LIKE_SLICES = 0.8  # times the variance that even slices leave of an evenly filled column
+_CLUSTERS_IF_UNKNOWN = 6
 
 
-class _Optimum(NamedTuple):
-    log_determinant: float
+class _Clusters(NamedTuple):
+    within: Floats  # (m, m), the regularised W
     whitening: Floats
+    sizes: Floats  # (k,), which sum to 1
+    means: Floats  # (k, m), before the whitening
 
 
 class MetricLearner:
@@ -77,35 +81,48 @@ class MetricLearner:
     def for_clusters(self, k: int, rng: np.random.Generator) -> Floats:
         """The projection for `k` clusters: the better result of two starts, one of them the plain distance."""
         k = min(k, _MAX_CLUSTERS, len(self._points))
-        candidates = [self._improve(start, k, rng) for start in (self._emphasis, self._second_start)]
-        return self._reduction @ min(candidates, key=lambda candidate: candidate.log_determinant).whitening
-
-    def for_survey(self, rng: np.random.Generator) -> Floats:
-        """A projection that shows groups hidden by noise columns or copies, when their number is not yet known."""
-        k = min(_SURVEY_CLUSTERS, len(self._points))
-        within, _ = self._within_clusters(self._second_start, k, rng)
-        return self._reduction @ self._whitening(within)
-
-    def _improve(self, whitening: Floats, k: int, rng: np.random.Generator) -> _Optimum:
-        # With spare clusters, even groups that the start neglects are told apart, and so stay out of W.
+        # With spare clusters, even groups that a start neglects are told apart, and so stay out of W.
         spare = max(min(2 * k, len(self._points) // 3), k)
-        within, _ = self._within_clusters(whitening, spare, rng)
-        within, means = self._within_clusters(self._whitening(within), k, rng, _RESTARTS)
-        for _ in range(_ROUNDS):
-            whitening = self._whitening(within)
-            within, means = self._within_clusters(whitening, means @ whitening, rng)
-        return _Optimum(float(np.linalg.slogdet(within)[1]), self._whitening(within))
+        starts = [self._cluster(start, spare, rng).whitening for start in (self._emphasis, self._second_start)]
+        results = [self._alternate(start, k, rng) for start in starts]
+        best = min(results, key=lambda clusters: np.linalg.slogdet(clusters.within)[1])
+        if self._slices_one_column(best):  # that lowers det(W) a lot, and finds nothing
+            best = self._alternate(self._emphasis, k, rng)
+        return self._reduction @ best.whitening
 
-    def _within_clusters(
+    def for_unknown_k(self, rng: np.random.Generator) -> Floats:
+        """A projection that shows groups hidden by noise columns or copies, when their number is not yet known."""
+        k = min(_CLUSTERS_IF_UNKNOWN, len(self._points))
+        return self._reduction @ self._cluster(self._second_start, k, rng).whitening
+
+    def _alternate(self, whitening: Floats, k: int, rng: np.random.Generator) -> _Clusters:
+        clusters = self._cluster(whitening, k, rng, _RESTARTS)
+        for _ in range(_ROUNDS):
+            clusters = self._cluster(clusters.whitening, clusters.means @ clusters.whitening, rng)
+        return clusters
+
+    def _cluster(
         self, whitening: Floats, start: int | Floats, rng: np.random.Generator, restarts: int = 1
-    ) -> tuple[Floats, Floats]:
-        """Cluster the whitened rows. Return the regularised W, and the means of the clusters that have rows."""
+    ) -> _Clusters:
+        """Cluster the whitened rows, and whiten anew by the result. Clusters with no rows are dropped."""
         labels = engine.rough_labels(self._points @ whitening, self._weights, start, rng, restarts)
-        members = memberships(labels, self._weights, labels.max() + 1)
+        members = weights_by_cluster(labels, self._weights, labels.max() + 1)
+        members = members[members.any(axis=1)]
         sizes = members.sum(axis=1)
-        sums = (members @ self._points)[sizes > 0]
-        means = sums / sizes[sizes > 0, None]
-        return self._regularised(self._total - sums.T @ means, _RIDGE), means
+        sums = members @ self._points
+        means = sums / sizes[:, None]
+        within = self._regularised(self._total - sums.T @ means, _RIDGE)
+        return _Clusters(within, self._whitening(within), sizes, means)
+
+    def _slices_one_column(self, clusters: _Clusters) -> bool:
+        """Whether the clusters are even slices of one coordinate, and no tighter than slices of a uniform one."""
+        k = len(clusters.sizes)
+        between = clusters.sizes @ np.square(clusters.means @ clusters.whitening)
+        j = between.argmax()
+        left_inside = self._total[j, j] - clusters.sizes @ np.square(clusters.means[:, j])
+        dominant = between[j] > _DOMINANT * between.sum()
+        even = clusters.sizes.min() > 1 / (2 * k)
+        return bool(dominant and even and left_inside > _LIKE_SLICES * self._total[j, j] / (k * k))
 
     def _regularised(self, covariance: Floats, ridge: float) -> Floats:
         ridge += _SHRINKAGE * np.trace(covariance) / len(self._points)
@@ -139,9 +156,12 @@ def _effective_steps(points: Floats, variances: Floats) -> Floats:
     """
     ordered = np.sort(points, axis=0)
     index = np.arange(len(points))[:, None]
-    first_equal = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1, axis=0), index, 0), axis=0)
+    starts_run = ordered != np.roll(ordered, 1, axis=0)
+    run_starts = np.maximum.accumulate(np.where(starts_run, index, 0), axis=0)
+    tied_pairs = (index - run_starts).sum(axis=0)
     present = np.count_nonzero(~np.isnan(points), axis=0)
-    ties = np.minimum((index - first_equal).sum(axis=0) / np.maximum(present * (present - 1) / 2, 1), 0.5)
+    all_pairs = np.maximum(present * (present - 1) / 2, 1)
+    ties = np.minimum(tied_pairs / all_pairs, 0.5)
     return np.asarray(np.sqrt(12 * variances * ties * ties / (1 - ties * ties)))
 
 

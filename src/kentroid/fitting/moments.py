@@ -9,7 +9,7 @@ _OVERSAMPLING = 16  # spare directions for the randomized range finder
 _POWER_ITERATIONS = 2
 
 
-def memberships(labels: Ints, weights: Floats, k: int) -> Floats:
+def weights_by_cluster(labels: Ints, weights: Floats, k: int) -> Floats:
     """Each row's weight in each cluster, (k, n)."""
     table = np.zeros((k, len(labels)))
     table[labels, np.arange(len(labels))] = weights
@@ -18,7 +18,7 @@ def memberships(labels: Ints, weights: Floats, k: int) -> Floats:
 
 def cluster_means(points: Floats, weights: Floats, labels: Ints, previous: Floats) -> Floats:
     """The means of the cells that are present, (k, d). Where a cluster has none, its `previous` value stays."""
-    members = memberships(labels, weights, len(previous))
+    members = weights_by_cluster(labels, weights, len(previous))
     present = ~np.isnan(points)
     totals = members @ present
     sums = members @ np.where(present, points, 0.0)

@@ -36,6 +36,7 @@ def nearby_labels(
         fitted, labelled = rows.imputed, every_row
         if learner:
             projection = learner.for_clusters(k, options.generator())
-            fitted, labelled = fitted @ projection, labelled @ projection
+            fitted = rows.imputed @ projection
+            labelled = fitted if every_row is rows.imputed else every_row @ projection
         found[k] = fit_quietly(fitted, sample_options(options, k), rows.weights).model.predict(labelled, options.n_jobs)
     return found

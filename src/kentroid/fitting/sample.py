@@ -49,6 +49,10 @@ class TrainingSample:
                 rounding.steps[span] = ranges * min(column.width, 2)  # one 0/1 coordinate falls as another rises
         return rounding
 
+    def projected(self, projection: Floats | None) -> NDArray[Any]:
+        """The imputed rows after a projection, if there is one."""
+        return self.imputed if projection is None else self.imputed @ projection
+
     def trimmed(self, k: int, options: Options) -> "TrainingSample":
         """Without the rows that a fit of `k` clusters trims, if the options ask for trimming."""
         if not options.trim or len(self) < 4:

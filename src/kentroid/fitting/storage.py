@@ -55,13 +55,18 @@ class RowBuffer:
         self._rows = np.empty((0 if self.on_disk else capacity, width), dtype)
         self._weights: Floats | None = None
 
-    def append(self, rows: NDArray[Any], weights: Floats | None) -> None:
+    def append(self, rows: NDArray[Any], projection: Floats | None, weights: Floats | None) -> None:
+        """Add the rows, multiplied by the `projection` if there is one."""
         place = slice(self.count, self.count + len(rows))
         self.count = place.stop
         if self._store:
+            rows = rows if projection is None else rows @ projection
             self._store.append(np.ascontiguousarray(rows, self._rows.dtype), weights)
             return
-        self._rows[place] = rows
+        if projection is None:
+            self._rows[place] = rows
+        else:
+            np.matmul(rows, projection, out=self._rows[place])
         if weights is not None:
             if self._weights is None:
                 self._weights = np.empty(len(self._rows))

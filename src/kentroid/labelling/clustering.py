@@ -71,8 +71,9 @@ class Problem:
         sample = self.sample.points.astype(self.plan.dtype, copy=False)
         weights = self.weights(self.sample)
         rows = self.plan.table.rows
+        repeated = any(decision.code == "repeated_rows" for decision in self.plan.decisions)
         return fit_table(
-            batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn, self.projection
+            batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn, self.projection, repeated
         )
 
     def with_history(self) -> "Problem":

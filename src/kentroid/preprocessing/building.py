@@ -17,7 +17,7 @@ from kentroid.preprocessing.encoders import (
 )
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.preprocessing.encoders.location import unit_vectors
-from kentroid.preprocessing.scaling import bulk_range, fit_scaling, past_far_groups
+from kentroid.preprocessing.scaling import INDICATOR_HEIGHT, bulk_range, fit_scaling, past_far_groups
 from kentroid.profiling.categories import MAX_CATEGORIES, Categories
 from kentroid.profiling.identifiers import words_of
 from kentroid.profiling.profile import TableProfile, Values
@@ -25,6 +25,7 @@ from kentroid.profiling.roles import MAX_USED_CATEGORIES
 from kentroid.profiling.statistics import Moments
 from kentroid.text import quoted
 
+_ONE_HOT_HEIGHT = 1.5**0.5  # a squared distance of 3, not 2, as the variance is spread over several directions
 _LATITUDE = ("lat", "latitude")
 _LONGITUDE = ("lon", "lng", "long", "longitude")
 
@@ -57,13 +58,15 @@ def fit_categorical(name: str, categories: Categories, scale: Scale, named: bool
         raise OptionError(f"{problem} Group its values, or leave it out.", Remedy("choose the columns", "columns"))
     ordered = tuple(sorted(values, key=str.casefold))
     if len(categories.values) == 1:
-        return CategoricalEncoder(name=name, categories=ordered, empty="zeros")
+        return CategoricalEncoder(
+            name=name, categories=ordered, empty="zeros", height=INDICATOR_HEIGHT if scale == "auto" else 1.0
+        )
     if scale != "auto":
         return CategoricalEncoder(name=name, categories=ordered, unknown="zeros")
-    # Either way two rows that differ are 1 apart, however rare their values are.
+    # Two rows that differ are equally far apart however rare their values are.
     if len(ordered) == 2:
-        return CategoricalEncoder(name=name, categories=ordered, drop_first=True)
-    return CategoricalEncoder(name=name, categories=ordered, height=0.5**0.5)
+        return CategoricalEncoder(name=name, categories=ordered, drop_first=True, height=INDICATOR_HEIGHT)
+    return CategoricalEncoder(name=name, categories=ordered, height=_ONE_HOT_HEIGHT)
 
 
 def fit_vector(profile: TableProfile, name: str, scale: Scale) -> VectorEncoder:

@@ -66,7 +66,7 @@ def encoder_decisions(encoders: Sequence[Encoder], scale: Scale) -> Iterator[Dec
         message = "Took logarithms of COLUMNS, where a few values dwarf the rest."
         yield from about("logarithm", logged, message, PLAIN_ZSCORES)
         indicators = [encoder for encoder in scalars if encoder.indicator]
-        message = "Scaled COLUMNS from 0 to 1, since z-scores would inflate rare values."
+        message = "Scaled COLUMNS by the range, since z-scores would inflate rare values."
         yield from about("indicator", indicators, message, PLAIN_ZSCORES)
     if scale in ("zscore", "minmax"):
         how = "to z-scores" if scale == "zscore" else "from 0 to 1"

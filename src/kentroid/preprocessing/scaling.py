@@ -15,6 +15,7 @@ from kentroid.text import quoted
 
 E = TypeVar("E", bound=ScalarEncoder)
 
+INDICATOR_HEIGHT = 2**0.5  # two different values are then as far apart as two z-scores usually are
 _MOST_EXTREME = 20  # values at each end of a column; more than these are part of its bulk
 _LEAST_GROUP = 5  # so many far values near one another are a segment, and no mistake
 _MOST_DEVIATIONS = 6  # that a column's range may span under "auto"; z-scores would inflate a rare value past it
@@ -44,7 +45,7 @@ def fit_scaling(encoder: E, values: Values, scale: Scale) -> E:
         return encoder
     two_valued = values.distinct is not None and len(np.unique(tails)) == 2
     if scale == "auto" and (two_valued or encoder.fences is None):
-        return replace(encoder, center=least, spread=span or 1.0, indicator=True)
+        return replace(encoder, center=least, spread=(span or 1.0) / INDICATOR_HEIGHT, indicator=True)
     if scale == "minmax":
         return replace(encoder, center=least, spread=span or 1.0)
     if scale == "auto":

@@ -26,15 +26,21 @@ _DEGREES = {
     "somewhat": 0.5,
     "moderately": 0.6,
     "fairly": 0.6,
+    "tend to": 0.5,
     "": 1.0,
+    "quite": 1.2,
     "very": 1.4,
     "strongly": 1.4,
     "extremely": 1.8,
     "completely": 1.8,
 }
-_ANSWER = re.compile(rf"(?:(?P<degree>{'|'.join(filter(None, _DEGREES))}) )?(?P<word>.+)")
+_DEGREE = re.compile(rf"\b(?:{'|'.join(filter(None, _DEGREES))})\b")
 _NEGATION = re.compile(r"not (?:at all |very |so )?|dis|un")
 _NEUTRAL = re.compile(r"neutral|undecided|neither.*")
+_NO_ANSWER = re.compile(r"\b(?:know|sure|unsure|unknown|applicable|prefer|refused?|declined?|opinion|answer|other)\b")
+_FIGURE = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?)(k\b)?")
+_BAND = re.compile(r"\d\D{0,3}(-|\u2013|to )\D{0,3}\d")
+_NUMBERED = re.compile(r"\d+ ?[-\u2013.:=)] ?[^\d\s]")
 
 
 @dataclass(frozen=True)
@@ -73,43 +79,65 @@ class Categories:
         return sum(self.counts[: len(self.common(most))]) / (self.filled or 1)
 
     def order(self) -> list[str] | None:
-        """The values from low to high, if they are a scale. Rare answers off the scale ("Don't know") are left out."""
+        """The values from low to high, if they all lie on one scale. Refusals such as "Don't know" are left out."""
         if self.declared_order is not None:
             return self.declared_order
         if not 3 <= len(self.values) <= 12:
             return None
-        answers = [" ".join(value.casefold().replace("_", " ").split()) for value in self.values]
-        scorings = [_by_figure(answers), _by_degree(answers), *(_by_scale(answers, scale) for scale in _SCALES)]
+        folded = {value: " ".join(value.casefold().replace("_", " ").split()) for value in self.values}
+        values = [value for value, answer in folded.items() if not _NO_ANSWER.search(answer)]
+        if len(values) < 3:
+            return None
+        answers = [folded[value] for value in values]
+        scorings = [_by_scale(answers, scale) for scale in _SCALES]
+        scorings += _by_number(answers), _by_band(answers), _by_degree(answers)
         for scores in scorings:
-            on_scale = sum(self.counts[i] for i in scores)
-            if len(set(scores.values())) >= max(3, len(answers) - 2) and on_scale >= 0.8 * self.filled:
-                return [self.values[i] for i in sorted(scores, key=scores.__getitem__)]
+            if len(scores) == len(answers) and len(set(scores.values())) >= max(3, len(answers) - 2):
+                return [values[i] for i in sorted(scores, key=scores.__getitem__)]
         return None
 
 
-def _by_figure(answers: list[str]) -> dict[int, float]:
+def _figures(answer: str) -> list[float]:
+    return [float(text.replace(",", "")) * (1000 if thousands else 1) for text, thousands in _FIGURE.findall(answer)]
+
+
+def _by_number(answers: list[str]) -> dict[int, float]:
+    """Answers that start with their step, such as "1 - Poor"."""
+    return {i: _figures(answer)[0] for i, answer in enumerate(answers) if _NUMBERED.match(answer)}
+
+
+def _by_band(answers: list[str]) -> dict[int, float]:
     """Bands such as "under 18", "18-24" and "65+". One figure and a name, as in "Store 5", is no band."""
-    scores = {}
-    figures = [[float(text.replace(",", "")) for text in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", a)] for a in answers]
-    if any(re.search(r"\d\D{0,3}(-|\u2013|to )\D{0,3}\d", answer) for answer in answers):
-        for i, found in enumerate(figures):
-            if 1 <= len(found) <= 2:
-                scores[i] = sum(found) / len(found)
-    return scores
+    figures = {i: found for i, found in enumerate(map(_figures, answers)) if 1 <= len(found) <= 2}
+    if not any(map(_BAND.search, answers)):
+        return {}
+    scores = {i: sum(found) / len(found) for i, found in figures.items()}
+    rising = [figure for i in sorted(scores, key=scores.__getitem__) for figure in figures[i]]
+    return scores if rising == sorted(rising) else {}  # bands that overlap are in different units
 
 
 def _by_degree(answers: list[str]) -> dict[int, float]:
-    """Likert answers: one word, such as "agree" or "likely", with a degree and perhaps a negation."""
+    """Likert answers: one word, such as "agree" or "likely", with a degree and perhaps a negation.
+
+    A second word, such as "oppose" beside "support", is the opposite of the first if both come in the same degrees.
+    """
     parts = [_split_degree(answer) for answer in answers]
     stems = [_NEGATION.sub("", word, count=1) if _NEGATION.match(word) else word for _, word in parts]
-    stem = max(stems, key=stems.count)
+    stem = max(sorted(stems, reverse=True), key=stems.count)
+    degrees: dict[str, set[float]] = {}
+    for degree, word in parts:
+        degrees.setdefault(word, set()).add(degree)
+    graded = [word for word in degrees if len(degrees[word]) > 1]
+    opposites = graded if len(graded) == 2 and degrees[graded[0]] == degrees[graded[1]] else []
     scores = {}
     for i, (degree, word) in enumerate(parts):
         if _NEUTRAL.fullmatch(word):
             scores[i] = 0.0
+        elif word == "not at all":
+            scores[i] = -2.0
         elif word == stem:
             scores[i] = degree
-        elif stems[i] == stem:
+        elif stems[i] == stem or word in opposites:
             scores[i] = -2.0 if "at all" in word else -degree
     return scores
 
@@ -126,5 +154,8 @@ def _by_scale(answers: list[str], scale: str) -> dict[int, float]:
 
 
 def _split_degree(answer: str) -> tuple[float, str]:
-    match = _ANSWER.fullmatch(answer)
-    return (_DEGREES[match["degree"] or ""], match["word"]) if match else (1.0, answer)
+    """The strength of an answer, and the rest of it. The adverb may come first or last."""
+    match = _DEGREE.match(answer) or _DEGREE.fullmatch(answer.rpartition(" ")[2])
+    if not match or answer.startswith("not "):
+        return 1.0, answer
+    return _DEGREES[match[0]], answer.replace(match[0], "", 1).strip()

@@ -77,6 +77,10 @@ def only_copies(count: int) -> str:
     return "The rows are all alike." if count == 1 else f"The rows are copies of just {count} different ones."
 
 
+def close_call(runner_up: int) -> str:
+    return f" It is a close call: k = {runner_up} is nearly as good."
+
+
 def _default_cap(n: int, d: int) -> int:
     """The largest k to look for: one for every four rows, but a few even among few rows."""
     reach = min(max(_CENTER_CELLS // d, USUAL_REACH // 2), USUAL_REACH)
@@ -97,7 +101,7 @@ def _reason(chosen: Solution, scores: dict[int, float], others: list[int]) -> st
     weakly = ", though weakly" if scores[k] < ONE_CLUSTER else ""
     reason = f"Of the numbers from {min(scores)} to {max(scores)}, {k} scores best{weakly}."
     if scores[k] - scores[others[0]] < _CLOSE:
-        reason += f" It is a close call: k = {others[0]} is nearly as good."
+        reason += close_call(others[0])
     return reason
 
 

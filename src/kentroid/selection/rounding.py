@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Indices
 
@@ -13,7 +12,9 @@ _CELLS = 1 << 20  # and no more cells than this
 _COMMON = 0.1  # the share of rows from which one value is a point mass
 _SCALE_LEVELS = 12  # the most values on a rating scale
 _MOST_SCALES = 256  # that are compared with each other
-_IN_STEP = 0.45  # squared steps: less disagreement between two columns than this, and they round at the same moments
+# The variance, in squared steps, of one rating given another. Below the first figure their rounding errors are the
+# same, and from the second on they are unrelated.
+_SHARED_ROUNDING = 0.2, 0.45
 
 
 def rows_to_inspect(counted: Indices, d: int) -> Indices:
@@ -30,7 +31,7 @@ class Rounding:
 
     steps: Floats  # (d,), the usual distance from one of a column's values to the next
     levels: Indices  # (d,), the number of different values seen
-    in_step: NDArray[np.bool_]  # (d,), ratings that nearly repeat each other, and so have the same rounding errors
+    shared: Floats  # (d,), from 0 to 1: how far a rating has the same rounding error as another that it repeats
     projection: Floats | None = None  # (d, m), if the rows are clustered after this linear map
 
     @classmethod
@@ -44,10 +45,10 @@ class Rounding:
         count = np.count_nonzero(gaps, axis=0)
         steps = np.sort(gaps, axis=0)[-1 - count // 2, np.arange(rows.shape[1])]
         levels = count + 1
-        in_step = _in_step(rows, steps, levels)
+        shared = _shared_rounding(rows, steps, levels)
         if point_masses:
             steps = np.maximum(steps, _point_mass_widths(ordered, gaps, levels))
-        return cls(steps, levels, in_step)
+        return cls(steps, levels, shared)
 
     def after(self, projection: Floats) -> Self:
         return replace(self, projection=projection)
@@ -55,31 +56,29 @@ class Rounding:
     def blur(self, directions: Floats) -> Floats:
         """The standard deviation of noise that hides rounding in the rows' dot products with each direction, (p,).
 
-        It is half the largest jump that one step can make. Columns that are in step jump together.
+        It is half the largest jump that one step can make. Ratings with shared rounding jump together.
         """
         if self.projection is not None:
             directions = directions @ self.projection.T
         jumps = abs(directions * self.steps)
-        largest = jumps.max(axis=1)
-        if self.in_step.any():
-            largest = np.maximum(largest, jumps[:, self.in_step].sum(axis=1))
-        return np.asarray(largest / 2)
+        return np.asarray(np.maximum(jumps.max(axis=1), jumps @ self.shared) / 2)
 
 
-def _in_step(rows: Floats, steps: Floats, levels: Indices) -> NDArray[np.bool_]:
-    """Which columns are rating scales that another one predicts to well within a step."""
-    found = np.zeros(len(steps), bool)
+def _shared_rounding(rows: Floats, steps: Floats, levels: Indices) -> Floats:
+    """See `Rounding.shared`. Each rating scale is judged by the other one that predicts it best."""
+    shared = np.zeros(len(steps))
     scales = np.flatnonzero((levels > 2) & (levels <= _SCALE_LEVELS))[:_MOST_SCALES]
     if len(scales) < 2:
-        return found
+        return shared
     ratings = rows[:, scales] / steps[scales]
     ratings = np.nan_to_num(ratings - np.nanmean(ratings, axis=0))
     covariance = ratings.T @ ratings / len(ratings)
     variances = covariance.diagonal().copy()
     np.fill_diagonal(covariance, 0)
     explained = (np.square(covariance) / variances).max(axis=1)
-    found[scales] = (variances - explained < _IN_STEP) & (explained > variances / 2)
-    return found
+    correlated = explained > variances / 2
+    shared[scales] = correlated * np.interp(variances - explained, _SHARED_ROUNDING, (1, 0))
+    return shared
 
 
 def _point_mass_widths(ordered: Floats, gaps: Floats, levels: Indices) -> Floats:

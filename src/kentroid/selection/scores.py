@@ -22,7 +22,10 @@ _ELBOW_BONUS = 1.6  # where the fall of the log inertia slows by a factor of e
 _MAX_ELBOW = 3.0
 _MAX_LEAD = 0.8  # over k; so an elbow makes up for doubt, but never outweighs one more separated cluster
 _VALLEY_FOR_ELBOW = 0.3, 0.8  # the separation at which the best valley starts to support an elbow, and does so fully
-_TRUSTED_CLUSTERS = 3  # separated ones, that count even when most others are not
+_ELBOW_IF_UNDECIDED = 0.6  # the share of an elbow that counts when the mean separation is 0
+_FIRST_FEW = 3  # separated clusters, that count even when most others are not separated
+_MOST = 0.6  # the mean separation from which further clusters start to count
+_ELBOW_AS_SEPARATION = 0.3  # what a unit of elbow adds to that mean
 
 
 def log_falls(solutions: list[Solution], n_rows: int) -> Floats:
@@ -55,29 +58,41 @@ def score_path(solutions: list[Solution], space: Space, n_rows: int) -> list[flo
 
 
 def _score(solution: Solution, fall: float, elbow: float, linked: bool) -> float:
-    k = solution.k
     separation = sorted(solution.separation.tolist())
-    total = sum(separation)
-    mean = total / k
     best_valley = separation[-2]  # a valley has two sides
+    mean = sum(separation) / solution.k
+    elbow *= _not_a_tail(solution, best_valley) * _not_a_box(solution.k, fall, mean, best_valley, linked)
+    return float(min(_counted_separation(solution.k, mean, elbow) + _ELBOW_BONUS * elbow, solution.k + _MAX_LEAD))
 
-    # Taking a few stray rows off a heavy tail makes an elbow that is no sign of clusters.
-    elbow *= _clipped(max(_outside_largest(solution) / _SMALL_SHARE, best_valley))
-    # So does cutting an evenly filled box into cubes. An elbow therefore needs a valley or linked columns, or else a
-    # steeper fall than any box gives. The steepest is that of a line, whose inertia goes as 1 / k^2.
-    by_valleys = 0.6 * (1 + mean)
+
+def _not_a_tail(solution: Solution, best_valley: float) -> float:
+    """From 0 to 1. Taking a few stray rows off a heavy tail makes an elbow that is no sign of clusters."""
+    return _clipped(max(_outside_largest(solution) / _SMALL_SHARE, best_valley))
+
+
+def _not_a_box(k: int, fall: float, mean: float, best_valley: float, linked: bool) -> float:
+    """From 0 to 1. Cutting an evenly filled box into cubes makes an elbow too.
+
+    So an elbow needs a valley or linked columns, or else a steeper fall than any box gives. The steepest is that of a
+    line, whose inertia goes as 1 / k^2.
+    """
+    by_valleys = _ELBOW_IF_UNDECIDED * (1 + mean)
     if not linked:
         low, high = _VALLEY_FOR_ELBOW
         by_valleys = min(by_valleys, (best_valley - low) / (high - low))
     by_steepness = fall / (2 * math.log(k / (k - 1))) - 1
-    elbow *= _clipped(max(by_valleys, by_steepness))
+    return _clipped(max(by_valleys, by_steepness))
 
-    # Rows that are lumpy at every scale have some separated clusters at any k. Beyond the first few, they count fully
-    # if all are separated and not at all if the mean is under 0.6. An elbow lowers those marks.
-    trusted = _TRUSTED_CLUSTERS * _clipped(2 * mean)
-    doubt = _clipped((1 - mean - 0.3 * elbow) / 0.4)
-    score = total - doubt * max(total - trusted, 0) + _ELBOW_BONUS * elbow
-    return float(min(score, k + _MAX_LEAD))
+
+def _counted_separation(k: int, mean: float, elbow: float) -> float:
+    """The sum of the clusters' separation, where only the first few count unless most clusters are separated.
+
+    Rows that form clumps at every scale have some separated clusters at any k. An elbow shows that this k is special.
+    """
+    total = k * mean
+    first_few = min(total, _FIRST_FEW * _clipped(2 * mean))
+    share_of_rest = _clipped((mean + _ELBOW_AS_SEPARATION * elbow - _MOST) / (1 - _MOST))
+    return first_few + share_of_rest * (total - first_few)
 
 
 def _clipped(value: float) -> float:

@@ -2,6 +2,7 @@
 
 Neighbours are the edges of the centres' minimum spanning tree. For each edge, the rows in a window at each centre are
 counted against those in the emptiest window between the two. Choosing k and the verdict on a table both rest on it.
+The test is this project's own.
 """
 
 from typing import NamedTuple
