@@ -42,7 +42,9 @@ def test_an_unrelated_flag_does_not_take_over():
 def test_one_unrelated_number_does_not_beat_answers_that_agree(values, questions):
     rng = np.random.default_rng(0)
     truth = np.arange(400) % len(values)
-    answers = np.where(rng.random((400, questions)) < 0.75, truth[:, None], rng.integers(len(values), size=(400, questions)))
+    answers = np.where(
+        rng.random((400, questions)) < 0.75, truth[:, None], rng.integers(len(values), size=(400, questions))
+    )
     table = pd.DataFrame(np.array(values)[answers]).add_prefix("q").assign(age=rng.integers(18, 80, 400))
     assert agreement(cluster(table, len(values)).labels, truth) > 0.85
 

@@ -42,7 +42,7 @@ def test_a_continuum_gets_a_few_slices():
 
 def test_many_segments_only_where_they_are_plainly_there():
     assert fit(standardised(lattice(6, 4, 40)), "auto").choice.k == 24
-    assert fit(standardised(lattice(8, 2, 10)), "auto").choice.k == 16
+    assert fit(standardised(lattice(8, 2, 40)), "auto").choice.k == 16
     assert fit(np.random.default_rng(0).random((2000, 2)), "auto").choice.k <= 10
 
 

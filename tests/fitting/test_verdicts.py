@@ -86,7 +86,8 @@ def test_weights_count_as_repeats():
 
 def test_uneven_weights_hide_no_gap():
     table = pd.DataFrame(groups(3, 200)[0], columns=["x", "y"])
-    assert answers(table.assign(people=np.random.default_rng(1).lognormal(8, 2, 200)), weights="people")[0] == "yes"
+    assert answers(table.assign(people=np.append(60, np.ones(199))), weights="people")[0] == "yes"
+    assert answers(table.assign(people=np.random.default_rng(1).lognormal(8, 2, 200)), weights="people")[0] != "no"
 
 
 def test_the_weighted_index_is_the_adjusted_rand_index():

@@ -13,7 +13,7 @@ from kentroid.engine.samples import borders, merge_path, rough_labels
 from kentroid.inputs.arrays import as_centers
 from kentroid.model import Model
 from kentroid.selection.choose_k import Choice, close_call, only_copies
-from kentroid.selection.merge_path import Solution
+from kentroid.selection.merge_path import PathLevel
 from kentroid.selection.rounding import Rounding, rows_to_inspect
 from kentroid.selection.separation import Borders
 from kentroid.sources.store import RowStore
@@ -24,9 +24,9 @@ __all__ = [
     "Fit",
     "Model",
     "Options",
+    "PathLevel",
     "Rounding",
     "RowStore",
-    "Solution",
     "Step",
     "allowed_counts",
     "allowed_memory",

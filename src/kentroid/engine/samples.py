@@ -12,7 +12,7 @@ from kentroid.core.metric import EUCLIDEAN, METRICS
 from kentroid.core.options import Options
 from kentroid.core.types import Floats, Ints
 from kentroid.inputs.arrays import as_matrix
-from kentroid.selection.merge_path import FEW_ITERATIONS, MergePath, Solution, means_of, rows_for_path
+from kentroid.selection.merge_path import FEW_ITERATIONS, MergePath, PathLevel, means_of, rows_for_path
 from kentroid.selection.rounding import Rounding
 from kentroid.selection.separation import Borders, SeparationTest, center_distances
 from kentroid.sources.base import MemorySource
@@ -38,7 +38,7 @@ def merge_path(
     reach: tuple[int, int],
     options: Options,
     rng: np.random.Generator,
-) -> list[Solution]:
+) -> list[PathLevel]:
     """See `MergePath.solutions`, whose two limits are `reach`. Here inertia is in the units of the options' metric."""
     at_least, at_most = reach
     rows = rows_for_path(_opened(X, weights, options), at_least, options, rng)

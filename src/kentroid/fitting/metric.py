@@ -48,7 +48,9 @@ class MetricLearner:
     """Learns projections, (d, m), from a sample."""
 
     def __init__(self, rows: TrainingSample) -> None:
-        points, weights, columns = rows.imputed, rows.weights, rows.columns
+        points = rows.imputed
+        weights = rows.weights
+        columns = rows.columns
         if len(points) > MAX_ROWS:
             chosen = fixed_generator().choice(len(points), MAX_ROWS, replace=False)
             points, weights = points[chosen], weights[chosen]

@@ -12,7 +12,7 @@ import numpy as np
 from kentroid import engine
 from kentroid.core.options import MAX_CHOSEN_CLUSTERS
 from kentroid.core.types import Floats, Ints
-from kentroid.engine import Choice, Options, Rounding, Solution
+from kentroid.engine import Choice, Options, PathLevel, Rounding
 from kentroid.fitting.agreement import adjusted_rand_index
 from kentroid.fitting.metric import MetricLearner
 from kentroid.fitting.randomness import fixed_generator
@@ -52,7 +52,7 @@ class _Limits(NamedTuple):
 class _Path(NamedTuple):
     """Solutions for each k from 1, in the space of the `points`."""
 
-    solutions: list[Solution]
+    solutions: list[PathLevel]
     points: Floats
     limits: _Limits
 
@@ -78,7 +78,7 @@ class _Path(NamedTuple):
     def labels(self, k: int) -> Ints:
         return engine.Model(self.solutions[k - 1].centers).predict(self.points, n_jobs=1)
 
-    def _score(self, solution: Solution) -> float:
+    def _score(self, solution: PathLevel) -> float:
         score = solution.silhouette * (1 + _SEPARATION_BONUS * float(solution.separation.mean()))
         # Among many segments, one more or less hardly moves the silhouette. An elbow in the inertia settles it.
         if USUAL_MAX_K < solution.k < len(self.solutions):
@@ -136,7 +136,7 @@ def _limits(allowed: range, rows: int, ranged: bool, repeated: bool) -> _Limits:
     return _Limits(low, usual, usual if repeated else max(high, usual))
 
 
-def _is_separated(solution: Solution) -> bool:
+def _is_separated(solution: PathLevel) -> bool:
     small = solution.weights < _SMALL * solution.weights.mean()
     return bool((solution.separation > np.where(small, _SEPARATED_IF_SMALL, _SEPARATED)).all())
 

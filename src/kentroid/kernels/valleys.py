@@ -35,8 +35,10 @@ def silhouette(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, total
     takes O(n k) time. `totals` (2, k) starts at zero, and receives the clusters' weights and variances.
     """
     n, k = squares.shape
-    label, weight = pointer(labels), pointer(weights)
-    size, variance = pointer(totals), pointer(totals) + k
+    label = pointer(labels)
+    weight = pointer(weights)
+    size = pointer(totals)
+    variance = pointer(totals) + k
     for x in range(n):
         if weight[x] > 0:
             size[label[x]] += weight[x]
@@ -48,7 +50,8 @@ def silhouette(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, total
 
     total = 0.0
     for x in range(n):
-        square, own = pointer(squares) + x * k, label[x]
+        square = pointer(squares) + x * k
+        own = label[x]
         others = size[own] - weight[x]
         if weight[x] == 0 or others <= 1e-9 * size[own]:  # by convention, a row on its own scores 0
             continue
@@ -71,7 +74,10 @@ def leave_one_out(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, co
     `sizes` (k,) are the clusters' weights, and a row's `copies` are left out with it.
     """
     n, k = squares.shape
-    square, label, weight, size = pointer(squares), pointer(labels), pointer(weights), pointer(sizes)
+    square = pointer(squares)
+    label = pointer(labels)
+    weight = pointer(weights)
+    size = pointer(sizes)
     for x in range(n):
         others = 1 - copies * weight[x] / size[label[x]]
         if others > 1e-3:
@@ -99,7 +105,8 @@ def count_valleys(
     """
     n, k = squares.shape
     width = table.shape[1]
-    square_between, parent = pointer(between), pointer(parents)
+    square_between = pointer(between)
+    parent = pointer(parents)
     # Sliding a row the whole way from i to its parent adds turns[i, m] to how much farther m is than i.
     turns = pointer(table)
     transposed = turns + k * width
@@ -118,7 +125,9 @@ def count_valleys(
     slides = stack_array(np.float32, LANES)
     limits = stack_array(np.float32, LANES)
     for x in range(n):
-        square, own, weight = pointer(squares) + x * k, pointer(labels)[x], pointer(weights)[x]
+        square = pointer(squares) + x * k
+        own = pointer(labels)[x]
+        weight = pointer(weights)[x]
         for start in range(0, k, LANES):
             # For each pair: how far the row must slide to reach the border, as a share of the line.
             firsts = load(square + start)

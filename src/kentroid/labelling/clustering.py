@@ -73,7 +73,16 @@ class Problem:
         rows = self.plan.table.rows
         repeated = any(decision.code == "repeated_rows" for decision in self.plan.decisions)
         return fit_table(
-            batches, rows, sample, weights, self.columns, self.options, self.resources, self.learn, self.projection, repeated
+            batches,
+            rows,
+            sample,
+            weights,
+            self.columns,
+            self.options,
+            self.resources,
+            self.learn,
+            self.projection,
+            repeated,
         )
 
     def with_history(self) -> "Problem":

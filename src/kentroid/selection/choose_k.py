@@ -10,9 +10,9 @@ import numpy as np
 
 from kentroid.core.options import MAX_CHOSEN_CLUSTERS, Options, require
 from kentroid.core.types import Floats
-from kentroid.selection.merge_path import USUAL_REACH, MergePath, Solution, rows_for_path
+from kentroid.selection.merge_path import DEFAULT_MAX_K, MergePath, PathLevel, rows_for_path
 from kentroid.selection.scores import FEW_CLUSTERS, ONE_CLUSTER, elbows, log_falls, score_path
-from kentroid.sources.base import Source
+from kentroid.sources.base import MemorySource, Source
 from kentroid.sources.rules import NEAREST
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MAX_RUNNERS_UP = 3
 _CENTER_CELLS = 1 << 22  # past this many values in a set of centres, very wide rows are searched only half as far
 _ELBOW_SPAN = 2  # it takes this many more solutions to see an elbow
+_OVERSHOOT = 0.25
+_ROWS_PER_CLUSTER = 4  # at the default cap
 _CLOSE = 0.75  # a smaller lead is a close call
 _SHARP_ELBOW = math.log(2)
 
@@ -30,7 +32,7 @@ class Choice:
     """A number of clusters, and the evidence for it."""
 
     k: int
-    runners_up: tuple[int, ...]  # the next best, best first
+    runners_up: tuple[int, ...]  # the next best values of k, best first
     reason: str  # in plain words, with any doubt
     scores: dict[int, float] = field(repr=False)  # for each k that was considered; higher is better
     inertia: dict[int, float] = field(repr=False)  # for the same k; estimated, if the rows were sampled
@@ -53,9 +55,7 @@ def choose(source: Source, options: Options, rng: np.random.Generator, k_max: in
     rows = rows_for_path(source, limit, options, rng)
     n = int(np.count_nonzero(rows.row_weights()))
     cap = min(k_max or _default_cap(n, len(rows.space.scale)), n)
-    start = min(cap + max(cap // 4, _ELBOW_SPAN), n)
-    solutions = MergePath(rows, rng).solutions(start if k_max else FEW_CLUSTERS + _ELBOW_SPAN, start)
-    rows.use(NEAREST)  # frees the bounds
+    solutions = _path_past(cap, rows, n, rng, every_k=k_max is not None)
     if len(solutions) < low:
         padded = np.resize(solutions[-1].centers, (low, len(rows.space.scale)))
         return Choice(low, (), only_copies(len(solutions)), {}, {}, padded)
@@ -73,6 +73,14 @@ def choose(source: Source, options: Options, rng: np.random.Generator, k_max: in
     return Choice(k, tuple(runners_up[:MAX_RUNNERS_UP]), reason, scores, inertia, solutions[k - 1].centers)
 
 
+def _path_past(cap: int, rows: MemorySource, n: int, rng: np.random.Generator, every_k: bool) -> list[PathLevel]:
+    """A merge path that starts beyond the `cap`, so that the first merges can repair the initial fit."""
+    start = min(cap + max(int(cap * _OVERSHOOT), _ELBOW_SPAN), n)
+    solutions = MergePath(rows, rng).solutions(start if every_k else FEW_CLUSTERS + _ELBOW_SPAN, start)
+    rows.use(NEAREST)  # frees the bounds
+    return solutions
+
+
 def only_copies(count: int) -> str:
     return "The rows are all alike." if count == 1 else f"The rows are copies of just {count} different ones."
 
@@ -83,11 +91,11 @@ def close_call(runner_up: int) -> str:
 
 def _default_cap(n: int, d: int) -> int:
     """The largest k to look for: one for every four rows, but a few even among few rows."""
-    reach = min(max(_CENTER_CELLS // d, USUAL_REACH // 2), USUAL_REACH)
-    return max(min(n // 4, reach), min(n // 2, FEW_CLUSTERS), 1)
+    reach = min(max(_CENTER_CELLS // d, DEFAULT_MAX_K // 2), DEFAULT_MAX_K)
+    return max(min(n // _ROWS_PER_CLUSTER, reach), min(n // 2, FEW_CLUSTERS), 1)
 
 
-def _reason(chosen: Solution, scores: dict[int, float], others: list[int]) -> str:
+def _reason(chosen: PathLevel, scores: dict[int, float], others: list[int]) -> str:
     k = chosen.k
     if not chosen.inertia:
         return only_copies(k)
@@ -105,7 +113,7 @@ def _reason(chosen: Solution, scores: dict[int, float], others: list[int]) -> st
     return reason
 
 
-def _doubt_about_cap(k: int, high: int, cap: int, solutions: list[Solution], n: int) -> str:
+def _doubt_about_cap(k: int, high: int, cap: int, solutions: list[PathLevel], n: int) -> str:
     """A sentence if the rows may hold more clusters than were tried.
 
     Scores that are still climbing are uneven, so the best of them can lie well short of the cap. It has no elbow.

@@ -1,7 +1,8 @@
 """The score of each k on a merge path, in units of one separated cluster.
 
-A k scores the sum of its clusters' separation, plus a bonus where the inertia has an elbow. The constants were tuned
-on the data of benchmarks/choosing.py.
+This is Kentroid's own heuristic. A cluster is separated if the density of rows has a valley between it and each of its
+neighbours, as `separation.py` tests; it scores from -1 (no valley) to 1. A k scores the sum over its clusters, plus a
+bonus where the inertia has an elbow. The constants were tuned on the data of benchmarks/choosing.py.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from kentroid.core.space import Space
 from kentroid.core.types import Floats
-from kentroid.selection.merge_path import Solution
+from kentroid.selection.merge_path import PathLevel
 
 FEW_CLUSTERS = 12
 ONE_CLUSTER = 1.95  # the score of k = 1, which two separated clusters just beat
@@ -18,6 +19,8 @@ _ONE_CLUSTER_IF_LINKED = 0.3  # the same, where several columns divide the rows 
 _LINKED = 1.4  # times the variance that one cut could explain if the columns were independent
 _SMALL_SHARE = 0.2  # of the rows; a cut that takes off less may only have found a tail
 
+_ZERO_INERTIA = 1e-12  # the share of the first inertia that stands in for zero under the logarithm
+_LEAST_FALL = 1e-4  # keeps the ratio of two falls finite
 _ELBOW_BONUS = 1.6  # where the fall of the log inertia slows by a factor of e
 _MAX_ELBOW = 3.0
 _MAX_LEAD = 0.8  # over k; so an elbow makes up for doubt, but never outweighs one more separated cluster
@@ -28,11 +31,11 @@ _MOST = 0.6  # the mean separation from which further clusters start to count
 _ELBOW_AS_SEPARATION = 0.3  # what a unit of elbow adds to that mean
 
 
-def log_falls(solutions: list[Solution], n_rows: int) -> Floats:
+def log_falls(solutions: list[PathLevel], n_rows: int) -> Floats:
     """How far the log inertia falls on the way to each k from 2."""
     inertia = np.array([solution.inertia for solution in solutions])
-    falls: Floats = np.maximum(-np.diff(np.log(inertia + (1e-12 * inertia[0] or 1))), 1e-4)
-    if len(solutions) == n_rows > 2:  # a cluster for each row always ends at zero
+    falls: Floats = np.maximum(-np.diff(np.log(inertia + (_ZERO_INERTIA * inertia[0] or 1))), _LEAST_FALL)
+    if n_rows > 2 and len(solutions) == n_rows:  # a cluster for each row always ends at zero
         falls[-1] = falls[-2]
     return falls
 
@@ -45,7 +48,7 @@ def elbows(falls: Floats) -> Floats:
     return np.asarray(np.log(before / np.maximum(after[1:-1], after[2:])).clip(0, _MAX_ELBOW))
 
 
-def score_path(solutions: list[Solution], space: Space, n_rows: int) -> list[float]:
+def score_path(solutions: list[PathLevel], space: Space, n_rows: int) -> list[float]:
     """The score of each k from 1."""
     falls = log_falls(solutions, n_rows)
     linked = _columns_are_linked(solutions, space, n_rows)
@@ -57,7 +60,7 @@ def score_path(solutions: list[Solution], space: Space, n_rows: int) -> list[flo
     return scores
 
 
-def _score(solution: Solution, fall: float, elbow: float, linked: bool) -> float:
+def _score(solution: PathLevel, fall: float, elbow: float, linked: bool) -> float:
     separation = sorted(solution.separation.tolist())
     best_valley = separation[-2]  # a valley has two sides
     mean = sum(separation) / solution.k
@@ -65,7 +68,7 @@ def _score(solution: Solution, fall: float, elbow: float, linked: bool) -> float
     return float(min(_counted_separation(solution.k, mean, elbow) + _ELBOW_BONUS * elbow, solution.k + _MAX_LEAD))
 
 
-def _not_a_tail(solution: Solution, best_valley: float) -> float:
+def _not_a_tail(solution: PathLevel, best_valley: float) -> float:
     """From 0 to 1. Taking a few stray rows off a heavy tail makes an elbow that is no sign of clusters."""
     return _clipped(max(_outside_largest(solution) / _SMALL_SHARE, best_valley))
 
@@ -99,11 +102,11 @@ def _clipped(value: float) -> float:
     return min(max(value, 0), 1)
 
 
-def _outside_largest(solution: Solution) -> float:
+def _outside_largest(solution: PathLevel) -> float:
     return float(1 - solution.weights.max() / solution.weights.sum())
 
 
-def _columns_are_linked(solutions: list[Solution], space: Space, n_rows: int) -> bool:
+def _columns_are_linked(solutions: list[PathLevel], space: Space, n_rows: int) -> bool:
     """Whether two large halves explain more than they could if the columns were independent."""
     if len(solutions) < 2 or _outside_largest(solutions[1]) < _SMALL_SHARE:
         return False
