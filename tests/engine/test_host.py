@@ -4,7 +4,6 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import joblib
 import pytest
 
 from kentroid.core import host
@@ -14,10 +13,10 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @linux
 def test_a_containers_limit_is_the_memory_allowed(tmp_path, monkeypatch):
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "some").write_text("5000000\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / "memory.limit_in_bytes").write_text("5000000\n")
     assert host.allowed_memory() > 5_000_000
-    monkeypatch.setattr(host, "_cgroup_limit_files", lambda: [tmp_path / name for name in ("absent", "none", "some")])
+    monkeypatch.setattr(host, "_cgroup_folders", lambda _: [tmp_path, tmp_path / "absent"])
     assert host.allowed_memory() == 5_000_000
 
 
@@ -27,9 +26,24 @@ def test_on_windows_the_real_memory_is_allowed(monkeypatch):
     assert host.allowed_memory() == psutil.virtual_memory().total
 
 
-def test_threads_follow_the_cpu_quota_that_joblib_reads(monkeypatch):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 5)
-    monkeypatch.setattr(host, "_usable_cpus", host._usable_cpus.__wrapped__)
+@pytest.mark.parametrize(
+    ("files", "cpus"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu.cfs_quota_us": "50000\n", "cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_cpus(tmp_path, monkeypatch, files, cpus):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(host, "_cgroup_folders", lambda _: [tmp_path])
+    assert host._usable_cpus.__wrapped__(64) == cpus
+
+
+def test_n_jobs_counts_from_the_usable_cpus(monkeypatch):
+    monkeypatch.setattr(host, "_usable_cpus", lambda _: 5)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert [host.thread_count(jobs) for jobs in (None, -1, -2, -9, 7)] == [5, 5, 4, 1, 7]
     monkeypatch.setenv("OMP_NUM_THREADS", "3")

@@ -1,10 +1,13 @@
 """Dask collections, on a real cluster of two worker processes and with no cluster."""
 
 import gc
+import operator
 import os
 import pickle
 import signal
 import socket
+import subprocess
+import sys
 import time
 
 import dask
@@ -14,14 +17,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from conformance import check_any_sweeps, check_lloyd, examples, problems
-from distributed import Client, LocalCluster, futures_of
+from distributed import Client, Event, LocalCluster, futures_of
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kentroid import InputError, KMeans, engine
 from kentroid.core.options import Options
 from kentroid.sources.dask import from_collection, from_store
-from kentroid.sources.dask.source import place_blocks
+from kentroid.sources.dask import source as dask_source
+from kentroid.sources.dask.placement import place_blocks
 from kentroid.sources.opening import source_for
 from kentroid.sources.store import RowStore
 
@@ -300,3 +304,106 @@ def test_a_scheduler_that_does_not_answer_is_named(X, monkeypatch):
 )
 def test_pieces_move_only_to_even_out_the_work(sizes, homes, expected):
     assert "".join(place_blocks(sizes, list(homes), {"a": 1, "b": 1})) == expected
+
+
+def test_workers_add_up_large_tallies_and_copies_of_a_block_count_once(cluster, X, monkeypatch):
+    monkeypatch.setattr(dask_source, "_MAX_SEPARATE_BYTES", 0)
+    with source_for(da.from_array(X, (1000, 5)), None, Options()) as (source, _):
+        source.open(standardize=False)
+        cluster.replicate(source.futures)
+        assert len(source.visit(operator.methodcaller("call", "sweep", X[:3]), add_up=True)) == 2
+        assert_array_equal(source.sweep(X[:3]).counts, np.bincount(KMeans.from_centers(X[:3]).predict(X)))
+
+
+def workers_with_blocks(client):
+    def count(dask_worker):
+        return sum(type(value).__name__ == "RemoteBlock" for value in dask_worker.data.values())
+
+    return sum(map(bool, client.run(count).values()))
+
+
+def test_a_busy_worker_stalls_nothing_and_is_used_once_it_is_free(cluster, X, monkeypatch):
+    monkeypatch.setattr(dask_source, "_SPREAD_SECONDS", 0)
+    done, used = Event(), []
+    blocker = cluster.submit(done.wait, 60, workers=[min(cluster.nthreads())], pure=False)
+    assert eventually(lambda: any(cluster.processing().values()))
+
+    def watch(step):
+        used.append(workers_with_blocks(cluster))
+        if len(used) == 2:
+            done.set()
+            assert blocker.result()
+
+    assert_same(from_given(X, callback=watch).fit(da.from_array(X, (1000, 5))), from_given(X).fit(X))
+    assert (used[0], used[-1]) == (1, 2)
+    blocker.release()
+    assert eventually(lambda: not any(cluster.processing().values()))
+
+
+def small_cluster(**arguments):
+    """Its workers are threads of this process, which start at once."""
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    return LocalCluster(processes=False, protocol="tcp://", threads_per_worker=1, **where, **arguments)
+
+
+def test_an_adaptive_cluster_starts_from_nothing_and_keeps_its_workers_until_the_end(X, monkeypatch):
+    monkeypatch.setattr(dask_source, "_SPREAD_SECONDS", 0)
+    used = []
+    with small_cluster(n_workers=0) as local, Client(local) as client, dask.config.set(scheduler=client):
+        local.adapt(minimum=0, maximum=2, interval="50ms", wait_count=10)
+
+        def watch(step):
+            if len(used) == 1:
+                local.adapt(minimum=2, maximum=2, interval="50ms")
+                assert eventually(lambda: len(client.nthreads()) == 2)
+            elif len(used) == 3:
+                local.adapt(minimum=0, maximum=2, interval="20ms", wait_count=1)
+                time.sleep(0.6)
+            used.append(workers_with_blocks(client))
+
+        found = from_given(X, callback=watch).fit(da.from_array(X, (1000, 5)))
+        assert set(used[2:]) == {2}
+        assert eventually(lambda: not client.nthreads())
+    assert_same(found, from_given(X).fit(X))
+
+
+def test_the_scheduler_is_not_idle_during_a_fit(cluster, X):
+    idle = []
+
+    def watch(step):
+        for _ in range(2):  # the first look only notes that tasks have run since the last
+            since = cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.check_idle())
+        idle.append(since)
+
+    from_given(X, callback=watch).fit(da.from_array(X, UNEVEN))
+    assert set(idle) == {None}
+
+
+QUERY_PLANNING = """
+import dask.array as da, dask.dataframe as dd, numpy as np, pandas as pd
+from distributed import Client
+from kentroid import KMeans
+
+X = np.random.default_rng(0).normal(size=(900, 3))
+weights = np.arange(900.0)
+expected = KMeans(3, init=X[:3]).fit(X, sample_weight=weights)
+
+def check():
+    frame = dd.from_pandas(pd.DataFrame(X).assign(w=weights), npartitions=3)
+    for rows, w in (da.from_array(X, (250, 2)), da.from_array(weights, 400)), (frame[[0, 1, 2]], frame.w):
+        model = KMeans(3, init=X[:3]).fit(rows, sample_weight=w)
+        assert (model.labels_.compute() == expected.labels_).all()
+        assert (model.predict(rows).compute() == expected.labels_).all()
+        assert np.isclose(model.score(rows, sample_weight=w), -expected.inertia_)
+
+assert "expr" in type(da.ones(1)).__module__
+check()
+with Client(processes=False, protocol="tcp://", n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+    check()
+"""
+
+
+def test_arrays_with_query_planning():
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    done = subprocess.run([sys.executable, "-c", QUERY_PLANNING], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

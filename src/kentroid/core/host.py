@@ -1,9 +1,9 @@
 """How many CPUs and how much memory this process may use."""
 
 import functools
+import math
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,11 +23,15 @@ def thread_count(n_jobs: int | None) -> int:
 def _usable_cpus(affinity: int) -> int:
     """The CPUs allowed by the affinity mask and by a container's quota.
 
-    joblib reads several files for this, so the answer is cached until the size of the mask, `affinity`, changes.
+    The quota is in several files, so the answer is cached until the size of the mask, `affinity`, changes.
     """
-    import joblib
-
-    return int(joblib.cpu_count())
+    limits = [affinity or os.cpu_count() or 1]
+    for folder in _cgroup_folders("cpu"):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # the files are absent, or say "max"
+                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                limits.append(math.ceil(quota / period))
+    return min(limit for limit in limits if limit > 0)
 
 
 def allowed_memory() -> int:
@@ -40,17 +44,19 @@ def allowed_memory() -> int:
 
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_RSS)]
-    for path in _cgroup_limit_files():
-        with suppress(OSError, ValueError):  # the file is absent, or says "max"
-            limits.append(int(path.read_text()))
+    for folder in _cgroup_folders("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # the file is absent, or says "max"
+                limits.append(int((folder / name).read_text()))
     return min(limit for limit in limits if limit > 0)
 
 
-def _cgroup_limit_files() -> Iterator[Path]:
-    """Where Linux may state the memory limits of this process's control groups and their parents (v2 or v1)."""
+def _cgroup_folders(controller: str) -> set[Path]:
+    """Where Linux may state a limit for this process's control groups and their parents, in cgroup v2 or v1."""
+    folders = set()
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             group = Path(line.split(":", 2)[2].lstrip("/"))
             for folder in (group, *group.parents):
-                yield Path("/sys/fs/cgroup", folder, "memory.max")
-                yield Path("/sys/fs/cgroup/memory", folder, "memory.limit_in_bytes")
+                folders |= {Path("/sys/fs/cgroup", folder), Path("/sys/fs/cgroup", controller, folder)}
+    return folders

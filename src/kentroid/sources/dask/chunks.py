@@ -1,14 +1,17 @@
-"""Dask arrays and frames as chunks of whole rows, and weights and labels chunked to match."""
+"""Dask arrays and frames as chunks of whole rows, and weights and labels chunked to match.
+
+Only `map_blocks`, `rechunk` and `from_array` are used, which arrays have with and without `array.query-planning`.
+"""
 
 # mypy: allow-untyped-calls
 
+import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
 from numpy.typing import DTypeLike
 
 from kentroid.core.types import Indices, Matrix
@@ -45,6 +48,38 @@ def _apply(function: Callable[[Matrix], Any], empty: Any, chunk: Any, block_id: 
         raise InputError(f"In chunk {block_id[0]}, whose rows count from 0: {error}") from None
 
 
+def with_known_lengths(array: Any) -> Any:
+    """The same array, after computing the lengths of its chunks if Dask does not know them. Chunks hold whole rows."""
+    if not np.isnan(array.shape[0]):
+        return array
+    lengths = reduce_chunks(array, lambda _, chunk: chunk.shape[0]).compute().ravel().tolist()
+    return array.map_blocks(identity, chunks=(tuple(lengths), *array.chunks[1:]), meta=array._meta)
+
+
+def reduce_chunks(array: Any, function: Callable[[int, Any], int]) -> Any:
+    """A lazy array with the integer `function(number, chunk)` for each chunk of whole rows."""
+    meta = np.empty((0,) * array.ndim, int)
+    return array.map_blocks(_ChunkReducer(function), chunks=(1,) * array.ndim, meta=meta, dtype=int)
+
+
+class _ChunkReducer:
+    """It has a unique token, because Dask cannot hash a function with side effects, and must not merge two of them."""
+
+    def __init__(self, function: Callable[[int, Any], int]) -> None:
+        self._function = function
+        self._token = uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def __call__(self, chunk: Any, block_id: tuple[int, ...] = (0,)) -> Any:
+        return np.full((1,) * chunk.ndim, self._function(block_id[0], chunk))
+
+
+def identity(value: Any) -> Any:
+    return value
+
+
 def chunked_weights(weights: Any, sizes: list[int]) -> Any:
     """`sample_weight` as a Dask array (n,) in chunks of these sizes."""
     n = sum(sizes)
@@ -53,23 +88,23 @@ def chunked_weights(weights: Any, sizes: list[int]) -> Any:
         if np.ndim(weights) == 0:
             return da.full(n, as_weights(weights, 1)[0], chunks=chunks)  # type: ignore[index]
         return da.from_array(as_weights(weights, n), chunks=chunks, name=False)
-    weights = weights.to_dask_array() if hasattr(weights, "to_dask_array") else weights.copy()
-    if np.isnan(weights.shape).any():
-        weights.compute_chunk_sizes()
+    if hasattr(weights, "to_dask_array"):
+        weights = weights.to_dask_array()
+    if weights.ndim == 1:
+        weights = with_known_lengths(weights)
     if weights.shape != (n,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected {(n,)}! Give one weight for each row.")
     return weights.rechunk(chunks)
 
 
-def chunked_labels(labels: list[Indices], sizes: list[int], like: Any) -> Any:
-    """An int32 Dask array (n,), from the `labels` of each chunk whose size is not 0.
+def chunked_labels(labels: Indices, sizes: list[int], like: Any) -> Any:
+    """The `labels` (n,) as an int32 Dask array, in chunks of these sizes.
 
-    It is chunked `like` the rows, even where their lengths are unknown to Dask, so that it can index or join them.
+    It declares its chunks `like` the rows, even where their lengths are unknown to Dask, so that it can index them.
     """
-    remaining = iter(labels)
-    chunks = []
-    for size, declared_size in zip(sizes, like.chunks[0], strict=True):
-        values = next(remaining) if size else np.empty(0, np.int32)
-        task = delayed(np.asarray, pure=False)(values, np.int32)
-        chunks.append(da.from_delayed(task, (declared_size,), np.int32))
-    return da.concatenate(chunks)
+    compact = da.from_array(labels, chunks=(tuple(sizes),), name=False)
+    return compact.map_blocks(_as_int32, chunks=(like.chunks[0],), meta=np.empty(0, np.int32), dtype=np.int32)
+
+
+def _as_int32(labels: Indices) -> Indices:
+    return labels.astype(np.int32)

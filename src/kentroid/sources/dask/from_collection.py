@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from dask.base import get_scheduler
-from dask.delayed import delayed
 
 from kentroid.core.host import allowed_memory, thread_count
 from kentroid.core.metric import METRICS, Metric
@@ -19,8 +18,9 @@ from kentroid.core.types import Indices, Matrix
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import MAX_BLOCK_ROWS, as_weights, stack_rows
 from kentroid.sources.base import MemorySource, Source
-from kentroid.sources.dask.chunks import as_row_chunks, chunked_labels, chunked_weights
-from kentroid.sources.dask.source import DaskSource, place_blocks, worker_threads
+from kentroid.sources.dask.chunks import as_row_chunks, chunked_labels, chunked_weights, identity, reduce_chunks
+from kentroid.sources.dask.placement import busy_workers, place_blocks
+from kentroid.sources.dask.source import DaskSource
 from kentroid.sources.dask.worker import RemoteBlock
 from kentroid.sources.disk import DiskSource, WeightedRows
 from kentroid.sources.scratch import Scratch
@@ -42,23 +42,20 @@ def source_for_collection(X: Any, weights: Any, options: Options) -> Iterator[tu
     if client is None:
         chunks = as_row_chunks(X)
         local, sizes = _compute_locally(chunks, weights, metric, threads)
-        yield local, lambda: chunked_labels(_compact_labels(local, sizes), sizes, chunks)
+        yield local, lambda: chunked_labels(_compact_labels(local), sizes, chunks)
         return
     options.check_streamable()
     chunks = as_row_chunks(X)
     with closing(DaskArraySource(client, chunks.dtype, metric, threads)) as remote:
         max_threads = options.n_jobs if options.n_jobs and options.n_jobs > 0 else None
         sizes = remote.load(chunks, weights, max_threads)
-        yield remote, lambda: chunked_labels(_compact_labels(remote, sizes), sizes, chunks)
+        yield remote, lambda: chunked_labels(_compact_labels(remote), sizes, chunks)
 
 
-def _compact_labels(source: Source, sizes: list[int]) -> list[Indices]:
-    """The labels of each chunk that has rows. With up to 256 clusters they take one byte a row."""
+def _compact_labels(source: Source) -> Indices:
+    """All the labels. With up to 256 clusters they take one byte a row."""
     assert source.swept_centers is not None
-    by_block = source.each("compact_labels", len(source.swept_centers))
-    if source.n_blocks > 1:
-        return by_block
-    return np.split(by_block[0], np.cumsum([size for size in sizes if size])[:-1])
+    return np.concatenate(source.each("compact_labels", len(source.swept_centers)))
 
 
 def _first_rows(sizes: list[int]) -> list[int]:
@@ -73,15 +70,19 @@ def _compute_locally(X: Any, weights: Any, metric: Metric, threads: int) -> tupl
     lock = threading.Lock()
     bytes_left = allowed_memory() // _MEMORY_DIVISOR
 
-    def store(chunk: Any) -> Any:
-        nonlocal bytes_left
-        with lock:
-            bytes_left -= getattr(chunk, "nbytes", 0)
-            return scratch.copy_of(chunk) if bytes_left < 0 and isinstance(chunk, np.ndarray) else chunk
-
     def compute(array: Any) -> list[Any]:
-        task = delayed(store, name="store", pure=False)
-        return list(delayed(list)([task(chunk) for chunk in array.to_delayed().flat]).compute(scheduler="threads"))
+        """Each chunk is stored as soon as it is computed, so that they are never all in memory."""
+        stored = {}
+
+        def store(number: int, chunk: Any) -> int:
+            nonlocal bytes_left
+            with lock:
+                bytes_left -= getattr(chunk, "nbytes", 0)
+                stored[number] = scratch.copy_of(chunk) if bytes_left < 0 and isinstance(chunk, np.ndarray) else chunk
+            return 0
+
+        reduce_chunks(array, store).compute(scheduler="threads")
+        return [stored.pop(number) for number in range(array.numblocks[0])]
 
     chunks = compute(X)
     sizes = [chunk.shape[0] for chunk in chunks]
@@ -102,29 +103,28 @@ class DaskArraySource(DaskSource):
     def load(self, X: Any, weights: Any, max_threads: int | None) -> list[int]:
         """Compute the chunks of `X`, spread them evenly over the workers, and return the rows in each."""
         client = self.client
-        workers = worker_threads(client)
         with self._persisted(X) as chunks:
-            with _released(client.map(_count_rows, chunks, pure=False)) as counts:
+            with _released(client.map(_count_rows, chunks, pure=False, **self._placement())) as counts:
                 sizes: list[int] = client.gather(counts)
             first_rows = _first_rows(sizes)
             who_has = client.who_has(chunks)
             holders = [next(iter(who_has.get(chunk.key, ())), None) for chunk in chunks]
-            places = place_blocks(sizes, holders, workers)
+            places = place_blocks(sizes, holders, self.usable_workers())
             with self._persisted(None if weights is None else chunked_weights(weights, sizes)) as chunk_weights:
                 for i in np.flatnonzero(sizes):
-                    future = client.submit(
-                        _remote_block,
-                        *(chunks[i], chunk_weights[i] if chunk_weights else None),
-                        *(sizes[i], first_rows[i], self.metric, max_threads),
-                        key=self.key(self.n_blocks),
-                        workers=[places[i]],
-                        allow_other_workers=True,
-                    )
-                    self.add_block(future, sizes[i])
+                    own_weights = chunk_weights[i] if chunk_weights else None
+                    arguments = chunks[i], own_weights, sizes[i], first_rows[i], self.metric, max_threads
+                    self.add_block(self.submit_to(places[i], _remote_block, *arguments), sizes[i], places[i])
         for future in self.futures:
             if (error := future.exception()) is not None:
                 raise error
         return sizes
+
+    def _placement(self) -> dict[str, Any]:
+        """Keeps tasks off busy workers, behind whose work they would wait. Otherwise Dask places them."""
+        if not busy_workers(self.client, self.prefix):
+            return {}
+        return {"workers": list(self.usable_workers()), "allow_other_workers": True}
 
     def _persisted(self, array: Any) -> Any:
         """A context with a future for each chunk. Their keys are new, so releasing them spares the caller's."""
@@ -132,10 +132,12 @@ class DaskArraySource(DaskSource):
 
         if array is None:
             return _released([])
-        renamed = array.map_blocks(_identity, meta=array._meta, name=self.key(f"{array.ndim}d"))
-        return _released(sorted(futures_of(self.client.persist(renamed)), key=lambda future: future.key[1:]))
+        renamed = array.map_blocks(identity, meta=array._meta, name=self.new_key())
+        return _released(
+            sorted(futures_of(self.client.persist(renamed, **self._placement())), key=lambda future: future.key[1:])
+        )
 
-    def resend(self, i: int) -> Any:
+    def resend(self, i: int) -> tuple[Any, str]:
         raise InputError(
             "A worker was lost with rows that Dask cannot recompute, such as scattered ones. "
             "Build the input from files or by a function, and fit again."
@@ -152,10 +154,6 @@ def _released(futures: list[Any]) -> Iterator[list[Any]]:
     finally:
         for future in futures:
             future.release()
-
-
-def _identity(chunk: Any) -> Any:
-    return chunk
 
 
 def _count_rows(chunk: Matrix) -> int:

@@ -12,7 +12,7 @@ from distributed.comm.core import CommClosedError
 
 from kentroid.core.metric import Metric
 from kentroid.errors import InputError
-from kentroid.sources.dask.source import DaskSource, worker_threads
+from kentroid.sources.dask.source import DaskSource
 from kentroid.sources.dask.worker import RemoteBlock
 from kentroid.sources.disk import ChainedArray, DiskSource, WeightedRows
 from kentroid.sources.rules import NEAREST
@@ -20,6 +20,7 @@ from kentroid.sources.scratch import Scratch
 
 _CONNECT_SECONDS = 10
 _BLOCKS_PER_WORKER = 2  # at least, so that the workers' shares come out nearly even
+_MIN_BLOCKS = 8  # so that there are some to move to workers that join later
 _MIN_BLOCK_ROWS = 1024  # a smaller block is all overhead
 
 
@@ -37,20 +38,24 @@ class DaskStoreSource(DaskSource):
     def send(self) -> None:
         """Cut the pieces into blocks, and send them to the workers in turn."""
         n_rows = sum(len(piece.X) for piece in self._pieces)
-        size = max(math.ceil(n_rows / (_BLOCKS_PER_WORKER * len(worker_threads(self.client)))), _MIN_BLOCK_ROWS)
+        n_blocks = max(_BLOCKS_PER_WORKER * len(self.usable_workers()), _MIN_BLOCKS)
+        size = max(math.ceil(n_rows / n_blocks), _MIN_BLOCK_ROWS)
         for piece in self._pieces:
             for start in range(0, len(piece.X), size):
                 rows = piece.sliced(slice(start, start + size))
                 self._blocks.append((rows, self.n_rows))
-                self.add_block(self.resend(self.n_blocks), len(rows.X))
+                future, worker = self.resend(self.n_blocks)
+                self.add_block(future, len(rows.X), worker)
 
-    def resend(self, i: int) -> Any:
+    def resend(self, i: int) -> tuple[Any, str]:
         rows, first_row = self._blocks[i]
-        workers = list(worker_threads(self.client))
+        workers = list(self.usable_workers())
+        worker = workers[i % len(workers)]
+        key = self.new_key()
         block = RemoteBlock(rows.X, rows.weights, self.metric, first_row, max_threads=None)
-        futures = self.client.scatter({self.key(i): block}, workers=[workers[i % len(workers)]])
+        futures = self.client.scatter({key: block}, workers=[worker])
         rows.release(self._scratch)
-        return futures[self.key(i)]
+        return futures[key], worker
 
     def labels(self) -> ChainedArray:
         """Computed here by one more sweep, which leaves them on disk. Fetching them would hold them all in memory."""

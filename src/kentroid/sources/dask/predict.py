@@ -13,7 +13,7 @@ from kentroid.core.types import Matrix
 from kentroid.inputs.arrays import check_width
 from kentroid.memberships import predict_proba
 from kentroid.model import Model
-from kentroid.sources.dask.chunks import as_row_chunks, chunked_weights, map_chunks
+from kentroid.sources.dask.chunks import as_row_chunks, chunked_weights, map_chunks, with_known_lengths
 
 
 class DaskModel:
@@ -51,10 +51,11 @@ class DaskModel:
         inertia = partial(_inertia, self._model, n_jobs or 1)
         if weights is None:
             return float(map_chunks(chunks, inertia, np.float64).sum().compute())
-        if np.isnan(chunks.shape[0]):
-            chunks.compute_chunk_sizes()
+        chunks = with_known_lengths(chunks)
         weights = chunked_weights(weights, list(chunks.chunks[0]))
-        return float(da.blockwise(inertia, "i", chunks, "ij", weights, "i", concatenate=True, meta=np.empty(0)).sum())
+        return float(
+            da.blockwise(inertia, "i", chunks, "ij", weights, "i", concatenate=True, meta=np.empty(0)).sum().compute()
+        )
 
 
 def _nearest(model: Model, count: int, n_jobs: int, chunk: Matrix) -> Any:

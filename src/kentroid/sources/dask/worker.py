@@ -6,6 +6,7 @@ survive that. So every request carries a short journal of earlier calls, from wh
 
 import asyncio
 import threading
+import time
 from typing import Any, NamedTuple
 
 from dask.sizeof import sizeof
@@ -17,6 +18,7 @@ from kentroid.errors import InputError
 from kentroid.sources.shard import Shard, ShardWork
 
 _STATE_BYTES = 16  # for each row: its label, its moves and one bound. Dask uses the size to decide when to spill
+_POLL_SECONDS = 0.1
 
 
 class Request(NamedTuple):
@@ -71,20 +73,45 @@ class RemoteBlock:
 
 
 class Answers(NamedTuple):
-    """A wrapper, because Dask would serialize each value of a bare dictionary by itself, which is slow."""
+    blocks: list[int]  # those that have answered
+    results: dict[int, Any]  # by block; a sum of several stands under the first of them
 
-    by_block: dict[int, Any]
 
-
-async def answer_all(prefix: str, n_blocks: int, request: Request, dask_worker: Any) -> Answers:
-    """Answer for whichever blocks are on this worker, in its thread pool so that its event loop stays responsive."""
+async def answer_all(places: list[tuple[str, str | None]], request: Request, add_up: bool, dask_worker: Any) -> Answers:
+    """Answer for the blocks that this worker owns and has. `places` has each block's key and owner."""
 
     def run() -> Answers:
-        blocks = ((i, dask_worker.data.get(f"{prefix}-{i}")) for i in range(n_blocks))
-        threads = dask_worker.state.nthreads
-        return Answers({i: block.answer(request, threads) for i, block in blocks if block is not None})
+        answers = Answers([], {})
+        first_summed = None
+        for i, (key, owner) in enumerate(places):
+            block = dask_worker.data.get(key) if owner == dask_worker.address else None
+            if block is None:
+                continue
+            result = block.answer(request, dask_worker.state.nthreads)
+            answers.blocks.append(i)
+            if not add_up or isinstance(result, InputError):
+                answers.results[i] = result
+            elif first_summed is None:
+                first_summed = i
+                answers.results[i] = result
+            else:
+                answers.results[first_summed] += result
+        return answers
 
-    return await asyncio.get_running_loop().run_in_executor(dask_worker.executor, run)
+    # Not in the event loop, which must stay responsive; nor in the worker's own threads, which other tasks may hold.
+    return await asyncio.to_thread(run)
+
+
+def stay_busy() -> None:
+    """A task that lasts until it is released. It gives up its thread, so other tasks still run."""
+    from distributed import get_worker, secede
+    from distributed.core import Status
+
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    secede()  # type: ignore[no-untyped-call]
+    while task.state in ("executing", "long-running") and worker.status in (Status.running, Status.paused):
+        time.sleep(_POLL_SECONDS)
 
 
 def answer_one(block: RemoteBlock, request: Request) -> Any:
