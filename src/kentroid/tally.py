@@ -39,12 +39,9 @@ class Tally:
         center_update.means(self.sums, self.counts, self.weights, space.origin, centers, means)
         return space.metric.project(means, centers)
 
-    def step(self, centers: Floats, moved: Floats, space: Space, relaxation: float = 1.0) -> tuple[float, float]:
-        """Measure the step from `centers` to `moved` (k, d), and then lengthen it by `relaxation`, in `moved`.
-
-        Returns its gain, which is the fall in inertia if `moved` are the means; and the sum of its squared shifts.
-        """
-        return center_update.step(centers, moved, space.scale, self.weights, relaxation)  # type: ignore[no-any-return]
+    def measure_step(self, centers: Floats, moved: Floats, space: Space) -> tuple[float, float]:
+        """The gain of the step from `centers` to the means `moved` (k, d), and the sum of its squared shifts."""
+        return center_update.squared_shifts(centers, moved, space.scale, self.weights)  # type: ignore[no-any-return]
 
     def errors(self, centers: Floats, space: Space, digits: int = 5) -> tuple[Floats, float] | None:
         """Each cluster's sum of squared distances to its row of `centers` (k,), and their total, from the sums alone.
@@ -59,6 +56,13 @@ class Tally:
         return (errors, total) if total > 10.0 ** (digits - _SUM_DIGITS) * total_norms else None
 
 
+def over_relaxed(centers: Floats, means: Floats, factor: float) -> Floats:
+    """A new array (k, d) of the points `factor` times as far from `centers` as `means` are."""
+    beyond = np.empty(centers.shape)
+    center_update.extrapolate(centers, means, factor, beyond)
+    return beyond
+
+
 class FarRows(NamedTuple):
     """The m rows farthest from their centres, farthest first."""
 
@@ -66,3 +70,10 @@ class FarRows(NamedTuple):
     labels: Ints  # (m,)
     weights: Floats  # (m,)
     squared_distances: Floats  # (m,)
+
+
+class Duals(NamedTuple):
+    """What an assignment within size limits reports besides its tally."""
+
+    prices: Floats  # (k,), what each cluster charges for a unit of size, in units of the inertia
+    work: float  # of all the sweeps so far, in the units of `core.work`

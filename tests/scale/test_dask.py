@@ -380,7 +380,7 @@ def test_the_scheduler_is_not_idle_during_a_fit(cluster, X):
 
 
 QUERY_PLANNING = """
-import dask.array as da, dask.dataframe as dd, numpy as np, pandas as pd
+import dask.array as da, numpy as np
 from distributed import Client
 from kentroid import KMeans
 
@@ -389,8 +389,8 @@ weights = np.arange(900.0)
 expected = KMeans(3, init=X[:3]).fit(X, sample_weight=weights)
 
 def check():
-    frame = dd.from_pandas(pd.DataFrame(X).assign(w=weights), npartitions=3)
-    for rows, w in (da.from_array(X, (250, 2)), da.from_array(weights, 400)), (frame[[0, 1, 2]], frame.w):
+    rows = da.from_array(X, (250, 2))
+    for w in weights, da.from_array(weights, 400):
         model = KMeans(3, init=X[:3]).fit(rows, sample_weight=w)
         assert (model.labels_.compute() == expected.labels_).all()
         assert (model.predict(rows).compute() == expected.labels_).all()

@@ -22,6 +22,8 @@ _MAX_SAMPLE_OPTIMISM = 1.03
 class ApproximateStrategy(Strategy):
     """Seeding is part of the training, as are the starts that `n_init` asks for, so `converge` does everything."""
 
+    _seeds_plainly = False
+
     def __init__(self, source: Source, k: int, options: Options, rng: np.random.Generator) -> None:
         super().__init__(source, k, options, rng)
         assert self.effort.training is not None

@@ -17,7 +17,8 @@ from kentroid.sources.base import MemorySource, Source
 # k-means++ compares every candidate with a number of rows that grows with k, so its work grows as k squared.
 MAX_KMEANS_PLUSPLUS = 1024
 _RANDOM_SAMPLE = SampleSize(100, 4)  # from which k random rows are taken
-_CALLABLE_ROWS = 100_000  # given to a callable `init`, when the rows are not in memory
+_RANDOM_SLACK = 4  # that sample pays only if it is this many times smaller than the rows
+_CALLABLE_SAMPLE = SampleSize(100_000, 10)  # given to a callable `init`, when the rows are not in memory
 
 
 def initial_centers(source: Source, k: int, init: Any, rng: np.random.Generator) -> Floats:
@@ -30,7 +31,7 @@ def initial_centers(source: Source, k: int, init: Any, rng: np.random.Generator)
         columns = source.space.columns
         return as_centers(rng.uniform(columns.low, columns.high, (k, len(columns.low))), "init", source.metric)
     if init == "random":
-        return _random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, slack=4), k, rng)
+        return _random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, _RANDOM_SLACK), k, rng)
     return default_centers(source, k, rng)
 
 
@@ -50,7 +51,7 @@ def _random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats
 
 
 def _call_init(source: Source, k: int, init: Any, rng: np.random.Generator) -> Any:
-    X = source.sample_if_large(max(_CALLABLE_ROWS, 10 * k), k, rng, slack=math.inf).matrix
+    X = source.sample_if_large(_CALLABLE_SAMPLE.for_clusters(k), k, rng, slack=math.inf).matrix
     if isinstance(X, np.ndarray):
         X = X.view()
         X.flags.writeable = False

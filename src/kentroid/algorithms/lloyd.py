@@ -12,7 +12,7 @@ import numpy as np
 from kentroid.algorithms.means import MeanFinder
 from kentroid.core.types import Floats
 from kentroid.sources.base import Source
-from kentroid.tally import Tally
+from kentroid.tally import Tally, over_relaxed
 
 # Successive over-relaxation: each centre goes this many times the way to its mean. Any factor under 2 still lowers the
 # inertia. This one saved about a third of the iterations on benchmarks/search.py.
@@ -82,7 +82,7 @@ def converge(
         if stop is not None and stop(state):
             break
         if min_relative_gain and state.iteration == 0:
-            min_gain = min_relative_gain * source.approximate_inertia(state.centers, state.tally)
+            min_gain = max(min_gain, min_relative_gain * source.approximate_inertia(state.centers, state.tally))
         if state.gain < min_gain:
             return replace(state, converged=True)
     return state
@@ -98,10 +98,11 @@ def _move_centers(
 ) -> _Move:
     space = source.space
     moved, relocated = means.find(centers, tally)
-    # The first move is long, and overshooting it would throw centres out of their clusters.
-    may_overshoot = iteration > 1 and space.metric.centers_are_means and not relocated
-    gain, squared_shift = tally.step(centers, moved, space, settings.relaxation if may_overshoot else 1.0)
+    gain, squared_shift = tally.measure_step(centers, moved, space)
     within_tol = not relocated and _is_within_tol(squared_shift, source, centers, tally, settings.tol)
+    # The first move is long, and overshooting it would throw centres out of their clusters.
+    if settings.relaxation != 1 and iteration > 1 and space.metric.centers_are_means and not relocated:
+        moved = over_relaxed(centers, moved, settings.relaxation)
     return _Move(moved, gain, relocated, within_tol)
 
 

@@ -18,15 +18,18 @@ _FAST_LOCAL_TRIALS = 4
 _GUIDE_LOCAL_TRIALS = 2  # for the rough centres by which a coreset is drawn
 _GUIDE_SHARE = 4  # those come from a uniform sample this many times smaller than the coreset
 _CORESET = SampleSize(2000, 12)
-_CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first 256 clusters, where they cost little
-_CHEAP_SHAPE = 500  # k * d up to which seeding on all rows is cheap, so that more rows are used without sampling
+_CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first clusters, where they cost little,
+_EXTRA_CLUSTERS = 256  # up to this many
+_SLACK = 2  # a sample pays only if it is this many times smaller than the rows,
+_CHEAP_SLACK = 4  # or this many where seeding is cheap:
+_CHEAP_SHAPE = 500  # while k * d is at most this
 _FAST_SAMPLE = SampleSize(1000, 10)
 
 
 def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, on a coreset if there are many rows."""
-    size = _CORESET.for_clusters(k) + _CORESET_EXTRA.for_clusters(min(k, 256))
-    slack = 4 if k * len(source.space.scale) <= _CHEAP_SHAPE else 2
+    size = _CORESET.for_clusters(k) + _CORESET_EXTRA.for_clusters(min(k, _EXTRA_CLUSTERS))
+    slack = _CHEAP_SLACK if k * len(source.space.scale) <= _CHEAP_SHAPE else _SLACK
     rows = source.sample_if_large(size, k, rng, slack, lambda: rough_centers(source, k, size, rng, _GUIDE_LOCAL_TRIALS))
     return greedy_kmeans_plusplus(rows, k, rng)
 

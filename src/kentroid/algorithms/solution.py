@@ -6,6 +6,9 @@ from kentroid.core.types import Floats
 from kentroid.sources.base import Source
 from kentroid.tally import Tally
 
+# Inertias that were measured row by row differ by rounding alone if they are closer than this share.
+INERTIA_ROUNDING = 1e-12
+
 
 class Solution(NamedTuple):
     """The clusters of one sweep, with each centre moved to its mean. It stays valid after later sweeps."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from kentroid.algorithms.breathing import breathe
 from kentroid.algorithms.genetic import evolve
-from kentroid.algorithms.initialization import initial_centers
+from kentroid.algorithms.initialization import MAX_KMEANS_PLUSPLUS, initial_centers
 from kentroid.algorithms.lloyd import (
     OVER_RELAXATION,
     LloydSettings,
@@ -39,10 +39,12 @@ _HARTIGAN_ROUNDS = 3
 # Shares of the inertia.
 _SAMPLE_GAIN = 5e-5  # ends the first run on the search's sample
 _HARTIGAN_GAIN = 2e-4  # ends the rounds of Hartigan's method
-_MIN_IMPROVEMENT = 1e-9  # anything less is rounding
+_MIN_IMPROVEMENT = 1e-9  # that the search must find; its inertias come from sums, which have fewer digits
 
 
 class Strategy:
+    _seeds_plainly = True  # whether `seed` returns what `init` asks for, and does nothing more
+
     def __init__(self, source: Source, k: int, options: Options, rng: np.random.Generator) -> None:
         self.source = source
         self.k = k
@@ -51,6 +53,11 @@ class Strategy:
         self.effort = options.resolved_effort
         self.settings = LloydSettings(options.max_iter, options.tol, relocate=options.empty == "relocate")
         self.n_starts = options.n_starts  # how many times to seed and converge
+
+    @property
+    def starts_from_kmeans_plusplus(self) -> bool:
+        """Whether the first step shows k-means++' own seeds, in the order drawn."""
+        return self._seeds_plainly and self.options.uses_kmeans_plusplus and self.k <= MAX_KMEANS_PLUSPLUS
 
     def seed(self, suggested: Floats | None) -> Floats:
         """The centres (k, d) for one start. `suggested` ones stand in for the seeding that `init` asks for."""
@@ -62,7 +69,7 @@ class Strategy:
         def show_state(state: State) -> bool:
             return show is not None and show(state.centers, "move" if state.iteration else "start", state.tally)
 
-        return converge(self.source, centers, self.settings, stop=show and show_state)
+        return converge(self.source, centers, self.settings, stop=None if show is None else show_state)
 
     def search(self, plain: State, effort: SearchEffort, on_improvement: OnImprovement | None) -> State | None:
         """Look for better centres than the converged `plain` ones. Returns a candidate, swept on all rows, or None."""
@@ -123,6 +130,8 @@ def search_centers(
 
 class KnownOptimumStrategy(Strategy):
     """Starts from centres that are known to be optimal, so there is nothing to search for."""
+
+    _seeds_plainly = False
 
     def __init__(self, source: Source, optimum: Floats, options: Options, rng: np.random.Generator) -> None:
         super().__init__(source, len(optimum), options, rng)

@@ -14,13 +14,14 @@ from kentroid.blocks.final_screen import FinalScreen, suits_final_screen
 from kentroid.blocks.parts import new_label_buffers, part_size
 from kentroid.blocks.sampling import importance_sample
 from kentroid.blocks.screens import Screen
-from kentroid.blocks.sums import ClusterSums
+from kentroid.blocks.sums import ClusterSums, relabel
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.kernels import selection
 from kentroid.kernels.quantization import Quantization
+from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.screening import LabelBuffers
-from kentroid.tally import FarRows, Tally
+from kentroid.tally import Duals, FarRows, Tally
 
 _MAX_DENSE_VALUES = 1 << 17  # copied at a time (1 MB) by a pass that is written in NumPy
 
@@ -51,6 +52,10 @@ class Assigner(ABC):
     def counted_block(self) -> Block:
         """The rows, with the weights by which they count towards the centres and the inertia."""
         return self.block
+
+    def duals(self) -> Duals | None:
+        """The prices of the last sweep and the work so far, if this assigner solves for prices."""
+        return None
 
     def make_room(self, n_rows: int) -> None:  # noqa: B027
         """That many rows are about to be copied. Free any large cache that the next sweep can rebuild."""
@@ -189,7 +194,7 @@ class NearestAssigner(Assigner):
         """Sweep, and also return a near second centre for each row, (n,). It is usually the second nearest."""
         if len(centers) != self._k or isinstance(self._screen, FinalScreen):
             self._start(len(centers), once=False)
-        runners_up = np.zeros(len(self._buffers.labels) + 64, np.int32)  # kernels write whole vectors
+        runners_up = np.zeros(len(self._buffers.labels) + LANES, np.int32)  # kernels write whole vectors
         self._screen.prepare(centers, every_row=True)
         n_distances = self.block.assign_nearest(self._screen, centers, self._buffers._replace(runners_up=runners_up))
         return self._sums.update(self._buffers, n_distances), runners_up[: self.block.n]
@@ -218,10 +223,3 @@ class NearestAssigner(Assigner):
     def make_room(self, n_rows: int) -> None:
         if self._k:
             self._screen.make_room(n_rows * self.block.d * self.block.X.dtype.itemsize)
-
-
-def relabel(labels: Ints, origins: Indices, old_k: int) -> None:
-    """Renumber `labels` in place as `Assigner.reindex` describes. Rows of a dropped centre get -1."""
-    new_numbers = np.full(old_k + 1, -1, np.int32)  # the extra place absorbs the origins that are -1
-    new_numbers[origins] = np.arange(len(origins))
-    selection.relabel(labels, new_numbers)

@@ -10,7 +10,7 @@ from kentroid.blocks.base import Block
 from kentroid.blocks.parts import round_up
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels import sums
+from kentroid.kernels import selection, sums
 from kentroid.kernels.screening import LabelBuffers
 from kentroid.tally import Tally
 
@@ -50,11 +50,6 @@ class ClusterSums:
         )
         return self._finish(buffers.labels, n_distances)
 
-    def update_rows(self, labels: Ints, rows: Indices, old_labels: Ints, n_distances: int) -> Tally:
-        """Move `rows` (m,) from their `old_labels` (m,) to the clusters that `labels` (n,) now gives them."""
-        self._move(labels, rows, old_labels)
-        return self._finish(labels, n_distances)
-
     def _move(self, labels: Ints, rows: Indices, old_labels: Ints | int) -> None:
         moves = np.empty((2, len(rows)), np.int32)
         moves[0] = rows
@@ -74,3 +69,32 @@ class ClusterSums:
         for start in range(0, self._block.n, _RECOMPUTE_ROWS):
             self._move(labels, np.arange(start, min(start + _RECOMPUTE_ROWS, self._block.n), dtype=np.int32), -1)
         sums.finish_sweep(self._table)
+
+
+class TrackingSums(ClusterSums):
+    """Sums that find the rows that moved by themselves, for an assigner that has only a new array of labels."""
+
+    def __init__(self, block: Block, space: Space, k: int) -> None:
+        super().__init__(block, space, k)
+        self._labels = block.keep(np.full(block.n, -1, np.int32))
+
+    def reindex(self, origins: Indices) -> None:
+        relabel(self._labels, origins, len(self._table))
+        super().reindex(origins)
+
+    def update_to(self, labels: Ints, n_distances: int) -> Tally:
+        """Bring the sums to `labels` (n,). A row of positive weight that leaves for no cluster counts as moved too."""
+        changed = np.flatnonzero(labels != self._labels)
+        self._move(labels, changed, self._labels[changed])
+        self._labels[changed] = labels[changed]
+        tally = self._finish(labels, n_distances)
+        weights = self._block.weights_at(changed)
+        tally.n_moved = len(changed) if weights is None else int(np.count_nonzero(weights))
+        return tally
+
+
+def relabel(labels: Ints, origins: Indices, old_k: int) -> None:
+    """Renumber `labels` in place as `Assigner.reindex` describes. Rows of a dropped centre get -1."""
+    new_numbers = np.full(old_k + 1, -1, np.int32)  # the extra place absorbs the origins that are -1
+    new_numbers[origins] = np.arange(len(origins))
+    selection.relabel(labels, new_numbers)

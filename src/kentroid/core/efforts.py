@@ -33,6 +33,7 @@ class SearchEffort:
     final_gain: float  # back on all rows, over-relaxed iterations stop at this share of the inertia
     runs_to_fixed_point: bool  # whether the last run ignores `tol`, and goes on until no label changes
     size_limit_work: float  # with size limits: multiplies the search's budget
+    size_limit_always: bool  # with size limits: whether to search even where a trial is dear, or clusters are many
     size_limit_patience: int  # with size limits: multiplies the failed trials that it takes to give up
 
 
@@ -89,13 +90,14 @@ class Effort:
     exact_1d: bool = False  # solve one column exactly, in place of seeding and searching
     search: SearchEffort | None = None
     size_limit_warmup: float = 0.0  # with size limits: the share of the search's budget for improving the seeds
+    size_limit_trusts_sample: bool = False  # with size limits: whether many rows get only one iteration after a sample
     rows_to_choose_k: int = 6000  # the sample for an automatic k; tuned on benchmarks/choosing.py
 
 
 EFFORTS = {
     "plain": Effort(),
-    "rough": Effort(training=ROUGH_TRAINING),
-    "quick": Effort(training=QUICK_TRAINING, size_limit_warmup=0.05),
+    "rough": Effort(training=ROUGH_TRAINING, size_limit_trusts_sample=True),
+    "quick": Effort(training=QUICK_TRAINING, size_limit_warmup=0.05, size_limit_trusts_sample=True),
     "standard": Effort(
         exact_1d=True,
         search=SearchEffort(
@@ -109,6 +111,7 @@ EFFORTS = {
             final_gain=4e-5,
             runs_to_fixed_point=False,
             size_limit_work=1,
+            size_limit_always=False,
             size_limit_patience=1,
         ),
         size_limit_warmup=0.25,
@@ -126,6 +129,7 @@ EFFORTS = {
             final_gain=1e-6,
             runs_to_fixed_point=True,
             size_limit_work=30,
+            size_limit_always=True,
             size_limit_patience=10,
         ),
         size_limit_warmup=0.25,

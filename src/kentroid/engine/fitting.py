@@ -11,8 +11,9 @@ import numpy as np
 
 from kentroid.algorithms.approximate import ApproximateStrategy
 from kentroid.algorithms.exact_1d import optimal_centers
-from kentroid.algorithms.initialization import MAX_KMEANS_PLUSPLUS, initial_centers
+from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import State, scikit_learn_n_iter
+from kentroid.algorithms.solution import INERTIA_ROUNDING
 from kentroid.algorithms.strategies import KnownOptimumStrategy, Strategy
 from kentroid.constraints.sizes.limits import feasible_counts
 from kentroid.constraints.sizes.strategy import SizeLimitedStrategy, limits_for
@@ -30,7 +31,6 @@ from kentroid.sources.base import MemorySource, Source
 from kentroid.sources.opening import source_for
 from kentroid.tally import Tally
 
-_MIN_IMPROVEMENT = 1e-12  # the share of the inertia by which a result must win; anything less is rounding
 _MAX_RENUMBERINGS = 3  # renumbering can tip ties and so change the sizes again; this stops a cycle
 
 
@@ -76,8 +76,7 @@ def fit(
         if warning is not None and (not recorder.stopped or state.converged):
             _warn_if_unfinished(state, tally, options, warning)
         inertia = source.metric.loss(source.inertia(centers))
-        seeded = options.uses_kmeans_plusplus and suggested is None and type(strategy) is Strategy
-        seeded = seeded and k <= MAX_KMEANS_PLUSPLUS
+        seeded = suggested is None and strategy.starts_from_kmeans_plusplus
         return Fit(
             model=Model(centers, source.space.scale if options.standardize else None, options.metric),
             labels=read_labels(),
@@ -142,7 +141,7 @@ def _seed_and_converge(strategy: Strategy, recorder: StepRecorder, suggested: Fl
             break
         state = strategy.converge(strategy.seed(None), show)
         inertia = strategy.source.inertia(state.centers)
-        if inertia < lowest * (1 - _MIN_IMPROVEMENT):
+        if inertia < lowest * (1 - INERTIA_ROUNDING):
             best = state
             lowest = inertia
             best_steps = recorder.steps
@@ -163,7 +162,7 @@ def _search(strategy: Strategy, recorder: StepRecorder, plain: State) -> State:
     candidate = strategy.search(plain, effort, recorder.show_improvement if recorder.is_active else None)
     if recorder.stopped:
         return State(recorder.last_centers, source.sweep(recorder.last_centers))
-    if candidate is not None and source.inertia(candidate.centers) < plain_inertia * (1 - _MIN_IMPROVEMENT):
+    if candidate is not None and source.inertia(candidate.centers) < plain_inertia * (1 - INERTIA_ROUNDING):
         recorder.show_result_of_search(candidate.centers)
         return candidate
     return _restore(source, recorder, plain, plain_steps)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kentroid.algorithms.seeding import seeding_rounds
+from kentroid.algorithms.solution import INERTIA_ROUNDING
 from kentroid.core.options import Options
 from kentroid.core.steps import Step, StepKind
 from kentroid.core.types import Floats, Indices
@@ -12,7 +13,6 @@ from kentroid.sources.base import Source
 from kentroid.tally import Tally
 
 _INERTIA_DIGITS = 10  # a step's inertia is taken from its tally if that has this many correct digits
-_MIN_IMPROVEMENT = 1e-12  # the share of the inertia that a jump must save to be shown
 
 
 class StepRecorder:
@@ -83,7 +83,7 @@ class StepRecorder:
         return source.metric.loss(source.approximate_inertia(centers, tally, _INERTIA_DIGITS))
 
     def _is_best(self, inertia: float) -> bool:
-        return inertia < self._lowest_inertia * (1 - _MIN_IMPROVEMENT)
+        return inertia < self._lowest_inertia * (1 - INERTIA_ROUNDING)
 
     def _record(self, centers: Floats, inertia: float, moved: int, kind: StepKind) -> bool:
         self._lowest_inertia = min(inertia, self._lowest_inertia)

@@ -98,7 +98,7 @@ class Stream:
             self._coreset.add(X, np.ones(n))
         else:
             index = np.flatnonzero(counted)
-            self._coreset.add(*((X, counted) if len(index) == n else (X[index], counted[index])))
+            self._coreset.add(X if len(index) == n else X[index], counted[index])
 
     def _counted_weights(self, X: Matrix, weights: Floats | None) -> Floats | None:
         """Validate a piece, and return its weights with zeros for any rows that the metric cannot use."""

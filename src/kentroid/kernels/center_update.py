@@ -27,13 +27,10 @@ def means(
 
 
 @kernel
-def step(
-    centers: Float64_2D, moved: Float64_2D, scale: Float64_1D, weights: Float64_1D, relaxation: float
+def squared_shifts(
+    centers: Float64_2D, moved: Float64_2D, scale: Float64_1D, weights: Float64_1D
 ) -> tuple[float, float]:
-    """Return the sum of the squared shifts from `centers` to `moved` (k, d): weighted by cluster, and unweighted.
-
-    Then lengthen each shift by the factor `relaxation`, in `moved`.
-    """
+    """The sum of the squared shifts from `centers` to `moved` (k, d): weighted by cluster, and unweighted."""
     k, d = centers.shape
     weighted = 0.0
     unweighted = 0.0
@@ -50,10 +47,14 @@ def step(
             squared += shift * shift
         weighted += squared * pointer(weights)[j]
         unweighted += squared
-        if relaxation != 1:
-            for f in range(d):
-                new[f] += (new[f] - old[f]) * (relaxation - 1)
     return weighted, unweighted
+
+
+@kernel
+def extrapolate(centers: Float64_2D, means: Float64_2D, factor: float, out: Float64_2D) -> None:
+    """Fill `out` with `centers + factor * (means - centers)`, all (k, d)."""
+    for i in range(out.size):
+        pointer(out)[i] = pointer(means)[i] + (pointer(means)[i] - pointer(centers)[i]) * (factor - 1)
 
 
 @kernel

@@ -33,7 +33,7 @@ from kentroid.inputs.arrays import in_precision_of, stack_rows
 from kentroid.sources.rules import NEAREST, AssignmentRule
 from kentroid.sources.sensitivity import Sensitivities
 from kentroid.sources.shard import Shard, ShardWork
-from kentroid.tally import FarRows, Tally
+from kentroid.tally import Duals, FarRows, Tally
 
 DEFAULT_SAMPLE_BYTES = 256 << 20  # the most that a sample may take, when the rows themselves are not in memory
 _ROW_OVERHEAD_BYTES = 64  # a sampled row's weight, label, bounds and temporary values
@@ -339,6 +339,12 @@ class MemorySource(Source):
     def inertia_of(self, centers: Floats, labels: Ints) -> float:
         """The weighted sum of squared distances from each row to `centers[labels]`, whatever the last sweep."""
         return self._block.assigned_distances(centers, self.space.scale, labels)
+
+    def duals(self) -> Duals:
+        """The prices of the last sweep and the work so far. The rule must include size limits."""
+        duals = self._shard.assigner.duals()
+        assert duals is not None
+        return duals
 
     # The rows themselves.
 

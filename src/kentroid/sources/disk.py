@@ -86,8 +86,9 @@ class ChainedArray:
         return np.asarray(self[:], dtype)
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
-        start, stop, step = rows.indices(len(self))
-        assert step == 1
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            raise TypeError(f"Labels on disk are read in slices such as [100:200], not by {rows!r}.")
+        start, stop, _ = rows.indices(len(self))
         # At least one array takes part, so that an empty slice has the right dtype and shape.
         first = min(bisect.bisect_right(self._starts, start), len(self.arrays)) - 1
         end = max(bisect.bisect_left(self._starts, stop), first + 1)

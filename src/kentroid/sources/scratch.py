@@ -16,8 +16,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from kentroid.blocks.screens import AnyArray
 from kentroid.errors import InputError
+from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 
-_CACHE_LINE = 64  # bytes. Kernels align their data within an array, so a copy must keep its offset in a cache line
 _HUGE_PAGE = 2 << 20  # bytes that Linux may map in at once
 _FIRST_FILE = 64 << 20  # bytes; each later file is half the size of all before it, so that there are few
 _MIN_KEPT = 1 << 15  # bytes; a smaller array is not worth moving to disk
@@ -53,7 +53,7 @@ class Scratch:
     def reserve(self, shape: tuple[int, ...], dtype: DTypeLike, offset: int = 0) -> NDArray[Any]:
         """An array that starts `offset` bytes into a cache line. Fill it with `write` before any other use."""
         length = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        size = (length + 2 * _CACHE_LINE) & -_CACHE_LINE
+        size = (length + 2 * CACHE_LINE) & -CACHE_LINE
         with self._lock:
             free = self._free_by_size[size]
             file, start = free.pop() if free else self._extend(size)
@@ -104,8 +104,8 @@ class Scratch:
             _write_all(file.handle, start, data)
 
     def copy_of(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A copy of `values` on disk."""
-        copy = self.reserve(values.shape, values.dtype, _address(values) % _CACHE_LINE if values.flags.aligned else 0)
+        """A copy of `values` on disk. It keeps their offset in a cache line, by which kernels align their data."""
+        copy = self.reserve(values.shape, values.dtype, _address(values) % CACHE_LINE if values.flags.aligned else 0)
         self.write(copy, values)
         return copy
 

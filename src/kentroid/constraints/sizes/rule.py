@@ -6,14 +6,14 @@ import numpy as np
 
 from kentroid.blocks.assigner import Assigner
 from kentroid.blocks.base import Block
-from kentroid.blocks.sums import ClusterSums
+from kentroid.blocks.sums import TrackingSums
 from kentroid.constraints.sizes.candidate_solver import CandidateSolver
 from kentroid.constraints.sizes.limits import tightened
 from kentroid.constraints.sizes.solver import MAX_DENSE_CLUSTERS, FlowSolver
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.sources.rules import AssignmentRule
-from kentroid.tally import Tally
+from kentroid.tally import Duals, Tally
 
 
 class SizeLimitedAssigner(Assigner):
@@ -30,41 +30,36 @@ class SizeLimitedAssigner(Assigner):
         self._start()
 
     def _start(self) -> None:
-        self.solver: FlowSolver | CandidateSolver
+        self._solver: FlowSolver | CandidateSolver
         if self._by_weight or self._limits.shape[1] > MAX_DENSE_CLUSTERS:
-            self.solver = CandidateSolver(self.block, self.space, self._limits, self._by_weight)
+            self._solver = CandidateSolver(self.block, self.space, self._limits, self._by_weight)
         else:
-            self.solver = FlowSolver(self.block, self.space, self._limits)
-        self._sums = ClusterSums(self.block, self.space, self._limits.shape[1])
-        self._summed_labels = np.full(self.block.n, -1, np.int32)  # the labels that `_sums` reflects
+            self._solver = FlowSolver(self.block, self.space, self._limits)
+        self._sums = TrackingSums(self.block, self.space, self._limits.shape[1])
 
     def labels(self) -> Ints:
-        return self.solver.labels[: self.block.n]
+        return self._solver.labels[: self.block.n]
 
     def sweep(self, centers: Floats, final: bool = False) -> Tally:
         assert len(centers) == self._limits.shape[1]
-        n_distances = self.solver.solve(centers, final)
-        labels = self.labels()
-        changed = np.flatnonzero(labels != self._summed_labels)
-        tally = self._sums.update_rows(labels, changed, self._summed_labels[changed], n_distances)
-        self._summed_labels[changed] = labels[changed]
-        return tally
+        n_distances = self._solver.solve(centers, final)
+        return self._sums.update_to(self.labels(), n_distances)
+
+    def duals(self) -> Duals:
+        return Duals(self._solver.prices(), self._solver.work)
 
     def reindex(self, origins: Indices) -> None:
         """The solver's state survives only a renumbering of clusters that all have the same limits."""
         is_permutation = np.array_equal(np.sort(origins), np.arange(self._limits.shape[1]))
         if is_permutation and not _differ_by_cluster(self._limits):
-            self.solver.permute(origins)
+            self._solver.permute(origins)
             self._sums.reindex(origins)
-            self._summed_labels[:] = self.labels()
         else:
             self._start()
 
 
 class SizeLimited(AssignmentRule):
-    """Assigns `n` rows within `limits` (2, k). It serves one `MemorySource`, whose assigner it keeps for the search."""
-
-    assigner: SizeLimitedAssigner
+    """Assigns `n` rows within `limits` (2, k)."""
 
     def __init__(self, limits: Any, n: int, by_weight: bool = False) -> None:
         self.by_weight = by_weight
@@ -74,8 +69,7 @@ class SizeLimited(AssignmentRule):
         self.allows_relocation = not (by_weight or self.limits[0].any())
 
     def new_assigner(self, block: Block, space: Space) -> Assigner:
-        self.assigner = SizeLimitedAssigner(block, space, self.limits, self.by_weight)
-        return self.assigner
+        return SizeLimitedAssigner(block, space, self.limits, self.by_weight)
 
 
 def _differ_by_cluster(limits: Indices) -> bool:

@@ -61,10 +61,9 @@ class SplitMergeSearch:
         """The best centres (k, d) found before `max_work` is spent, or `patience` trials in a row have failed."""
         best = self._try(centers, np.inf)
         assert best is not None
-        solver = self._rule.assigner.solver
-        last_work = solver.work + max_work
+        last_work = self._rows.duals().work + max_work
         failures = 0
-        while solver.work < last_work and failures < patience and best.inertia > 0:
+        while self._rows.duals().work < last_work and failures < patience and best.inertia > 0:
             if self._rule.keeps_numbering and self._rng.random() < _EXCHANGE_PROBABILITY:
                 proposal = self._exchange_limits(best)
             else:
@@ -94,7 +93,7 @@ class SplitMergeSearch:
         if inertia >= to_beat:
             return None
         sizes = state.tally.weights if self._rule.by_weight else state.tally.counts
-        limit_costs = self._rule.assigner.solver.prices() * sizes
+        limit_costs = rows.duals().prices * sizes
         return _PricedSolution(means, inertia, errors, state.tally.weights, limit_costs, rows.labels().copy())
 
     def _exchange_limits(self, best: _PricedSolution) -> Floats:

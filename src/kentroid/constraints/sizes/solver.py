@@ -5,8 +5,10 @@ potentials are the clusters' prices. They carry over from one sweep to the next,
 Bounds like Hamerly's find the rows near a border between clusters, and only those rows supply arcs. If the flow needs
 an arc that was left out, the margins widen and the round is repeated, so the result is always optimal.
 
-Distances and prices here are in the units of the block's quantization. The constants affect only speed, and were tuned
-on benchmarks/limits.py.
+Distances and prices here are in the units of the block's quantization.
+
+The constants were tuned on benchmarks/limits.py. They never change an assignment. They do change the rounds, visits
+and arcs that `work` counts, so retuning one can change where a search stops. None depends on the CPU or the threads.
 """
 
 import numpy as np
@@ -16,6 +18,7 @@ from kentroid.blocks.parts import NO_SINGLES, count_parts, round_up
 from kentroid.blocks.sampling import stratified_by_cluster
 from kentroid.constraints.sizes.limits import scaled_limits
 from kentroid.core import work
+from kentroid.core.efforts import SampleSize
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import capacity, mincostflow
@@ -41,7 +44,21 @@ _MAX_DEPTH_FLOOR = 0.1  # the depth never shrinks below what holds about two row
 _MAX_REACH_IN_DEPTHS = 1.5  # once the flow is solved, borders have crossed any empty space, and the reach can shrink
 _MIN_ROWS_FOR_CLEARANCES = 150  # for each cluster; with fewer, measuring the empty space at borders costs too much
 _RADIUS_ROWS = 200  # sampled for the typical distance
-_COARSE_RATIO = 8  # a cold start gets its first prices from a sample this many times smaller
+
+# A cold start gets its first prices from a smaller sample, if that has enough rows and enough rows must move.
+_COARSE_RATIO = 8
+_MIN_COARSE_ROWS = SampleSize(500, 12)
+_MIN_COARSE_EXCESS = SampleSize(500, 20)
+
+_MAX_REPEATED_SHARE = 2  # of their last step; if the centres speed up more than this, prices are not extrapolated
+_TINY_REACH = 1e-30  # keeps its reciprocal within float32
+
+# Space for arcs at first: 8 for each of the first rows, a quarter for each later one, and some for threads' leftovers.
+_ARCS_PER_EARLY_ROW = 8
+_MAX_EARLY_ARCS = 100_000
+_ARCS_PER_ROW = 0.25
+_SPARE_ARCS = SampleSize(4096, 32)
+_ARC_GROWTH = 1.25  # if that proves too little, this many times what was needed
 
 
 class FlowSolver:
@@ -78,7 +95,8 @@ class FlowSolver:
         )
         self._limits = self._graph.counts[: mincostflow.SIZE, :k]
         self._limits[:] = limits
-        self._arcs = _allocate_arcs(n // 4 + min(8 * n, 100_000) + 32 * k + 4096)  # grows if that proves too few
+        early_arcs = min(_ARCS_PER_EARLY_ROW * n, _MAX_EARLY_ARCS)
+        self._arcs = _allocate_arcs(early_arcs + int(_ARCS_PER_ROW * n) + _SPARE_ARCS.for_clusters(k))
 
         self._priced = _priced_centers(np.zeros((k, block.d)), np.zeros(k))
         pairs = self._priced.closeness.shape
@@ -156,7 +174,7 @@ class FlowSolver:
             self._radius = 0.0
             self._margins.reach[:] = 0
             self._margins.depths[:] = 0
-        elif 0 < repeated_share < 2:
+        elif 0 < repeated_share < _MAX_REPEATED_SHARE:
             guess = self._prices + repeated_share * self._last_price_step
             # The sign of a price says which limit binds, so a guess may not change it unless the limits are equal.
             is_allowed = (guess * self._prices > 0) | (self._limits[0] == self._limits[1])
@@ -179,7 +197,7 @@ class FlowSolver:
             rows, old_labels, first_arcs = self._row_lists[:, :count]
 
             measures_clearances = count == n and n > _MIN_ROWS_FOR_CLEARANCES * k
-            margins.nearness[:] = 0 if measures_clearances else 1 / np.maximum(margins.reach[:, None], 1e-30)
+            margins.nearness[:] = 0 if measures_clearances else 1 / np.maximum(margins.reach[:, None], _TINY_REACH)
             self._arcs.used[0] = 0
             self._visit_rows(centers, rows, old_labels, first_arcs)
             mincostflow.update_sizes(self.labels, rows, old_labels, self._graph.counts[mincostflow.SIZE])
@@ -188,7 +206,7 @@ class FlowSolver:
             if needed <= len(self._arcs.links):
                 return first_arcs, measures_clearances
             del self._arcs  # first, so that old and new are never in memory together
-            self._arcs = _allocate_arcs(needed + needed // 4)
+            self._arcs = _allocate_arcs(int(needed * _ARC_GROWTH))
 
     def _visit_rows(self, centers: Floats, rows: Ints, old_labels: Ints, first_arcs: Ints) -> None:
         block = self._block
@@ -215,8 +233,17 @@ class FlowSolver:
             count_parts(len(rows), capacity.PART_SIZE),
             len(rows) * (20 + padded_k * (0.3 + 0.02 * matrix.d)),  # nanoseconds
             8 * (BATCH + 1) * (matrix.padded + padded_k),  # bytes of scratch
-            *(matrix, squared, self._weights, self._quantization, self._priced, self._margins, self._bounds),
-            *(rows, old_labels, first_arcs, self._arcs),
+            matrix,
+            squared,
+            self._weights,
+            self._quantization,
+            self._priced,
+            self._margins,
+            self._bounds,
+            rows,
+            old_labels,
+            first_arcs,
+            self._arcs,
         )
 
     def _push_flow(self, first_arcs: Ints, measured_clearances: bool) -> int:
@@ -245,8 +272,8 @@ class FlowSolver:
         depths[:] = self._radius * min(_MIN_FIRST_DEPTH + 2 * excess / n, _MAX_FIRST_DEPTH)
 
         n_sampled = n // _COARSE_RATIO
-        sample_is_large_enough = n_sampled > 12 * k + 500
-        many_must_move = excess > 20 * k + 500
+        sample_is_large_enough = n_sampled > _MIN_COARSE_ROWS.for_clusters(k)
+        many_must_move = excess > _MIN_COARSE_EXCESS.for_clusters(k)
         if sample_is_large_enough and many_must_move:
             self._prices = self._prices_of_sample(centers, n_sampled)
             reach[:] = 0

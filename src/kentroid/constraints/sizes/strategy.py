@@ -58,6 +58,8 @@ _FINAL_TOL_FACTOR = 0.1  # the last run converges more tightly than `tol`, as it
 class SizeLimitedStrategy(Strategy):
     source: MemorySource
 
+    _seeds_plainly = False
+
     def __init__(self, source: MemorySource, k: int, options: Options, rng: np.random.Generator) -> None:
         super().__init__(source, k, options, rng)
         n = source.n_rows
@@ -73,7 +75,7 @@ class SizeLimitedStrategy(Strategy):
         self._budget *= search.size_limit_work if search else 1
 
         # On many rows, the quick effort trusts its last sample, and makes only one iteration on all of them.
-        self._is_quick = self.effort.training is not None
+        self._is_quick = self.effort.size_limit_trusts_sample
         many_rows = n > _GROWTH * _SAMPLE_SLACK * _QUICK_SAMPLE.for_clusters(k)
         self._iterates_once = self._is_quick and many_rows and not options.given_centers
         if self._iterates_once:
@@ -189,11 +191,14 @@ class SizeLimitedStrategy(Strategy):
 
     def search(self, plain: State, effort: SearchEffort, on_improvement: OnImprovement | None) -> State | None:
         k, d = plain.centers.shape
-        if k > (_MAX_SEARCHED_CLUSTERS if effort.genetic else MAX_DENSE_CLUSTERS):
+        if k > (_MAX_SEARCHED_CLUSTERS if effort.size_limit_always else MAX_DENSE_CLUSTERS):
             return None
         if self._rule.by_weight and k <= MAX_DENSE_CLUSTERS and not self.options.given_centers:
             return None  # seeding has searched already
-        if not effort.genetic and _MIN_TRIALS * work.least_flow_trial(self.source.n_rows, k, d) > self._budget:
+        if (
+            not effort.size_limit_always
+            and _MIN_TRIALS * work.least_flow_trial(self.source.n_rows, k, d) > self._budget
+        ):
             return None
         patience = (k + _EXTRA_PATIENCE) * effort.size_limit_patience
         centers = SplitMergeSearch(self.source, self._rule, self.rng).improve(plain.centers, self._budget, patience)

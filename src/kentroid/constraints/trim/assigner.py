@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.blocks.assigner import Assigner, relabel
+from kentroid.blocks.assigner import Assigner
 from kentroid.blocks.base import Block
-from kentroid.blocks.sums import ClusterSums
+from kentroid.blocks.sums import TrackingSums
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.tally import Tally
+from kentroid.tally import Duals, Tally
 
 HISTOGRAM_BINS = 4096
 
@@ -50,8 +50,7 @@ class TrimmedAssigner(Assigner):
         # The kept rows have sums of their own. Subtracting a huge outlier from the sums of all the rows would leave
         # only its rounding error.
         self._k = 0
-        self._sums: ClusterSums
-        self._summed_labels: Ints  # the labels that `_sums` reflects: -1 for an outlier
+        self._sums: TrackingSums
 
     def sweep(self, centers: Floats, final: bool = False) -> Tally:
         """The tally of all the rows, outliers included."""
@@ -66,9 +65,11 @@ class TrimmedAssigner(Assigner):
         self._inner.reindex(origins)
         self._shortlist = None
         if self._k:
-            relabel(self._summed_labels, origins, self._k)
             self._sums.reindex(origins)
             self._k = len(origins)
+
+    def duals(self) -> Duals | None:
+        return self._inner.duals()
 
     def make_room(self, n_rows: int) -> None:
         self._inner.make_room(n_rows)
@@ -117,19 +118,12 @@ class TrimmedAssigner(Assigner):
     def trim(self, amounts: dict[int, float]) -> Tally:
         """`mark_outliers`, and return the tally of the other rows."""
         self.mark_outliers(amounts)
-        block = self.block
         if self._k != len(self._centers):
             self._k = len(self._centers)
-            self._sums = ClusterSums(block, self.space, self._k)
-            self._summed_labels = block.keep(np.full(block.n, -1, np.int32))
+            self._sums = TrackingSums(self.block, self.space, self._k)
         labels = self.labels().copy()
         labels[self._outliers] = -1
-        changed = np.flatnonzero(labels != self._summed_labels)
-        tally = self._sums.update_rows(labels, changed, self._summed_labels[changed], n_distances=0)
-        self._summed_labels[changed] = labels[changed]
-        # The sums count only rows that join a cluster, but a row that becomes an outlier has moved too.
-        n_moved = len(changed) if block.weights is None else int(np.count_nonzero(block.weights[changed]))
-        return Tally(tally.sums, tally.counts, tally.weights, tally.squared_norms, n_moved, 0)
+        return self._sums.update_to(labels, n_distances=0)
 
     def _kept_inertia(self, squared: Floats) -> float:
         squared[self._outliers] = 0

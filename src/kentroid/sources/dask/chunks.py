@@ -27,6 +27,11 @@ def as_row_chunks(X: Any) -> Any:
         raise InputError(f"Expected 2D array, got {X.ndim}D array instead. {advice}")
     if hasattr(X, "map_partitions"):
         X = X.map_partitions(values_of, meta=values_of(X._meta))
+        if not hasattr(X, "shape"):
+            raise InputError(
+                "Dask cannot turn a frame into an array while its array.query-planning setting is on. Turn that off, "
+                "or pass a Dask array."
+            )
     if np.isnan(X.shape[1]):
         X = X.copy().compute_chunk_sizes()
     is_text = X.dtype.kind in "OSU"
