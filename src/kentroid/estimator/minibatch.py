@@ -2,24 +2,50 @@
 
 import math
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
+from kentroid.core.efforts import QUICK_TRAINING, Effort, SampleSize
 from kentroid.core.options import Options, is_whole, require
 from kentroid.core.parameters import Init, Seed, StartCount, Whole
 from kentroid.estimator.kmeans import KMeans
 
 _RANDOM_STARTS = 3  # what n_init="auto" means for random rows or a callable, as in scikit-learn
 
+# Tuned on benchmarks/family.py.
+_SAMPLE_SHARE = 8
+_MAX_SAMPLE_ROWS = 200_000  # besides those for each cluster
+_ROWS_PER_CLUSTER_PER_START = 4000
+_MAX_STARTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _MiniBatchOptions(Options):
+    """`effort="quick"`, with more work on many rows, since scikit-learn's estimator then takes more steps too."""
+
+    n_rows: int = 0
+
+    @property
+    def resolved_effort(self) -> Effort:
+        base, per_cluster = QUICK_TRAINING.sample
+        sample = SampleSize(max(base, min(self.n_rows // _SAMPLE_SHARE, _MAX_SAMPLE_ROWS)), per_cluster)
+        return replace(super().resolved_effort, training=replace(QUICK_TRAINING, sample=sample))
+
+    @property
+    def n_starts(self) -> int:
+        if self.n_init != "auto" or self.given_centers:
+            return super().n_starts
+        return min(1 + self.n_rows // (_ROWS_PER_CLUSTER_PER_START * int(self.n_clusters)), _MAX_STARTS)
+
 
 class MiniBatchKMeans(KMeans):
     """A drop-in for `sklearn.cluster.MiniBatchKMeans`: good centres without many passes over the rows.
 
-    It takes no mini-batch steps. `fit` is that of `KMeans(effort="quick")`, which runs Lloyd's algorithm on one sample
-    and then labels every row. `partial_fit` and the other methods are those of `KMeans`.
+    It takes no mini-batch steps. Like `KMeans(effort="quick")`, `fit` runs Lloyd's algorithm on one sample and then
+    labels every row. `partial_fit` and the other methods are those of `KMeans`.
 
     Parameters
     ----------
@@ -30,7 +56,7 @@ class MiniBatchKMeans(KMeans):
     compute_labels : bool, default=True
         Whether `fit` keeps `labels_`.
     n_init : int or "auto", default="auto"
-        How many times to seed. "auto" is three for "random" or a callable, else one.
+        How many times to seed. "auto" is three for "random" or a callable; else one, or up to three on many rows.
     max_no_improvement, init_size, reassignment_ratio
         Checked, and otherwise without effect.
 
@@ -130,9 +156,16 @@ class MiniBatchKMeans(KMeans):
         return options
 
     def _for_fit(self, options: Options, X: Any) -> Options:
-        return replace(options, effort="quick", max_iter=int(self.max_iter * self._count_batches(X)))
+        parameters = {field.name: getattr(options, field.name) for field in fields(Options)}
+        parameters["max_iter"] = int(self.max_iter * self._count_batches(X))
+        return _MiniBatchOptions(**parameters | {"effort": "quick"}, n_rows=_count_rows(X))
 
     def _count_batches(self, X: Any) -> float:
-        """In one pass over the rows; 1 if their number is not known without reading them."""
-        n: Any = len(X) if isinstance(X, list | tuple) else (*getattr(X, "shape", ()), None)[0]
-        return max(n / self.batch_size, 1) if is_whole(n) else 1
+        """In one pass over the rows."""
+        return max(_count_rows(X) / self.batch_size, 1)
+
+
+def _count_rows(X: Any) -> int:
+    """0 if their number is not known without reading them."""
+    n: Any = len(X) if isinstance(X, list | tuple) else (*getattr(X, "shape", ()), None)[0]
+    return int(n) if is_whole(n) else 0
