@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
-from kentroid.algorithms.seeding import initial_centers
 from kentroid.algorithms.solution import Solution
 from kentroid.core.options import Options
 from kentroid.core.types import Floats, Indices, Ints, Matrix
