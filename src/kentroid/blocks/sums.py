@@ -50,6 +50,11 @@ class ClusterSums:
         )
         return self._finish(buffers.labels, n_distances)
 
+    def update_rows(self, labels: Ints, rows: Indices, old_labels: Ints, n_distances: int) -> Tally:
+        """Move `rows` (m,) from their `old_labels` (m,) to the clusters that `labels` (n,) now gives them."""
+        self._move(labels, rows, old_labels)
+        return self._finish(labels, n_distances)
+
     def _move(self, labels: Ints, rows: Indices, old_labels: Ints | int) -> None:
         moves = np.empty((2, len(rows)), np.int32)
         moves[0] = rows
@@ -85,9 +90,8 @@ class TrackingSums(ClusterSums):
     def update_to(self, labels: Ints, n_distances: int) -> Tally:
         """Bring the sums to `labels` (n,). A row of positive weight that leaves for no cluster counts as moved too."""
         changed = np.flatnonzero(labels != self._labels)
-        self._move(labels, changed, self._labels[changed])
+        tally = self.update_rows(labels, changed, self._labels[changed], n_distances)
         self._labels[changed] = labels[changed]
-        tally = self._finish(labels, n_distances)
         weights = self._block.weights_at(changed)
         tally.n_moved = len(changed) if weights is None else int(np.count_nonzero(weights))
         return tally
