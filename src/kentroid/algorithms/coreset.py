@@ -56,6 +56,11 @@ class StreamingCoreset:
     def n_rows(self) -> int:
         return self._n_kept + self._n_pending
 
+    @property
+    def rough_centers(self) -> Floats | None:
+        """The centres (k, d) by which rows are being sampled, once there are any."""
+        return None if self._sampler is None else self._sampler.model.centers
+
     def start_from(self, centers: Floats, weights: Floats, population: ColumnStats) -> None:
         """Begin with weighted centres (k, d), which stand for a `population` of rows that is no longer at hand."""
         self._keep(centers, weights)

@@ -8,6 +8,7 @@ The constants were tuned on benchmarks/scale.py.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ _MAX_ERROR_GROWTH = 1.01  # of the mean squared distance
 # A search of the whole coreset could cost more than reading the stream did. So it runs on a sample: the largest of
 # this size, the size at which a sweep takes this much work, and one in this many of the rows seen.
 _SEARCH_SAMPLE = SampleSize(1000, 40)
-_SEARCH_SWEEP_WORK = 6e5
+_SEARCH_SWEEP_WORK = 2e5
 _ROWS_SEEN_PER_SAMPLED = 256
 _SAMPLE_SLACK = 2
 
@@ -170,7 +171,9 @@ class Stream:
             k = self._min_rows
             affordable = _SEARCH_SWEEP_WORK / sweep_work(1, k, len(rows.space.scale))
             size = int(max(_SEARCH_SAMPLE.for_clusters(k), affordable, self._n_seen / _ROWS_SEEN_PER_SAMPLED))
-            sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, lambda: default_centers(rows, k, rng))
+            guide = self._coreset.rough_centers
+            find_guide = partial(default_centers, rows, k, rng)
+            sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, find_guide if guide is None else guide)
         result = fit(sample, options, warning=warning)
         if sample is not rows:
             return self._refine(rows, result.model.centers, sort_by_size=True)
