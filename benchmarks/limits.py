@@ -1,18 +1,22 @@
-"""Size limits against k-means-constrained and against a fit without them; and `trim` on noisy S1 and A1."""
+"""Size limits and trimming
+
+Default fits of synthetic overlapping groups, on which the solvers were tuned. k-means-constrained makes one start
+instead of its default ten, and is compared by CPU time, as it uses one thread. Trimming is timed on the public sets S1
+(Fränti and Virmajoki) and A1 (Kärkkäinen and Fränti) with far noise added.
+"""
 
 import sys
 import time
-import tracemalloc
+from functools import partial
 
 import numpy as np
-from sklearn.datasets import make_blobs
 
 from benchmarks.data import overlapping, public
 from benchmarks.timing import best_of, heading, ms, row
 from kentroid import KMeans
 
 # Rows, columns, clusters and the peer's starts. Its default of ten would take hours on the larger cases.
-PEER_CASES = [(10_000, 2, 10, 1), (10_000, 16, 30, 1), (10_000, 2, 100, 1), (100_000, 8, 10, 1)]
+PEER_CASES = [(10_000, 2, 10, 1), (4000, 16, 30, 1)]
 
 
 def cpu_seconds(model, X):
@@ -46,21 +50,25 @@ def against_peer(cases=PEER_CASES):
             row(f"{n:,} x {d}, {k}", name, ms(own), ms(peer), starts, f"{peer / own:.0f}x", gap)
 
 
-def a_million():
-    n, k = 1_000_000, 50
-    heading(f"{n:,} rows, k={k}", "data", "no limits", "equal sizes", "ratio", "peak memory")
-    cases = {f"overlapping, {d} columns": lambda d=d: overlapping(n, d, k) for d in (2, 8, 32)}
-    cases["60 separate groups, 8 columns"] = lambda: make_blobs(n, 8, centers=60, random_state=0)[0]
-    cases["skewed, 2 columns"] = lambda: np.random.default_rng(0).lognormal(size=(n, 2))
-    for name, make in cases.items():
-        X = make()
-        free, _ = best_of(lambda X=X: KMeans(k, random_state=0).fit(X), budget=2)
-        equal, model = best_of(lambda X=X: KMeans(k, size_max=n // k, random_state=0).fit(X), budget=2)
-        assert (np.bincount(model.labels_) == n // k).all()
-        tracemalloc.start()
-        model.fit(X)
-        row(name, ms(free), ms(equal), f"{equal / free:.1f}x", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
-        tracemalloc.stop()
+def against_other_fits():
+    heading("What limits cost", "rows x columns, k", "limits", "time", "compared with", "time ratio", "inertia")
+    even = {"size_min": "97%", "size_max": "103%"}
+    cases = [
+        (1_000_000, 8, 50, "equal sizes", {"size_max": "100%"}, "no limits", {}),
+        (10_000, 2, 1000, "equal sizes", {"size_max": "100%"}, "no limits", {}),
+        (160_000, 16, 8000, "at most 150%", {"size_max": "150%"}, "no limits", {}),
+        (15_000, 2, 20, "weights within 3%", even | {"size_by": "weight"}, "rows within 3%", even),
+        (15_000, 16, 20, "weights within 3%", even | {"size_by": "weight"}, "rows within 3%", even),
+    ]
+    for n, d, k, name, limits, other_name, other_limits in cases:
+        X = overlapping(n, d, k)
+        weights = np.random.default_rng(0).lognormal(size=n) if "size_by" in limits else None
+        (own, model), (other, other_model) = (
+            best_of(partial(KMeans(k, random_state=0, **options).fit, X, sample_weight=weights), budget=1)
+            for options in (limits, other_limits)
+        )
+        change = f"{model.inertia_ / other_model.inertia_ - 1:+.1%}"
+        row(f"{n:,} x {d}, {k:,}", name, ms(own), other_name, f"{own / other:.1f}x", change)
 
 
 def with_noise(X, rng):
@@ -70,7 +78,7 @@ def with_noise(X, rng):
     return np.vstack([X, (low + high) / 2 + reach * np.column_stack([np.cos(angles), np.sin(angles)])])
 
 
-def trimming(seeds=10):
+def trimming(seeds=5):
     columns = "all clusters found", "least noise flagged", "worst clean inertia", "clean fit", "trimmed", "ratio"
     heading(f"2% of far noise, trim=0.02, {seeds} seeds", "data", *columns)
     for name, k in ("s1", 15), ("a1", 20):
@@ -92,7 +100,7 @@ def trimming(seeds=10):
 def main():
     KMeans(4, size_max=5000, trim=0.01).fit(overlapping(20_000, 2, 4))
     trimming()
-    a_million()
+    against_other_fits()
     try:
         against_peer()
     except ImportError:

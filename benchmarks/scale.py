@@ -1,9 +1,12 @@
-"""Rows on disk, on Dask workers and in a stream, against rows in memory and against other libraries."""
+"""Disk, Dask and streams
 
-import pickle
-import sys
+Default fits of synthetic float32 rows, on a warm disk and on two local Dask workers of one thread, against the same fit
+in memory. Samples are drawn block by block, so the number of iterations differs from source to source. `partial_fit`
+makes one pass and reads the centres at the end; it was tuned on these data sets.
+"""
+
 from contextlib import contextmanager
-from importlib.util import find_spec
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -11,23 +14,22 @@ from distributed import Client, wait
 from sklearn.cluster import MiniBatchKMeans
 
 from benchmarks.data import overlapping, public
-from benchmarks.timing import best_of, heading, ms, row
+from benchmarks.timing import best_of, heading, ms, row, summary
 from kentroid import KMeans, engine
-from kentroid.algorithms.lloyd import LloydSettings, lloyd
 from kentroid.core.options import Options
 from kentroid.sources.opening import source_for
 from kentroid.sources.store import RowStore
 
 
-def on_disk(cases=((16_000_000, 2, 16), (4_000_000, 16, 50), (400_000, 128, 64))):
-    heading("On a warm disk with 128 MB, default fit", "rows x columns, k", "memory", "disk", "ratio", "inertia ratio")
+def on_disk(cases=((8_000_000, 2, 16), (2_000_000, 16, 50), (300_000, 128, 64))):
+    heading("On a warm disk with 64 MB, default fit", "rows x columns, k", "memory", "disk", "ratio", "inertia ratio")
     for n, d, k in cases:
-        X, options, store = overlapping(n, d, k), Options(k, random_state=0), RowStore(128 << 20)
+        X, options, store = overlapping(n, d, k), Options(k, random_state=0), RowStore(64 << 20)
         store.append(X)
 
         engine.fit(X[:20_000], options)
-        here, expected = best_of(lambda X=X, options=options: engine.fit(X, options), 2)
-        there, found = best_of(lambda store=store, options=options: engine.fit(store, options), 2)
+        here, expected = best_of(lambda X=X, options=options: engine.fit(X, options), budget=1)
+        there, found = best_of(lambda store=store, options=options: engine.fit(store, options), budget=1)
         ratios = f"{there / here:.2f}x", f"{found.inertia / expected.inertia:.4f}"
         row(f"{n:,} x {d}, {k}", f"{ms(here)}, {expected.n_iter} steps", f"{ms(there)}, {found.n_iter} steps", *ratios)
 
@@ -52,43 +54,19 @@ def spread(X, chunks=16):
         yield rows
 
 
-def timed_fit(kind, k, rows):
-    return best_of(lambda: kind(k, random_state=0).fit(rows), 3)
-
-
-def on_workers(n=4_000_000, d=16, k=50):
-    heading(f"Two workers, {n:,} x {d}, k={k}, default fit", "groups", "memory", "Dask", "ratio", "inertia ratio")
+def on_workers(n=2_000_000, d=16, k=50):
+    heading(
+        f"Two workers, {n:,} x {d}, k={k}", "groups", "memory", "Dask", "ratio", "inertia ratio", "an empty request"
+    )
     for make in (separated, overlapping):
         X = make(n, d, k)
         with spread(X) as rows:
-            (here, expected), (there, found) = timed_fit(KMeans, k, X), timed_fit(KMeans, k, rows)
-        ratios = f"{there / here:.2f}x", f"{found.inertia_ / expected.inertia_:.4f}"
-        row(make.__name__, f"{ms(here)}, {expected.n_iter_} steps", f"{ms(there)}, {found.n_iter_} steps", *ratios)
-
-
-def against_dask_ml(n=4_000_000, d=16, k=50, makers=(separated, overlapping)):
-    if not find_spec("dask_ml"):
-        return
-    from dask_ml.cluster import KMeans as Peer
-
-    heading("The same against dask-ml", "groups", "Kentroid", "dask-ml", "speed", "its inertia against ours")
-    for make in makers:
-        X = make(n, d, k)
-        with spread(X) as rows:
-            (ours, found), (theirs, peer) = timed_fit(KMeans, k, rows), timed_fit(Peer, k, rows)
-        inertia = -KMeans.from_centers(peer.cluster_centers_).score(X) / found.inertia_
-        row(make.__name__, ms(ours), f"{ms(theirs)}, {peer.n_iter_} steps", f"{theirs / ours:.0f}x", f"{inertia:.4f}")
-
-
-def one_step(n=4_000_000, d=16, k=50, steps=30):
-    X = overlapping(n, d, k)
-    with spread(X) as rows, source_for(rows, None, Options()) as (source, _):
-        source.open(standardize=False)
-        idle, _ = best_of(lambda: source.each("make_room", 0), 30)
-        took, states = best_of(lambda: list(lloyd(source, X[:k].astype(float), LloydSettings(steps - 1))), 1)
-    centers, tally = (len(pickle.dumps(part)) for part in (states[-1].centers, states[-1].tally))
-    heading(f"One of the first {steps} steps", "centres", "a chunk's tally", "an empty request", "a row on one thread")
-    row(f"{centers:,} bytes", f"{tally:,} bytes", ms(idle), f"{(took / steps - idle) * 2e9 / n:.0f} ns")
+            here, expected = best_of(partial(KMeans(k, random_state=0).fit, X), budget=1)
+            there, found = best_of(partial(KMeans(k, random_state=0).fit, rows), budget=1)
+            with source_for(rows, None, Options()) as (source, _):
+                request, _ = best_of(partial(source.open(standardize=False).each, "make_room", 0), 30)
+        times = f"{ms(here)}, {expected.n_iter_} steps", f"{ms(there)}, {found.n_iter_} steps"
+        row(make.__name__, *times, f"{there / here:.2f}x", f"{found.inertia_ / expected.inertia_:.4f}", ms(request))
 
 
 def one_pass(estimator, X, size):
@@ -107,31 +85,30 @@ def streams():
 
 
 def in_pieces():
-    columns = "shuffled", "by cluster", "by a column", "peer, worst", "pieces of 1,024", "of 16,384", "pickled"
-    heading("partial_fit: inertia above the full fit's, and speed against MiniBatchKMeans", "data", *columns)
+    columns = "inertia above a full fit", "the peer's", "speed, pieces of 1,024", "of 16,384"
+    heading("`partial_fit` against `MiniBatchKMeans`; the worse of shuffled and sorted rows", "data", *columns)
+    large_pieces = []
     for name, X, k in streams():
-        full, shuffled = KMeans(k, random_state=0).fit(X), np.random.default_rng(0).permutation(X)
-        orders = shuffled, X[np.argsort(full.labels_, kind="stable")], X[np.argsort(X[:, 0])]
-
-        def excess(kind, rows, full=full, k=k):
-            centers = one_pass(kind(k, random_state=0), rows, 4096)[1]
-            return -KMeans.from_centers(centers).score(rows) / full.inertia_ - 1
-
-        cells = [f"{excess(KMeans, rows):.1%}" for rows in orders]
-        cells.append(f"{max(excess(MiniBatchKMeans, rows) for rows in orders):.0%}")
+        full = KMeans(k, random_state=0).fit(X)
+        shuffled = np.random.default_rng(0).permutation(X)
+        orders = shuffled, X[np.argsort(X[:, 0])]
+        cells = []
+        for kind in (KMeans, MiniBatchKMeans):
+            centers = [one_pass(kind(k, random_state=0), rows, 4096)[1] for rows in orders]
+            cells.append(f"{max(-KMeans.from_centers(each).score(X) for each in centers) / full.inertia_ - 1:.1%}")
         for size in (1024, 16384):
-            (ours, (model, _)), (theirs, _) = (
-                best_of(lambda kind=kind, k=k, X=shuffled, size=size: one_pass(kind(k, random_state=0), X, size), 2)
-                for kind in (KMeans, MiniBatchKMeans)
-            )
-            cells.append(f"{theirs / ours:.1f}x ({ms(ours)})")
-        row(f"{name} {len(X):,} x {X.shape[1]}, k={k}", *cells, f"{len(pickle.dumps(model)) / 1e6:.1f} MB")
+            ours, theirs = (time_one_pass(kind, k, shuffled, size) for kind in (KMeans, MiniBatchKMeans))
+            cells.append(f"{theirs / ours:.1f}x")
+        large_pieces.append(theirs / ours)
+        row(f"{name} {len(X):,} x {X.shape[1]}, k={k}", *cells)
+    summary(large_pieces, "Pieces of 16,384")
 
 
-def main(parts=(on_disk, on_workers, one_step, against_dask_ml, in_pieces)):
-    for part in parts:
-        part()
+def time_one_pass(kind, k, X, size):
+    return best_of(lambda: one_pass(kind(k, random_state=0), X, size), budget=0.3)[0]
 
 
-if __name__ == "__main__":
-    main([globals()[name] for name in sys.argv[1:]])
+def main():
+    on_disk()
+    on_workers()
+    in_pieces()

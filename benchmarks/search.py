@@ -1,4 +1,9 @@
-"""The default and thorough efforts on public point sets, against bkmeans, scikit-learn and the lowest known values."""
+"""The default fit
+
+Whole default fits of 25 public data sets, with two values of k each, against scikit-learn's default single start. Times
+are medians and inertias are means, over 5 seeds, or 2 above 8,000 rows. bkmeans, the reference implementation of
+breathing k-means, is compared on the smaller sets. The search was tuned on these sets.
+"""
 
 import csv
 import os
@@ -45,58 +50,75 @@ PROBLEMS = {
 LABELLED = ["s1", "s3", "a1", "a3", "unbalance", "birch1", "d31", "r15"]
 
 
-def _means(kind, X, k, seeds):
-    """The mean inertia and time."""
-    time.sleep(0.05)
-    runs = []
+MAX_SMALL = 8000  # rows
+
+
+def measure(kind, X, k, seeds):
+    """The mean inertia and the median time."""
+    time.sleep(0.02)  # another library's idle threads spin for a moment
+    inertias = []
+    times = []
     for seed in range(seeds):
         start = time.perf_counter()
         model = kind(n_clusters=k, random_state=seed).fit(X)
-        runs.append((time.perf_counter() - start, peers.inertia(X, model.cluster_centers_)))
-    return np.mean(runs, axis=0)[::-1]
+        times.append(time.perf_counter() - start)
+        inertias.append(peers.inertia(X, model.cluster_centers_))
+    return np.mean(inertias), np.median(times)
 
 
 def standard():
-    columns = "ours", "inertia against bkmeans", "speed against bkmeans", "against scikit-learn", "its inertia"
-    heading("The default, mean of 10 seeds (3 from 8,000 rows)", "problem", *columns)
-    found = []
+    small, large, breathing = [], [], []
     for name, counts in PROBLEMS.items():
-        for k in counts if (X := public(name, np.float64)) is not None else ():
-            kentroid.KMeans(k).fit(X)
-            kinds, seeds = (kentroid.KMeans, BKMeans, sklearn.cluster.KMeans), 10 if len(X) < 8000 else 3
-            ours, breathing, plain = (_means(kind, X, k, seeds) for kind in kinds)
-            change, speed, lead = ours[0] / breathing[0] - 1, breathing[1] / ours[1], plain[1] / ours[1]
-            found.append((len(X), change, speed, lead))
-            cells = f"{change:+.2%}", f"{speed:.1f}x", f"{lead:.1f}x", f"{plain[0] / ours[0] - 1:+.1%}"
-            row(f"{name}, k={k}", ms(ours[1]), *cells)
-    heading("In all", "rows", "problems", "inertia: mean, worst", "bkmeans: mean, least", "scikit-learn: mean, least")
-    for title, low, high in [("any", 0, np.inf), ("under 10,000", 0, 10_000), ("10,000 and more", 10_000, np.inf)]:
-        if some := [figures for n, *figures in found if low <= n < high]:
-            changes, *speeds = zip(*some, strict=True)
-            spans = (f"{geometric_mean(ratios):.1f}x, {min(ratios):.1f}x" for ratios in speeds)
-            row(title, len(some), f"{np.mean(changes):+.2%}, {max(changes):+.2%}", *spans)
+        X = public(name, np.float64)
+        for k in () if X is None else counts:
+            kentroid.KMeans(k).fit(X[:2000])
+            is_small = len(X) <= MAX_SMALL
+            seeds = 5 if is_small else 2
+            inertia, seconds = measure(kentroid.KMeans, X, k, seeds)
+            for peer, results in [(sklearn.cluster.KMeans, small if is_small else large), (BKMeans, breathing)]:
+                if is_small or peer is not BKMeans:
+                    peer_inertia, peer_seconds = measure(peer, X, k, seeds)
+                    results.append((seconds, peer_seconds / seconds, inertia / peer_inertia - 1))
+    columns = "problems", "median time", "speed: geometric mean, lowest", "our inertia: mean, worst"
+    heading("The default effort", "against", *columns)
+    titles = "scikit-learn, 150 to 8,000 rows", "scikit-learn, more rows", "bkmeans, 150 to 8,000 rows"
+    for title, results in zip(titles, (small, large, breathing), strict=True):
+        if results:
+            times, ratios, changes = np.transpose(results)
+            speed = f"{geometric_mean(ratios):.1f}x, {ratios.min():.1f}x"
+            row(title, len(results), ms(np.median(times)), speed, f"{changes.mean():+.2%}, {changes.max():+.2%}")
 
 
-def true_clusters():
-    heading("Seeds of 20 on which every true cluster gets a centre", "set", "ours", "scikit-learn")
-    for name in LABELLED:
-        if (X := public(name, np.float64)) is not None:
-            y = public(name, part="y")
-            truth = kentroid.KMeans.from_centers([X[y == label].mean(axis=0) for label in np.unique(y)])
-            k, counts = truth.n_clusters_, []
-            for kind in (kentroid.KMeans, sklearn.cluster.KMeans):
-                fits = (kind(k, random_state=seed).fit(X) for seed in range(20))
-                counts.append(sum(len(set(truth.predict(fit.cluster_centers_))) == k for fit in fits))
-            row(name, *counts)
+def true_clusters(seeds=10):
+    found = {kentroid.KMeans: [], sklearn.cluster.KMeans: []}
+    names = [name for name in LABELLED if public(name) is not None]
+    for name in names:
+        X = public(name, np.float64)
+        y = public(name, part="y")
+        truth = kentroid.KMeans.from_centers([X[y == label].mean(axis=0) for label in np.unique(y)])
+        k = truth.n_clusters_
+        for kind, counts in found.items():
+            fits = (kind(k, random_state=seed).fit(X) for seed in range(seeds))
+            counts.append(sum(len(set(truth.predict(fit.cluster_centers_))) == k for fit in fits))
+    heading(f"Seeds of {seeds} on which every true cluster gets a centre", "", *names)
+    for title, counts in zip(("Kentroid", "scikit-learn"), found.values(), strict=True):
+        row(title, *counts)
 
 
-def thorough(seeds=1):
+def thorough(max_rows=1100):
     path = Path(os.environ.get("KENTROID_DATA", "data"), "reference_inertia.csv")
-    heading(f"Thorough, mean of {seeds} seed(s)", "problem", "time", "above the lowest known")
+    results = []
     for known in csv.DictReader(path.read_text().splitlines()) if path.exists() else ():
-        X, k = public(known["data"], np.float64), int(known["k"])
-        inertia, seconds = _means(partial(kentroid.KMeans, effort="thorough"), X, k, seeds)
-        row(f"{known['data']}, k={k}", ms(seconds), f"{inertia / float(known['lowest_known']) - 1:+.3%}")
+        X = public(known["data"], np.float64)
+        if len(X) <= max_rows:
+            inertia, seconds = measure(partial(kentroid.KMeans, effort="thorough"), X, int(known["k"]), seeds=1)
+            results.append((inertia / float(known["lowest_known"]) - 1, seconds))
+    if results:
+        excess, seconds = np.max(results, axis=0)
+        print(
+            f'\nOn {len(results)} problems of up to {max_rows:,} rows, `effort="thorough"` ends at most {excess:.3%} above '
+            f"the lowest known inertia, in at most {seconds:.1f} s."
+        )
 
 
 def main():
