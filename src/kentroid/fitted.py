@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 
 def model_of(estimator: KMeans) -> Model:
-    if not hasattr(estimator, "model_"):
+    if not (hasattr(estimator, "model_") and hasattr(estimator, "nearest")):  # BisectingKMeans labels by its tree
         raise InputError(
             "This needs a fitted kentroid.KMeans: call fit(X) first. "
-            "A result of kentroid.cluster() has its own plot() and animate(); a loaded model only predicts."
+            "A result of kentroid.cluster() has its own plot() and animate()."
         )
     return estimator.model_
 

@@ -4,6 +4,7 @@ import io
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -84,6 +85,16 @@ def test_a_pickle_has_the_variance_but_no_rows(X):
     pickled = pickle.dumps(model)
     assert X[0].tobytes() not in pickled
     assert (pickle.loads(pickled).predict_proba(X) == model.predict_proba(X)).all()
+
+
+def test_a_fit_keeps_few_rows_if_they_are_long():
+    X = np.random.default_rng(0).random((400, 20_000), np.float32)
+    model = KMeans(2, init=X[:2])
+    tracemalloc.start()
+    model.fit(X)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < X.nbytes / 4
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.npz"])

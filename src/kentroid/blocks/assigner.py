@@ -24,6 +24,7 @@ from kentroid.kernels.screening import LabelBuffers
 from kentroid.tally import Duals, FarRows, Tally
 
 _MAX_DENSE_VALUES = 1 << 17  # copied at a time (1 MB) by a pass that is written in NumPy
+_MAX_SPACED_VALUES = 1 << 19  # that `evenly_spaced_rows` copies
 
 
 class Assigner(ABC):
@@ -138,8 +139,10 @@ class Assigner(ABC):
         return self.block.matrix_of(index), weights
 
     def evenly_spaced_rows(self, step: int) -> tuple[Matrix, Floats]:
-        """A copy of one in every `step` of the rows of positive weight, and their weights."""
+        """A copy of one in every `step` of the rows of positive weight, and their weights. Fewer, if they are long."""
         block = self.counted_block()
+        count = block.n if block.weights is None else np.count_nonzero(block.weights)
+        step = max(step, int(count * block.values_per_row / _MAX_SPACED_VALUES))
         if block.weights is None:
             rows = block.X[::step].copy()
             return rows, np.ones(rows.shape[0])

@@ -157,8 +157,8 @@ class MiniBatchKMeans(KMeans):
 
     def _for_fit(self, options: Options, X: Any) -> Options:
         parameters = {field.name: getattr(options, field.name) for field in fields(Options)}
-        parameters["max_iter"] = int(self.max_iter * self._count_batches(X))
-        return _MiniBatchOptions(**parameters | {"effort": "quick"}, n_rows=_count_rows(X))
+        parameters.update(effort="quick", max_iter=int(self.max_iter * self._count_batches(X)), n_rows=_count_rows(X))
+        return _MiniBatchOptions(**parameters)
 
     def _count_batches(self, X: Any) -> float:
         """In one pass over the rows."""
