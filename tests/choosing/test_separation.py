@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from kentroid import engine
+from kentroid.kernels.ward import merge_clusters
 
 
 def borders_of(X, k):
@@ -51,3 +53,14 @@ def test_steps_and_ratings_that_round_together():
     assert rounding.shared.tolist() == [1, 1, 0, 0]
     assert rounding.blur(np.array([[1, 0.1, 0, 0], [1, 0, 1, 0]])).tolist() == pytest.approx([1, 0.5])
     assert engine.Rounding.of(X).steps[3] < 1
+
+
+@pytest.mark.parametrize("remaining", [1, 7, 39])
+def test_merges_are_those_of_wards_linkage(remaining):
+    X = np.random.default_rng(remaining).normal(size=(40, 3))
+    centers, weights = X.copy(), np.ones(40)
+    merge_clusters(centers, weights, cdist(X, X, "sqeuclidean"), 40 - remaining)
+    labels = fcluster(linkage(X, "ward"), remaining, "maxclust")
+    expected = [X[labels == label].mean(axis=0) for label in set(labels)]
+    assert np.count_nonzero(weights > 0) == remaining
+    assert cdist(centers[weights > 0], expected).min(axis=0).max() < 1e-9

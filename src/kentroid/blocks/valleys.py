@@ -28,7 +28,7 @@ def count_valleys(
     padded_parents[:k] = parents
 
     totals = np.zeros((2, k))
-    silhouette = valleys.silhouette(squared, labels, weights, totals)
+    silhouette = valleys.silhouette(squared, labels, weights, totals, np.zeros(k + LANES, np.float32))
     valleys.leave_one_out(squared, labels, weights, copies, totals[0])
     counts = np.zeros((3, k))
     between = between * assigner.quantization.unit * assigner.quantization.unit

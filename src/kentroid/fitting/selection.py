@@ -79,7 +79,7 @@ class _Path(NamedTuple):
         return engine.Model(self.solutions[k - 1].centers).predict(self.points, n_jobs=1)
 
     def _score(self, solution: PathLevel) -> float:
-        score = solution.silhouette * (1 + _SEPARATION_BONUS * float(solution.separation.mean()))
+        score = solution.silhouette * (1 + _SEPARATION_BONUS * sum(solution.separation.tolist()) / solution.k)
         # Among many segments, one more or less hardly moves the silhouette. An elbow in the inertia settles it.
         if USUAL_MAX_K < solution.k < len(self.solutions):
             fall = self.solutions[solution.k - 2].inertia - solution.inertia

@@ -12,8 +12,8 @@ import numpy as np
 from kentroid.core.types import Floats, Singles
 from kentroid.kernels.runtime.intrinsics import pointer, stack_array, trailing_zeros
 from kentroid.kernels.runtime.jit import LANES, kernel
-from kentroid.kernels.runtime.signatures import Float32_2D, Float64_1D, Float64_2D, Int32_1D
-from kentroid.kernels.runtime.simd import fma, gather, iota, load, movemask, store
+from kentroid.kernels.runtime.signatures import Float32_1D, Float32_2D, Float64_1D, Float64_2D, Int32_1D
+from kentroid.kernels.runtime.simd import fma, gather, iota, load, movemask, reduce_min, splat, store, vmin, where
 
 _BINS = 32  # along the line through a pair, whose centres lie 8 bins to either side of the middle
 _WINDOW = 6  # neighbouring bins that are counted together
@@ -28,11 +28,14 @@ def workspace(k: int) -> tuple[Singles, Floats]:
 
 
 @kernel
-def silhouette(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, totals: Float64_2D) -> float:
+def silhouette(
+    squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, totals: Float64_2D, variances: Float32_1D
+) -> float:
     """The mean silhouette (Rousseeuw, 1987), with root mean square distances in place of mean distances.
 
     The mean square from a row to a cluster's rows is its square to the centre plus the cluster's variance, so this
     takes O(n k) time. `totals` (2, k) starts at zero, and receives the clusters' weights and variances.
+    `variances` (k + LANES,) is scratch, and `squares` is followed by `LANES` readable values.
     """
     n, k = squares.shape
     label = pointer(labels)
@@ -47,7 +50,9 @@ def silhouette(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, total
     for j in range(k):
         whole += size[j]
         variance[j] = variance[j] / size[j] if size[j] > 0 else math.inf
+        pointer(variances)[j] = variance[j]
 
+    infinite = splat(np.float32(math.inf))
     total = 0.0
     for x in range(n):
         square = pointer(squares) + x * k
@@ -56,11 +61,12 @@ def silhouette(squares: Float32_2D, labels: Int32_1D, weights: Float64_1D, total
         if weight[x] == 0 or others <= 1e-9 * size[own]:  # by convention, a row on its own scores 0
             continue
         inside = math.sqrt(max(square[own] + variance[own], 0.0) * size[own] / others)
-        outside = math.inf
-        for j in range(k):
-            if j != own:
-                outside = min(outside, square[j] + variance[j])
-        outside = math.sqrt(max(outside, 0.0))
+        least = infinite
+        for start in range(0, k, LANES):
+            mean_squares = load(square + start) + load(pointer(variances) + start)
+            is_other = (iota() < k - start) & (iota() != own - start)
+            least = vmin(least, where(is_other, mean_squares, infinite))
+        outside = math.sqrt(max(np.float64(reduce_min(least)), 0.0))
         if 0 < outside < math.inf:
             total += weight[x] * (outside - inside) / max(outside, inside)
     return total / whole

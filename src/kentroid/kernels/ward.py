@@ -40,18 +40,26 @@ def merge_clusters(centers: Float64_2D, weights: Float64_1D, squared_distances: 
     center = pointer(centers)
     weight = pointer(weights)
     squared = pointer(squared_distances)
+    # The diagonal, zero at first, holds a lower bound on each cluster's cheapest merge. Merging the cheapest pair makes
+    # no other merge cheaper, so a bound stays valid, and is brought up to date only when it is the least.
     for _ in range(n_merges):
-        least_cost = math.inf
-        kept = removed = 0
-        for i in range(k):
-            if weight[i] < 0:
-                continue
-            for j in range(i):
-                cost = squared[i * k + j] * weight[i] * (weight[j] / (weight[i] + weight[j] + _MIN_WEIGHT))
-                if weight[j] >= 0 and cost < least_cost:
+        while True:
+            first = -1
+            for i in range(k):
+                if weight[i] >= 0 and (first < 0 or squared[i * k + i] < squared[first * k + first]):
+                    first = i
+            least_cost = math.inf
+            second = first
+            for j in range(k):
+                cost = squared[first * k + j] * (weight[first] * weight[j]) / (weight[first] + weight[j] + _MIN_WEIGHT)
+                if weight[j] >= 0 and j != first and (cost < least_cost or second == first):
                     least_cost = cost
-                    kept = j
-                    removed = i
+                    second = j
+            if not least_cost > squared[first * k + first]:
+                break
+            squared[first * k + first] = least_cost
+        kept = min(first, second)
+        removed = max(first, second)
 
         share = weight[removed] / (weight[kept] + weight[removed] + _MIN_WEIGHT)
         for f in range(d):
@@ -61,6 +69,7 @@ def merge_clusters(centers: Float64_2D, weights: Float64_1D, squared_distances: 
         for j in range(k):
             squared[kept * k + j] += share * (squared[removed * k + j] - squared[kept * k + j]) - correction
             squared[j * k + kept] = squared[kept * k + j]
+        squared[kept * k + kept] = 0.0
         weight[kept] += weight[removed]
         weight[removed] = -1.0
 
