@@ -2,7 +2,7 @@
 
 Both sides take their defaults, and so their own sampling and early stopping. For the fits and the seeding, a time is
 the median and an inertia the mean of up to 20 seeds; the inertia is over all the rows, against scikit-learn's.
-Synthetic shapes like these were used in tuning, and the public sets were not.
+The synthetic shapes like these were used in tuning, and the public sets were not.
 """
 
 import statistics
@@ -13,6 +13,7 @@ import numpy as np
 import sklearn.cluster
 import sklearn.metrics
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 import kentroid
 from benchmarks.data import overlapping, public
@@ -26,6 +27,7 @@ SILHOUETTE_ROWS = 30_000
 def data_sets():
     for n, d, k in SHAPES:
         yield "synthetic", overlapping(n, d, k, np.float64 if d < 100 else np.float32, seed=3), k
+    yield "synthetic, sparse", normalize(word_counts(20_000)), 20
     for name, k in PUBLIC.items():
         if (X := public(name, np.float64)) is not None:
             yield name, X, k
@@ -58,7 +60,7 @@ def compare(name):
         (ours, our_inertia), (theirs, their_inertia) = (measure(m, name, X, k) for m in (kentroid, sklearn.cluster))
         speeds.append(theirs / ours)
         inertias.append(our_inertia / their_inertia)
-        shape = f"{len(X):,} x {X.shape[1]}"
+        shape = f"{X.shape[0]:,} x {X.shape[1]:,}"
         row(title, shape, k, ms(ours), ms(theirs), f"{speeds[-1]:.1f}x", f"{inertias[-1] - 1:+.1%}")
     print(
         f"\nGeometric mean {geometric_mean(speeds):.1f}x, worst {min(speeds):.1f}x. "
@@ -68,8 +70,8 @@ def compare(name):
 
 def word_counts(n, d=20_000, length=40):
     rng = np.random.default_rng(0)
-    words = (d ** rng.random(n * length)).astype(int)  # Zipf's law
-    return sparse.csr_array((np.ones(n * length), (np.repeat(np.arange(n), length), words)), (n, d))
+    words = (d ** rng.random(n * length)).astype(np.int32)  # Zipf's law
+    return sparse.csr_array((np.ones(n * length), (np.repeat(np.arange(n, dtype=np.int32), length), words)), (n, d))
 
 
 def silhouettes():

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block
 from kentroid.blocks.parts import NO_INTS, count_parts, round_up
-from kentroid.blocks.sampling import importance_sample
+from kentroid.blocks.sampling import importance_sample, stratified_draw
 from kentroid.core.space import padded
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels import panels, small_seeding
@@ -74,11 +74,14 @@ def choose_rows(
 
 
 def start_of_split(block: Block, mean: Floats, rng: np.random.Generator) -> Floats | None:
-    """The best two centres (2, d) of several short runs on a sample; or None if float32 finds none."""
+    """The best two centres (2, d) of several short runs on a sample; or None if float32 finds none.
+
+    Sparse rows that are too wide to pack start from two random ones.
+    """
     X, index, weights = block.X, NO_INTS, block.weights
     is_sparse = not isinstance(X, np.ndarray)
     if is_sparse and block.d > _MAX_DENSIFIED_COLUMNS:
-        return None
+        return block.take(stratified_draw(block.row_weights(), 2, rng))  # such rows are all about equally far apart
     size = min(max(block.n // _SPLIT_SAMPLE_SHARE, _SPLIT_SAMPLE_LIMITS[0]), _SPLIT_SAMPLE_LIMITS[1])
     if block.n > 2 * size:
         index, weights = _sample_for_split(block, mean, size, rng)

@@ -96,7 +96,7 @@ def _dense_distances(panels: NDArray[Any], d: int, clusters: Clusters, threads: 
         parallel_for(kernel, threads, parts, parts * part_ns, 0, panels, d, first, clusters, earlier, sums)
 
         first_blocks = np.maximum(starts[first_cluster:-1] - first, 0) // BLOCK
-        totals = np.add.reduceat(sums, first_blocks + np.arange(n_clusters))[:, : len(nearest)]
+        totals = _sum_runs(sums, first_blocks + np.arange(n_clusters))[:, : len(nearest)]
         totals[0] += open_sums
         own = labels[strip] - first_cluster, np.arange(len(nearest))
         found.own_sums[strip] = totals[own]
@@ -104,6 +104,15 @@ def _dense_distances(panels: NDArray[Any], d: int, clusters: Clusters, threads: 
         totals /= sizes[first_cluster:, None]
         found.nearest[strip] = np.minimum(nearest, totals.min(axis=0))
     return found
+
+
+def _sum_runs(rows: Floats, firsts: Indices) -> Floats:
+    """`np.add.reduceat(rows, firsts)`, which is slow when most runs are one row long."""
+    totals = rows[firsts]
+    ends = np.append(firsts[1:], len(rows))
+    for run in np.flatnonzero(ends - firsts > 1).tolist():
+        rows[firsts[run] : ends[run]].sum(axis=0, out=totals[run])
+    return totals
 
 
 def _sparse_distances(X: Matrix, clusters: Clusters, threads: int) -> _Distances:

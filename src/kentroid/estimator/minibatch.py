@@ -74,7 +74,7 @@ class MiniBatchKMeans(KMeans):
     _warning = None  # as in scikit-learn: stopping early is what it is for
 
     # The parameters of `KMeans` that this estimator does not take.
-    effort = "auto"
+    effort = "quick"
     copy_x = True
     algorithm = "lloyd"
     standardize = False
@@ -157,7 +157,7 @@ class MiniBatchKMeans(KMeans):
 
     def _for_fit(self, options: Options, X: Any) -> Options:
         parameters = {field.name: getattr(options, field.name) for field in fields(Options)}
-        parameters.update(effort="quick", max_iter=int(self.max_iter * self._count_batches(X)), n_rows=_count_rows(X))
+        parameters.update(max_iter=int(self.max_iter * self._count_batches(X)), n_rows=_count_rows(X))
         return _MiniBatchOptions(**parameters)
 
     def _count_batches(self, X: Any) -> float:
