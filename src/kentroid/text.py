@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
@@ -56,10 +57,53 @@ def joined(items: list[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def short_headings(headings: Sequence[str], width: int) -> dict[str, str]:
+    """Each heading in about `width` letters, keeping the words by which it differs from the others."""
+    if all(len(heading) <= width for heading in headings):
+        return {heading: heading for heading in headings}
+    frequency = Counter(word for heading in headings for word in set(map(_bare_word, heading.split())))
+    return where_distinct({heading: _distinctive_part(heading, frequency, width) for heading in headings})
+
+
+def where_distinct(short: dict[str, str]) -> dict[str, str]:
+    """The short form of each heading, but the whole heading where two short forms are alike."""
+    uses = Counter(text.casefold() for text in short.values())
+    return {heading: text if uses[text.casefold()] == 1 else heading for heading, text in short.items()}
+
+
+def _bare_word(word: str) -> str:
+    return word.strip(",.;:?!()[]\"'-").casefold()
+
+
+def _distinctive_part(heading: str, frequency: Counter[str], width: int) -> str:
+    """Trim the words that most headings share from both ends, then those that fewer share, until the rest fits.
+
+    The longest word that was trimmed from the start stays as a hint of the question: "satisfied … queues".
+    """
+    if len(heading) <= width:
+        return heading
+    words = heading.split()
+    counts = [frequency[_bare_word(word)] for word in words]
+    kept = words
+    for shared_by in sorted(set(counts), reverse=True)[:-1]:
+        rarer = [place for place, count in enumerate(counts) if count < shared_by]
+        hint = max((word.strip(",.;:") for word in words[: rarer[0]]), key=len, default="")
+        kept = words[rarer[0] : rarer[-1] + 1]
+        text = " ".join([hint, "…", *kept] if hint else kept).strip(",.;:?- ")
+        if len(text) <= width:
+            return text
+    for start in range(2, len(kept)):  # a question tends to end on its subject
+        text = " ".join([max(kept[: start - 1], key=len), "…", *kept[start:]]).rstrip("?")
+        if len(text) <= width:
+            return text
+    return shortened(" ".join(kept), width)
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Names in quotes: 'a', 'b' and 'c'."""
     items = list(names)
-    shown = [quoted(name) for name in items[:most]]
+    short = short_headings(list(map(str, items[:most])), 60)
+    shown = [quoted(short[str(name)]) for name in items[:most]]
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     return joined(shown)

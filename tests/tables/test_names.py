@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kentroid import InputError, cluster, load
-from kentroid.views.headings import phrase_headings
+from kentroid.explaining.naming import phrase_headings
 
 AWKWARD = '=Big <b>"spenders"</b>, & Zoë; \\1'
 
@@ -45,7 +45,10 @@ def test_a_bracket_stays_only_where_it_tells_columns_apart():
 
 def test_long_questions_keep_the_words_that_differ():
     asked = [f"From one to ten, how pleased are you with the {topic} at our shops?" for topic in ("music", "lighting")]
-    assert phrases(cluster(groups([[2, 8], [8, 2]], asked, noise=0.5), 2))[0] == {"low music", "high lighting"}
+    assert phrases(cluster(groups([[2, 8], [8, 2]], asked, noise=0.5), 2))[0] == {
+        "pleased … music: low",
+        "pleased … lighting: high",
+    }
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from kentroid.cli.terminal import bullets, paragraph
 from kentroid.decisions import Decision, notes
-from kentroid.text import counted, grid, joined, shortened
-from kentroid.views.findings import Change, ColumnFinding, Findings, Segment
-from kentroid.views.headings import short_headings
-from kentroid.views.profile_table import telling_measures
+from kentroid.text import counted, grid, joined, short_headings, shortened
+from kentroid.views.findings import Change, Findings, Segment
+from kentroid.views.profile_table import stands_out, telling_measures
 from kentroid.views.wording import share_text
 
 _MOST_SEGMENTS = 20
@@ -44,7 +43,7 @@ def _segment(segment: Segment) -> list[str]:
 
 def _averages(findings: Findings) -> list[str]:
     used = [column for column in findings.columns if column.used]
-    others = [column for column in findings.columns if not column.used and _stands_out(column)]
+    others = [column for column in findings.columns if not column.used and stands_out(column)]
     shown = [*findings.outcomes, *used[:_USED_COLUMNS], *others[:_OTHER_COLUMNS]]
     if not shown:
         return []
@@ -82,10 +81,6 @@ def _change(findings: Findings, change: Change) -> list[str]:
         rows.append([str(cluster), then, share_text(segment.share, 1), *moves, change.shifts[cluster] or "none"])
     title = f"Since the earlier model, {change.moved:,} of {counted(findings.labelled, 'row')} changed segment"
     return ["", title, *grid(rows, left=(5,))]
-
-
-def _stands_out(column: ColumnFinding) -> bool:
-    return any(average.level for measure in column.measures for average in measure.segments)
 
 
 def _answers(findings: Findings) -> Iterator[tuple[str, str]]:

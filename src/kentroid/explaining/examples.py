@@ -12,7 +12,7 @@ from kentroid.explaining.evidence import Evidence
 from kentroid.io.cells import as_text
 from kentroid.labelling.clustering import Clustering
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
-from kentroid.text import rounded, shortened
+from kentroid.text import rounded, short_headings, shortened
 from kentroid.views.findings import ColumnFinding, Row
 
 _EXAMPLES = 3  # for each segment
@@ -27,6 +27,7 @@ class Examples:
         self._plan = clustering.problem.plan
         self._evidence = evidence
         self._findings = {column.name: column for column in columns}
+        self._headings = short_headings(list(self._findings), 60)
         self.columns = self._shown_columns()
 
     def nearest(self) -> list[tuple[Row, ...]]:
@@ -96,4 +97,5 @@ class Examples:
             mean = column.measures[0].segments[label].text or mean
         if self._plan.table.is_percent(encoder.name):
             value = rounded(100 * self._evidence.rows.values[place][row, 0]) + "%"
-        return f"{shortened(encoder.name)} is {value}, against an average of {mean} in its segment"
+        heading = shortened(self._headings.get(encoder.name, encoder.name))
+        return f"{heading} is {value}, against an average of {mean} in its segment"

@@ -18,6 +18,7 @@ from kentroid.explaining.variance import explained_variance
 from kentroid.explaining.verdicts import verdicts
 from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.columns import Column, Purpose
+from kentroid.preprocessing.encoders import LocationEncoder
 from kentroid.text import counted, quoted
 from kentroid.views.findings import Alternative, ColumnFinding, Findings, Segment, Verdict, WhyK
 
@@ -66,6 +67,7 @@ class Explanation:
             segments=self._segments(names, examples),
             outcomes=tuple(column.finding() for column in self._profiles_of("outcome")),
             columns=columns,
+            used=len(clustering.problem.preprocessor.columns),
             unprofiled=len(clustering.statistics.columns) - len(self._profiled_columns),
             averages=self._averages(),
             shares=self._shares(),
@@ -180,10 +182,16 @@ class Explanation:
         sentences = ["An average is the mean over all the rows that have a value."]
         if options.weights:
             sentences.append(f"Averages and percentages are weighted by {quoted(options.weights)}.")
+        if any(isinstance(encoder, LocationEncoder) for encoder in self._clustering.problem.plan.encoders):
+            sentences.append("Places are averaged on the globe.")
         if count := self._clustering.statistics.rows_left_out:
-            rows = counted(count, "trimmed row" if self._clustering.problem.options.trim else "row")
-            why = "" if self._clustering.problem.options.trim else " with a value far beyond the rest"
-            sentences.append(f"Left out{', except from the outcomes' * bool(options.outcome)}: {rows}{why}.")
+            if self._clustering.problem.options.trim:
+                rows = f"{counted(count, 'row')} that the fit trimmed or set aside"
+            else:
+                rows = f"{counted(count, 'row')} with a value far beyond the rest"
+            sentences.append(
+                f"Left out, except from the outcomes: {rows}." if options.outcome else f"Left out: {rows}."
+            )
         return " ".join(sentences)
 
     def _segments(self, names: Sequence[str], examples: Examples) -> tuple[Segment, ...]:

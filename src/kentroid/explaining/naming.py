@@ -4,6 +4,7 @@ The choice is a greedy set cover. A phrase such as "high income" covers the riva
 the degree that their values do not overlap. Each further phrase is the one that covers most of what is left.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -12,8 +13,7 @@ from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Indices
 from kentroid.explaining.profiles import Profile
-from kentroid.text import shortened
-from kentroid.views.headings import phrase_headings
+from kentroid.text import short_headings, shortened, where_distinct
 
 _MOST_PHRASES = 3
 _MOST_PROFILES = 200  # that a name may draw on
@@ -21,11 +21,24 @@ _MOST_RIVALS = 40  # the largest segments, beside the neighbour
 _NEIGHBOUR_WEIGHT = 0.4  # the other rivals share the rest, by size
 _MOST_COVERED = 0.75  # by one phrase, so that a second strong phrase is still worth adding
 _LEAST_GAIN = 0.11
-_HEADING_WIDTH = 32
+_LEAST_TWIN_GAP = 1.0  # standard deviations within segments
+_HEADING_WIDTH = 40
 _CATEGORY_WIDTH = 30
+_LONGEST_PHRASE = 100
 
 _SHARE_BANDS = (0.2, 0.5, 0.8)  # the borders between no, mostly no, mostly yes and yes
-_AS_WORDS = {"1": "yes", "true": "yes", "yes": "yes", "x": "yes", "0": "no", "false": "no", "no": "no"}
+_UNIT = re.compile(r"\s+[(\[][^()\[\]]*[)\]]$|[_ ](?:mm|cm|km|g|kg|usd|eur|pct)$")
+_AS_WORDS = {
+    "1": "yes",
+    "true": "yes",
+    "yes": "yes",
+    "y": "yes",
+    "x": "yes",
+    "0": "no",
+    "false": "no",
+    "no": "no",
+    "n": "no",
+}
 
 
 class Namer:
@@ -34,6 +47,8 @@ class Namer:
     def __init__(self, profiles: Sequence[Profile], sizes: NDArray[np.int64], neighbours: Indices) -> None:
         self._headings = phrase_headings(list(dict.fromkeys(p.column for p in profiles)), _HEADING_WIDTH)
         self._profiles = sorted(profiles, key=lambda profile: -profile.explained)[:_MOST_PROFILES]
+        self._categories = _short_categories(profiles)
+        self._has_one_place = sum(profile.compass is not None for profile in profiles) == 2
         self._sizes = sizes
         self._neighbours = neighbours
         self._largest = np.argsort(-sizes, kind="stable")[:_MOST_RIVALS]
@@ -46,6 +61,7 @@ class Namer:
         self._worth = np.reshape([_worth(profile) for profile in self._profiles], shape).T
         self._columns = np.unique([profile.column for profile in self._profiles], return_inverse=True)[1]
         self._chosen = [self._choose(cluster) for cluster in range(len(sizes))]
+        self._tell_twins_apart()
 
     def chosen(self, cluster: int) -> list[Profile]:
         """The profiles that the segment's name speaks of."""
@@ -60,11 +76,13 @@ class Namer:
     def phrases(self, cluster: int) -> list[str]:
         """A latitude and a longitude make one direction, such as "north-west"."""
         profiles = self.chosen(cluster)
-        phrases = [_phrase(p, cluster, self._headings[p.column]) for p in profiles if p.compass is None]
-        places = sorted((p for p in profiles if p.compass), key=lambda p: p.compass != ("south", "north"))
-        if len(places) > 1 and sum(p.compass is not None for p in self._profiles) > 2:  # several places
-            return [_phrase(p, cluster, self._headings[p.column]) for p in profiles]
-        return [_direction(places, cluster), *phrases] if places else phrases
+        places = [p for p in profiles if p.compass and self._has_one_place]
+        phrases = [_direction(places, cluster)] if places else []
+        for profile in profiles:
+            if not (places and profile.compass):
+                phrase = _phrase(profile, cluster, self._headings[profile.column], self._categories[profile.column])
+                phrases.append(shortened(phrase, _LONGEST_PHRASE))
+        return phrases
 
     def names(self) -> list[str]:
         """No two are alike: segments that the same words describe gain a figure."""
@@ -110,6 +128,18 @@ class Namer:
             worth[self._columns == self._columns[best]] = 0
         return chosen
 
+    def _tell_twins_apart(self) -> None:
+        """Segments that came to the same phrases gain one more, in the column where they differ most."""
+        for group in _duplicates([frozenset(self.phrases(cluster)) for cluster in range(len(self._sizes))]):
+            named = [index for cluster in group for index in self._chosen[cluster]]
+            usable = (np.ptp(self._wordings[group], axis=0) > 0) & ~np.isin(self._columns, self._columns[named])
+            gaps = np.ptp(self._positions[group], axis=0) * usable
+            if gaps.max(initial=0) >= _LEAST_TWIN_GAP:
+                best = int(gaps.argmax())
+                for cluster in group:
+                    if self._worth[cluster, best]:
+                        self._chosen[cluster].append(best)
+
     def _covers(self, cluster: int, rivals: Indices) -> Floats:
         """(rivals, profiles), from 0 to 1: how well the segment's phrase for each profile rules out each rival."""
         gaps = self._positions[cluster] - self._positions[rivals]
@@ -117,6 +147,35 @@ class Namer:
         gaps = np.where(direction == 0, abs(gaps), np.maximum(gaps * direction, 0))
         reads_differently = self._wordings[rivals] != self._wordings[cluster]
         return np.asarray(np.tanh(gaps / 2) * np.where(reads_differently, 1, 0.1))
+
+
+def phrase_headings(headings: Sequence[str], width: int) -> dict[str, str]:
+    """Each heading as words within a phrase: "Annual Income (k$)" becomes "annual income".
+
+    A closing unit or bracket stays where it tells two headings apart, as in "Sales (2023)" and "Sales (2024)".
+    """
+    bare = where_distinct({heading: _UNIT.sub("", heading) or heading for heading in headings})
+    spaced = where_distinct({heading: _lower_case(text.replace("_", " ")) or text for heading, text in bare.items()})
+    short = short_headings(list(spaced.values()), width)
+    return {heading: short[text] for heading, text in spaced.items()}
+
+
+def _lower_case(text: str) -> str:
+    """Capitalised words lose their capital. Abbreviations such as GDP and pH keep theirs."""
+    return " ".join(word.lower() if word[1:].islower() and len(word) > 2 else word for word in text.split())
+
+
+def _short_categories(profiles: Sequence[Profile]) -> dict[str, dict[str, str]]:
+    """For each column, the short form of each of its values, with no closing bracket that it can do without."""
+    by_column: dict[str, list[str]] = defaultdict(list)
+    for profile in profiles:
+        by_column[profile.column] += filter(None, (profile.category, profile.opposite, *profile.steps))
+    short = {}
+    for column, values in by_column.items():
+        bare = where_distinct({value: _UNIT.sub("", value) or value for value in values})
+        cut = short_headings(list(bare.values()), _CATEGORY_WIDTH)
+        short[column] = {value: cut[text] for value, text in bare.items()}
+    return short
 
 
 def _wording_codes(profile: Profile) -> NDArray[np.intp]:
@@ -150,23 +209,26 @@ def step_word(profile: Profile, cluster: int) -> str:
     return profile.steps[int(np.clip(np.rint(profile.means[cluster]), 1, len(profile.steps))) - 1]
 
 
-def _phrase(profile: Profile, cluster: int, heading: str) -> str:
+def _phrase(profile: Profile, cluster: int, heading: str, short: dict[str, str]) -> str:
     if profile.steps:
-        return f"{heading}: {shortened(step_word(profile, cluster), _CATEGORY_WIDTH)}"
+        return f"{heading}: {short[step_word(profile, cluster)]}"
     if not profile.category:
-        return f"{level_word(profile, cluster)} {heading}"
+        is_question = "…" in heading or heading.endswith("?")
+        return (
+            f"{heading}: {level_word(profile, cluster)}" if is_question else f"{level_word(profile, cluster)} {heading}"
+        )
     share, value = profile.means[cluster], profile.category
     if profile.levels[cluster] < 0:
         if not profile.opposite:
-            return f"{heading}: {'not' if share < 0.01 else 'rarely'} {shortened(value, _CATEGORY_WIDTH)}"
+            return f"{heading}: {'not' if share < 0.01 else 'rarely'} {short[value]}"
         share, value = 1 - share, profile.opposite
-    if profile.opposite:
-        value = _AS_WORDS.get(value.casefold(), value)
+    word = _AS_WORDS.get(value.casefold(), short[value]) if profile.opposite else short[value]
     how_often = "" if share >= _SHARE_BANDS[2] else "mostly " if share >= _SHARE_BANDS[1] else "more often "
-    return f"{heading}: {how_often}{shortened(value, _CATEGORY_WIDTH)}"
+    return f"{heading}: {how_often}{word}"
 
 
 def _direction(places: list[Profile], cluster: int) -> str:
+    places = sorted(places, key=lambda profile: profile.compass != ("south", "north"))
     levels = [int(profile.levels[cluster]) for profile in places]
     words = [p.compass[level > 0] for p, level in zip(places, levels, strict=True) if level and p.compass]
     return "far " * (max(map(abs, levels)) == 2) + ("-".join(words) or "central")

@@ -1,5 +1,6 @@
 """How each column differs from segment to segment: its means, and how far each lies from the overall mean."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +22,8 @@ from kentroid.views.wording import share_text
 
 _MOST_COORDINATES = 63  # the parts of a longer vector mean nothing one by one
 _NOTABLE = 0.45  # standard deviations from the overall mean, for a small segment to be high or low
-_VERY = 2.0
+_VERY = 2.0  # for it to be very high or very low
+_VERY_LEAD = 0.85  # or by which it must pass another segment that is high or low
 _STANDARD_ERRORS = 3  # that a column which is not used must differ by; less may be chance
 _LEAST_SHARE_DEVIATION = 1 / 3  # or a rare category would stand out by a few percentage points
 _LARGEST_RATING = 10
@@ -168,7 +170,9 @@ class Profiler:
             return self._profile(column, means, 0, "share", contrasts, lambda x: rounded(100 * x, 100 * spread) + "%")
         if self._plan.guessed[encoder.name] is CALENDAR:
             return self._profile(column, means, 0, "number", contrasts, "{:.1f}".format)
-        profile = self._profile(column, means, 0, "number", contrasts, partial(rounded, spread=spread))
+        has_both_signs = encoder.usual is not None and encoder.usual[0] < 0 < encoder.usual[2]
+        show = partial(_signed_text if has_both_signs else rounded, spread=spread)
+        profile = self._profile(column, means, 0, "number", contrasts, show)
         if column.purpose == "outcome" and not _is_rating(self._plan, encoder.name):
             return replace(profile, total_shares=_shares_of_total(means.totals[:, 0]))
         return profile
@@ -197,12 +201,16 @@ class Profiler:
         self, column: Column, means: ColumnMeans, part: int, unit: Unit, contrasts: Floats, show: Callable[[float], str]
     ) -> Profile:
         contrasts = np.nan_to_num(contrasts, posinf=0, neginf=0)
+        # In a skewed column, most segments lie below the overall mean. So high and low are judged from the middle
+        # segment, but are said only as far as the printed averages bear them out.
+        from_middle = contrasts - self._shares @ contrasts
+        evident = np.sign(contrasts) * np.minimum(abs(from_middle), 4 * abs(contrasts)) * (from_middle * contrasts > 0)
         # A large segment pulls the overall mean towards itself, so a smaller contrast sets it apart from the rest.
-        notable = abs(contrasts) >= _NOTABLE * np.sqrt(np.maximum(1 - self._shares, 0.01))
+        notable = abs(evident) >= _NOTABLE * np.sqrt(np.maximum(1 - self._shares, 0.01))
         if column.purpose != "used":
-            notable &= abs(contrasts) * np.sqrt(self._sizes) >= _STANDARD_ERRORS
-        levels = np.sign(contrasts) * notable * (1 + (abs(contrasts) >= _VERY))
-        between = self._shares @ np.square(contrasts - self._shares @ contrasts)
+            notable &= abs(evident) * np.sqrt(self._sizes) >= _STANDARD_ERRORS
+        levels = _levels(evident, notable)
+        between = self._shares @ np.square(from_middle)
         return Profile(
             column=column.name,
             unit=unit,
@@ -210,10 +218,25 @@ class Profiler:
             overall=float(means.overall[part]),
             contrasts=contrasts,
             show=show,
-            levels=levels.astype(np.int8),
+            levels=levels,
             explained=float(min(np.nan_to_num(between), 1)),
             coverage=1 - means.missing / self._sizes.sum(),
         )
+
+
+def _levels(contrasts: Floats, notable: NDArray[np.bool_]) -> NDArray[np.int8]:
+    """From -2, very low, to 2, very high."""
+    levels = np.zeros(len(contrasts), np.int8)
+    for sign in (-1, 1):
+        side = notable & (sign * contrasts > 0)
+        sizes = abs(contrasts[side])
+        levels[side] = sign * (1 + (sizes >= min(_VERY, sizes.min(initial=np.inf) + _VERY_LEAD)))
+    return levels
+
+
+def _signed_text(value: float, spread: float) -> str:
+    """A mean of a column that has both signs. Near zero, its digits far below the spread are noise."""
+    return rounded(round(value, 2 - math.floor(math.log10(spread))) if 0 < spread < np.inf else value, spread)
 
 
 def _deviations(values: Floats) -> Floats:

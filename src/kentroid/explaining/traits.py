@@ -6,8 +6,8 @@ import numpy as np
 
 from kentroid.explaining.naming import level_word, step_word
 from kentroid.explaining.profiles import ColumnProfile, Profile
+from kentroid.text import short_headings
 from kentroid.views.findings import Headline
-from kentroid.views.headings import short_headings
 from kentroid.views.wording import share_text
 
 _HEADING_WIDTH = 60

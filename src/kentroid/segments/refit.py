@@ -23,9 +23,8 @@ from kentroid.preprocessing.preprocessor import Preprocessor
 from kentroid.segments.drift import Drift
 from kentroid.segments.matching import Match, columns_by_name
 from kentroid.segments.model_file import FittedWith, ModelFile
-from kentroid.text import counted, quoted, shortened
+from kentroid.text import counted, quoted, short_headings, shortened
 from kentroid.views.findings import Change
-from kentroid.views.headings import short_headings
 
 _MOST_SHIFTS = 3  # that are told for each segment
 _LEAST_SHIFT = 0.02  # in encoded units, which are about a standard deviation

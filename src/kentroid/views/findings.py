@@ -161,6 +161,7 @@ class Findings:
     segments: tuple[Segment, ...]
     outcomes: tuple[ColumnFinding, ...]  # in the order given; their averages leave out no row
     columns: tuple[ColumnFinding, ...]  # used ones first, by their say; then those that only describe the segments
+    used: int  # how many of the table's columns the segments were made from
     unprofiled: int  # further columns of a very wide table, which had least say
     averages: str  # a sentence or two on what the averages cover
     shares: dict[str, float]  # how much say each used column had, largest first; they add up to 1

@@ -9,7 +9,7 @@ from kentroid.text import counted, joined, shortened
 from kentroid.views import palette, wording
 
 _OPTION = re.compile(
-    r"(?<![^\s(])((?:--[a-z][a-z-]{1,20}|-k)\b(?: (?:(?:auto|none|zscore|minmax|\d+|[A-Z]{4,9})\b|[,.]))?)"
+    r"(?<![^\s(])((?:--[a-z][a-z-]{1,20}|-k)\b(?: (?:(?:auto|none|zscore|minmax|\d+|[A-Z]{4,9})\b|'[,.]'))?)"
 )
 
 

@@ -50,6 +50,9 @@ class Cloud:
     def only(self, rows: NDArray[np.bool_]) -> Cloud:
         return replace(self, values=self.values[rows], points=self.points[rows])
 
+    def short_name(self, column: int, width: int) -> str:
+        return shortened(short_headings(self.names, width)[self.names[column]], 2 * width)
+
     def is_logarithmic(self, column: int) -> bool:
         return bool(self.logarithmic) and self.logarithmic[column]
 
@@ -145,7 +148,7 @@ def find_columns(columns: Sequence[str | int] | str | int, names: Sequence[str])
 
 
 def _axis_title(cloud: Cloud, column: int) -> str:
-    name = shortened(cloud.names[column], 56)
+    name = cloud.short_name(column, 56)
     return f"{name} (log scale)" if cloud.is_logarithmic(column) else name
 
 
@@ -177,10 +180,10 @@ def _principal_plane(cloud: Cloud) -> Plane:
     total = np.vdot(measured, measured)
     shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
     across, up = (f"Direction {side + 1} ({percent(shares[side])})" for side in (0, 1))
-    across += f", rising with {shortened(cloud.names[strongest[0]], 30)}"
+    across += f", rising with {cloud.short_name(strongest[0], 30)}"
     if shares[1] > 1e-9:
-        up += f", rising with {shortened(cloud.names[strongest[1]], 30)}"
-    note = f"{len(cloud.names):,} columns projected on a plane that holds {percent(shares.sum())} of the variance."
+        up += f", rising with {cloud.short_name(strongest[1], 30)}"
+    note = f"The rows are projected on a plane that holds {percent(shares.sum())} of the variance."
     return Plane((across, up), note, projection=(origin, directions))
 
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from textwrap import fill
 
-from kentroid.text import counted, grid, joined, shortened
-from kentroid.views.headings import short_headings
+from kentroid.text import counted, grid, joined, short_headings, shortened
 from kentroid.views.wording import figure, share_text
 
 _MOST_FOR = 10  # columns listed that favour the row's segment
