@@ -34,6 +34,11 @@ def test_no_free_text_and_nothing_excluded_leaves_in_the_report_or_the_model(com
     assert pl.read_csv("out/clustered.csv")["diagnosis"][0] == "Zedosis"
 
 
+def test_a_rows_date_is_shown_only_if_it_is_clustered_on(shoppers):
+    assert "Joined" not in cluster(shoppers(100), 2).findings.row_columns
+    assert "Joined" in cluster(shoppers(100), 2, ["Age", "Joined"]).findings.row_columns
+
+
 def test_the_id_column_names_the_rows(patients):
     with pytest.warns(FitWarning):
         findings = cluster("patients.csv", 3, id="person").findings

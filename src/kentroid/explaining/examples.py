@@ -1,6 +1,7 @@
 """The few rows that are worth showing: those nearest to each centre, and the farthest outliers.
 
 A row shows its numbers and its common categories. It shows free text only from the column that the user named as `id`.
+It shows a date only if that was clustered on, since a date of birth can identify a person.
 """
 
 from collections.abc import Sequence
@@ -48,8 +49,10 @@ class Examples:
     def _shown_columns(self) -> tuple[str, ...]:
         """The id, the outcomes, and the most telling of the other columns."""
         options = self._plan.options
-        profiled = [name for name in self._findings if name in self._plan.roles]  # a part of a vector is no column
-        return tuple(dict.fromkeys([*filter(None, [options.id]), *options.outcome, *profiled]))[:_COLUMNS]
+        formats = self._plan.table.formats
+        profiled = [name for name in (*options.outcome, *self._findings) if name in formats]  # not a part of a vector
+        shown = [name for name in profiled if formats[name].kind != "date" or self._plan.roles[name].used]
+        return tuple(dict.fromkeys([*filter(None, [options.id]), *shown]))[:_COLUMNS]
 
     def _rows(self, chosen: Indices, with_reason: bool) -> list[Row]:
         assigned = self._evidence.assigned

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
-from kentroid.text import listed, shortened
+from kentroid.text import listed, short_headings, shortened
 from kentroid.views.axis import Axis, Floats, logarithmic_marks, measured_marks, padded, round_marks
 from kentroid.views.findings import Findings
 from kentroid.views.wording import percent
