@@ -9,7 +9,7 @@ from kentroid import fitted
 from kentroid.files import PathLike
 from kentroid.inputs.arrays import as_weights
 from kentroid.views.animation import Animation, refuse_limits
-from kentroid.views.plane import Columns
+from kentroid.views.projection import Columns
 from kentroid.views.storyboard import Storyboard
 
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ def animate(
     """
     steps = fitted.history_of(model)
     refuse_limits(fitted.is_limited(model))
-    cloud, rows = fitted.rows_of(model, X, MOST_POINTS)
-    weights = None if sample_weight is None else as_weights(sample_weight, cloud.total)
-    run = fitted.run_of(model.model_, steps, model.converged_, cloud)
+    data, rows = fitted.rows_of(model, X, MOST_POINTS)
+    weights = None if sample_weight is None else as_weights(sample_weight, data.total)
+    run = fitted.run_of(model.model_, steps, model.converged_, data)
     run = replace(run, trim=model.trim, weights=None if weights is None else weights[rows])
     animation = Animation([Storyboard.of(run, columns)], seconds)
     if path is not None:

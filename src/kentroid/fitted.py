@@ -13,7 +13,7 @@ from kentroid.core.steps import Step
 from kentroid.engine import Model
 from kentroid.errors import InputError
 from kentroid.views.axis import Floats
-from kentroid.views.plane import Cloud, unit_length
+from kentroid.views.projection import PlotData, unit_length
 from kentroid.views.run import Run
 
 if TYPE_CHECKING:
@@ -42,32 +42,32 @@ def is_limited(estimator: KMeans) -> bool:
     return estimator.size_min is not None or estimator.size_max is not None
 
 
-def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[Cloud, NDArray[np.intp]]:
+def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[PlotData, NDArray[np.intp]]:
     """Up to `most` rows of `X` in the model's columns, and their positions in `X`."""
     from kentroid.views.sampling import sample_rows
 
     names = getattr(estimator, "feature_names_in_", None)
-    cloud, rows = sample_rows(X, most, None if names is None else [str(name) for name in names])
+    data, rows = sample_rows(X, most, None if names is None else [str(name) for name in names])
     width = model_of(estimator).centers.shape[1]
-    if len(cloud.names) != width:
+    if len(data.names) != width:
         raise InputError(
-            f"X has {len(cloud.names)} columns of numbers, but the model has {width}. Give it the same ones."
+            f"X has {len(data.names)} columns of numbers, but the model has {width}. Give it the same ones."
         )
-    return cloud, rows
+    return data, rows
 
 
-def as_measured(model: Model, cloud: Cloud) -> Cloud:
+def as_measured(model: Model, data: PlotData) -> PlotData:
     """The cloud as the model measures it. Under the cosine metric only a row's direction counts."""
-    cloud = replace(cloud, points=_measure(model, cloud.values))
-    return cloud.as_directions() if model.metric == "cosine" else cloud
+    data = replace(data, points=_measure(model, data.values))
+    return data.as_directions() if model.metric == "cosine" else data
 
 
 def labels_at(model: Model, centers: Floats, values: Floats) -> NDArray[np.int32]:
     return Model(centers, scale=model.scale, metric=model.metric).predict(values)
 
 
-def run_of(model: Model, steps: Sequence[Step], converged: bool, cloud: Cloud) -> Run:
-    measured = as_measured(model, cloud)
+def run_of(model: Model, steps: Sequence[Step], converged: bool, data: PlotData) -> Run:
+    measured = as_measured(model, data)
     is_cosine = model.metric == "cosine"
 
     def losses(centers: Floats, labels: NDArray[np.int32]) -> Floats:
@@ -79,7 +79,7 @@ def run_of(model: Model, steps: Sequence[Step], converged: bool, cloud: Cloud) -
         measured,
         steps,
         converged,
-        assign=lambda centers: labels_at(model, centers, cloud.values),
+        assign=lambda centers: labels_at(model, centers, data.values),
         losses=losses,
         unit="as a sum of cosine distances" if is_cosine else unit,
         measure=lambda centers: _measure(model, centers),

@@ -14,7 +14,7 @@ from kentroid.core.options import Options
 from kentroid.core.types import Floats
 from kentroid.errors import FitWarning, InputError
 from kentroid.views.animation import Animation
-from kentroid.views.plane import Cloud, Columns
+from kentroid.views.projection import Columns, PlotData
 from kentroid.views.storyboard import Storyboard
 
 # Centres anywhere in the data's range, then assign and move until no point switches. An empty cluster keeps its centre.
@@ -141,8 +141,8 @@ def animate_example(
             warnings.simplefilter("ignore", FitWarning)  # the captions tell of empty clusters and early stops
             fit = engine.fit(variant.X, Options(**options))
         assert fit.history is not None
-        cloud = Cloud(variant.names, variant.X, variant.X, len(variant.X))
-        runs.append(fitted.run_of(fit.model, fit.history, fit.converged, cloud))
+        data = PlotData(variant.names, variant.X, variant.X, len(variant.X))
+        runs.append(fitted.run_of(fit.model, fit.history, fit.converged, data))
     everything = np.vstack([variant.X for variant in variants])
     boards = [
         Storyboard.of(run, columns, variant.title, [run.measure(everything)])

@@ -12,7 +12,7 @@ from kentroid import fitted
 from kentroid.errors import InputError
 from kentroid.text import counted
 from kentroid.views.evidence import draw_convergence
-from kentroid.views.plane import Columns
+from kentroid.views.projection import Columns
 from kentroid.views.sampling import sample_rows
 from kentroid.views.scatter import draw_clusters, draw_points
 
@@ -30,8 +30,8 @@ def points(X: Any, *, columns: Columns = None, ax: Axes | None = None) -> Axes:
     More than two columns are projected on the plane that holds most variance, unless `columns` picks one or two, by
     name or position. Of more than 10,000 rows a random sample is drawn. The picture says so in both cases.
     """
-    cloud, _ = sample_rows(X, _MOST_POINTS)
-    return draw_points(cloud, ax, columns)
+    data, _ = sample_rows(X, _MOST_POINTS)
+    return draw_points(data, ax, columns)
 
 
 def clusters(
@@ -42,7 +42,7 @@ def clusters(
     `step` is an index into `model.history_`; by default the final clusters are drawn. `columns` is as for `points`.
     """
     final = fitted.model_of(model)
-    cloud, rows = fitted.rows_of(model, X, _MOST_POINTS)
+    data, rows = fitted.rows_of(model, X, _MOST_POINTS)
     centers = final.centers
     title = counted(len(final.centers), "cluster")
     if step is not None:
@@ -51,17 +51,17 @@ def clusters(
             raise InputError(f"There is no step {step!r}. Choose one from 0 to {len(history) - 1}, or -1 for the last.")
         centers = history[step].centers
         title = f"{title} at step {step % len(history)} (of 0 to {len(history) - 1})"
-    labels = fitted.labels_at(final, centers, cloud.values)
+    labels = fitted.labels_at(final, centers, data.values)
     outliers = np.zeros(len(rows), dtype=np.bool_)
-    if step is None and np.shape(getattr(model, "labels_", ())) == (cloud.total,) and cloud.total > rows[-1]:
+    if step is None and np.shape(getattr(model, "labels_", ())) == (data.total,) and data.total > rows[-1]:
         if fitted.is_limited(model):
             labels = model.labels_[rows]
         if getattr(model, "outliers_", None) is not None and np.array_equal(labels, model.labels_[rows]):
             outliers = np.asarray(model.outliers_[rows])
     elif fitted.is_limited(model):
-        cloud = replace(cloud, remark=f"{cloud.remark} Colours show the nearest centre, without size limits.".strip())
-    stars = fitted.as_measured(final, replace(cloud, values=np.asarray(centers, dtype=np.float64)))
-    return draw_clusters(fitted.as_measured(final, cloud), labels, outliers, stars, title, ax, columns)
+        data = replace(data, remark=f"{data.remark} Colours show the nearest centre, without size limits.".strip())
+    stars = fitted.as_measured(final, replace(data, values=np.asarray(centers, dtype=np.float64)))
+    return draw_clusters(fitted.as_measured(final, data), labels, outliers, stars, title, ax, columns)
 
 
 def convergence(model: KMeans, *, ax: Axes | None = None) -> Axes:

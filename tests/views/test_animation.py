@@ -38,7 +38,7 @@ def test_a_move_takes_each_centre_to_the_mean_of_the_points_shown_in_its_colour(
     board = board_of(textbook(X, standardize=True), X)
     for frame in board.frames[3:-1:2]:
         labels = board.scenes[frame.label_scene].labels
-        means = [board.spots[labels == cluster].mean(axis=0) for cluster in range(3)]
+        means = [board.positions[labels == cluster].mean(axis=0) for cluster in range(3)]
         assert board.scenes[frame.center_scene].centers == pytest.approx(np.array(means))
 
 

@@ -13,7 +13,7 @@ from kentroid.text import shortened
 from kentroid.views import palette
 from kentroid.views.axis import date_marks, logarithmic_marks, measured_marks, padded, round_marks
 from kentroid.views.curve import Curve
-from kentroid.views.plane import Chart, Cloud, Plane
+from kentroid.views.projection import Chart, PlotData, Projection
 from kentroid.views.regions import regions
 from kentroid.views.wording import percent
 
@@ -21,7 +21,7 @@ quick = settings(max_examples=60, deadline=None, derandomize=True)
 
 
 def cloud_of(X):
-    return Cloud(tuple(f"c{j}" for j in range(X.shape[1])), X, X, len(X))
+    return PlotData(tuple(f"c{j}" for j in range(X.shape[1])), X, X, len(X))
 
 
 def read(label):
@@ -88,9 +88,9 @@ def test_ticks_on_logarithms_are_in_original_units():
 def test_a_projection_states_the_variance_that_it_holds(width, size):
     X = np.random.default_rng(0).normal(size=(150, width)) / np.arange(1, width + 1) ** 0.5 + 1000
     variances = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2
-    plane = Plane.of(cloud_of(X * size))
-    assert f"holds {variances[:2].sum() / variances.sum():.0%} of the variance" in plane.note
-    assert (plane.place(X * size) / size).var(axis=0) * len(X) == pytest.approx(variances[:2], rel=1e-3)
+    projection = Projection.of(cloud_of(X * size))
+    assert f"holds {variances[:2].sum() / variances.sum():.0%} of the variance" in projection.note
+    assert (projection.place(X * size) / size).var(axis=0) * len(X) == pytest.approx(variances[:2], rel=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (1, 5), (2, 5), (9, 1), (9, 2), (9, 5)])
@@ -98,15 +98,15 @@ def test_a_projection_states_the_variance_that_it_holds(width, size):
 def test_a_chart_holds_every_point_and_centre(shape, spread):
     X = 1.7e9 + spread * np.random.default_rng(0).normal(size=shape)
     centers = X[:1] + 7 * spread
-    chart = Chart.of(cloud_of(X), Plane.of(cloud_of(X)), centers)
-    spots = np.vstack([chart.place(X, spread=True), chart.place(centers)])
-    assert ((spots > 0) & (spots < 1)).all()
+    chart = Chart.of(cloud_of(X), Projection.of(cloud_of(X)), centers)
+    positions = np.vstack([chart.place(X, spread=True), chart.place(centers)])
+    assert ((positions > 0) & (positions < 1)).all()
 
 
 @pytest.mark.parametrize(("columns", "message"), [(["c0", "age"], "'age'.*'c0', 'c1'"), (7, "7"), ([0, 1, 2], "not 3")])
 def test_wrong_columns_are_explained(columns, message):
     with pytest.raises(InputError, match=message):
-        Plane.of(cloud_of(np.eye(3)), columns)
+        Projection.of(cloud_of(np.eye(3)), columns)
 
 
 # Viénot, Brettel and Mollon's dichromat simulations, in linear RGB.

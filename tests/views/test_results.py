@@ -147,9 +147,9 @@ def test_a_tables_animation_ends_on_its_labels():
 def test_a_wild_row_does_not_squeeze_the_others_into_a_corner():
     result = cluster(np.vstack([datasets.uniform(200), [1e6, 1e6]]), k=3)
     (board,) = result.animate().storyboards
-    assert np.ptp(board.spots[:-1], axis=0).min() > 0.5
+    assert np.ptp(board.positions[:-1], axis=0).min() > 0.5
     assert "drawn on their edge: 1 point" in board.note
     assert "Beyond the edge: 1 outlier." in words(result.plot())
     mild = cluster(np.vstack([datasets.uniform(200), [125, 125]]), k=3, trim=0.005)
     assert mild.outliers[-1]
-    assert len(mild.animate().storyboards[0].spots) == 201
+    assert len(mild.animate().storyboards[0].positions) == 201

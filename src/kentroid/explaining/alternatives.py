@@ -23,7 +23,8 @@ _REACH = 2  # on each side of the chosen k, where no range was given
 
 def other_counts(clustering: Clustering) -> list[int]:
     """The values of k to compare. There are none where the user fixed the centres or the sizes."""
-    options, k = clustering.problem.options, clustering.k
+    options = clustering.problem.options
+    k = clustering.k
     if options.limited or options.given_centers or k > _MOST_SEGMENTS:
         return []
     around = options.k_range or range(k - _REACH, k + _REACH + 1)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.core.metric import METRICS
 from kentroid.core.types import Floats, Indices
 from kentroid.explaining.evidence import Evidence
 from kentroid.labelling.clustering import Clustering
 from kentroid.preprocessing.encoders import LocationEncoder
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
-from kentroid.views.findings import Sample
+from kentroid.views.findings import MapSample
 
 _NEAR_THE_DATE_LINE = 135  # degrees of longitude
 
@@ -39,7 +40,7 @@ class Drawing:
             blocks.append(block)
         return np.hstack(blocks)
 
-    def sample(self) -> Sample:
+    def sample(self) -> MapSample:
         centers = self._clustering.fit.centers
         encoders = self._preprocessor.encoders
         labels = self._evidence.assigned.labels[self._rows]
@@ -61,7 +62,7 @@ class Drawing:
             ordinary = ~outliers | outliers.all()
             projection = _linear_fit(points[ordinary], centers.project(complete[ordinary]))
         logarithmic = [isinstance(e, ScalarEncoder) and e.log_shift is not None for e in encoders]
-        return Sample(
+        return MapSample(
             features=tuple(self._preprocessor.feature_names),
             points=points,
             values=values,
@@ -70,7 +71,7 @@ class Drawing:
             centers=self.coordinates(centers.values),
             center_values=means,
             logarithmic=tuple(np.repeat(logarithmic, [len(e.feature_names) for e in encoders]).tolist()),
-            cosine=centers.metric == "cosine",
+            cosine=METRICS[centers.metric].normalizes_rows,
             projection=projection,
             place=place,
         )

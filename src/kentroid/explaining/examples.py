@@ -14,7 +14,7 @@ from kentroid.io.cells import as_text
 from kentroid.labelling.clustering import Clustering
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
 from kentroid.text import rounded, short_headings, shortened
-from kentroid.views.findings import ColumnFinding, Row
+from kentroid.views.findings import ColumnFinding, ShownRow
 
 _EXAMPLES = 3  # for each segment
 _COLUMNS = 12
@@ -31,19 +31,19 @@ class Examples:
         self._headings = short_headings(list(self._findings), 60)
         self.columns = self._shown_columns()
 
-    def nearest(self) -> list[tuple[Row, ...]]:
+    def nearest(self) -> list[tuple[ShownRow, ...]]:
         """For each cluster. A missing value shortens a row's distance, so complete rows come first."""
         assigned = self._evidence.assigned
         incomplete = np.logical_or.reduce([np.isnan(block[:, 0]) for block in self._evidence.rows.values])
         order = np.lexsort((assigned.distances, incomplete, assigned.labels))
         labels = assigned.labels[order]
         rank_in_cluster = np.arange(len(order)) - np.searchsorted(labels, labels)
-        found: list[tuple[Row, ...]] = [()] * self._clustering.k
+        found: list[tuple[ShownRow, ...]] = [()] * self._clustering.k
         for row in self._rows(order[rank_in_cluster < _EXAMPLES], with_reason=False):
             found[row.cluster] += (row,)
         return found
 
-    def farthest(self) -> tuple[Row, ...]:
+    def farthest(self) -> tuple[ShownRow, ...]:
         return tuple(self._rows(self._evidence.farthest, with_reason=True))
 
     def _shown_columns(self) -> tuple[str, ...]:
@@ -54,11 +54,11 @@ class Examples:
         shown = [name for name in profiled if formats[name].kind != "date" or self._plan.roles[name].used]
         return tuple(dict.fromkeys([*filter(None, [options.id]), *shown]))[:_COLUMNS]
 
-    def _rows(self, chosen: Indices, with_reason: bool) -> list[Row]:
+    def _rows(self, chosen: Indices, with_reason: bool) -> list[ShownRow]:
         assigned = self._evidence.assigned
         columns = [self._cells(name, chosen) for name in self.columns]
         return [
-            Row(
+            ShownRow(
                 number=int(self._evidence.rows.batch.lines[row]),
                 cluster=int(assigned.labels[row]),
                 distance=float(assigned.distances[row]),

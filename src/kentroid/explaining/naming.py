@@ -217,11 +217,13 @@ def _phrase(profile: Profile, cluster: int, heading: str, short: dict[str, str])
         return (
             f"{heading}: {level_word(profile, cluster)}" if is_question else f"{level_word(profile, cluster)} {heading}"
         )
-    share, value = profile.means[cluster], profile.category
+    share = profile.means[cluster]
+    value = profile.category
     if profile.levels[cluster] < 0:
         if not profile.opposite:
             return f"{heading}: {'not' if share < 0.01 else 'rarely'} {short[value]}"
-        share, value = 1 - share, profile.opposite
+        share = 1 - share
+        value = profile.opposite
     word = _AS_WORDS.get(value.casefold(), short[value]) if profile.opposite else short[value]
     how_often = "" if share >= _SHARE_BANDS[2] else "mostly " if share >= _SHARE_BANDS[1] else "more often "
     return f"{heading}: {how_often}{word}"
@@ -231,7 +233,8 @@ def _direction(places: list[Profile], cluster: int) -> str:
     places = sorted(places, key=lambda profile: profile.compass != ("south", "north"))
     levels = [int(profile.levels[cluster]) for profile in places]
     words = [p.compass[level > 0] for p, level in zip(places, levels, strict=True) if level and p.compass]
-    return "far " * (max(map(abs, levels)) == 2) + ("-".join(words) or "central")
+    direction = "-".join(words) or "central"
+    return f"far {direction}" if max(map(abs, levels)) == 2 else direction
 
 
 def _duplicates(keys: Sequence[Hashable]) -> list[list[int]]:

@@ -185,13 +185,16 @@ class Profiler:
             yield replace(self._share(column, means, shown), category=categories[shown], opposite=categories[1 - shown])
             return
         for part, category in enumerate(categories):
-            yield replace(self._share(column, means, part), category=category, opposite="no" * column.is_tick_box)
+            opposite = "no" if column.is_tick_box else ""
+            yield replace(self._share(column, means, part), category=category, opposite=opposite)
 
     def _share(self, column: Column, means: ColumnMeans, part: int) -> Profile:
-        shares, overall = means.segments[:, part], means.overall[part]
+        shares = means.segments[:, part]
+        overall = means.overall[part]
         deviation = max(np.sqrt(overall * (1 - overall)), _LEAST_SHARE_DEVIATION)
         largest = np.nan_to_num(shares).max()
-        show = partial(share_text, decimals=int(0 < largest < 0.1) + int(0 < largest < 0.01))
+        decimals = 0 if largest >= 0.1 or not largest else 1 if largest >= 0.01 else 2
+        show = partial(share_text, decimals=decimals)
         profile = self._profile(column, means, part, "share", (shares - overall) / deviation, show)
         if column.purpose == "outcome":
             return replace(profile, total_shares=_shares_of_total(means.totals[:, part]))

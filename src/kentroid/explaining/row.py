@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kentroid.core.metric import METRICS
 from kentroid.core.types import Floats
 from kentroid.explaining.means_text import SegmentMeans, category_shares
 from kentroid.fitting import Centers
@@ -59,8 +60,7 @@ class RowExplainer:
     def _margins(self, point: Floats, own: int, rival: int) -> tuple[Floats, Floats]:
         """Each coordinate's part of the margin; and the same if the columns were measured one by one."""
         centers = self._centers
-        if centers.metric == "cosine":
-            point = point / (np.linalg.norm(point) or 1)
+        point = METRICS[centers.metric].project(point[None])[0]
         to_own, to_rival = np.nan_to_num(point - centers.values[[own, rival]])
         step = to_rival - to_own
         plain = (to_rival + to_own) * step * (1 if centers.scale is None else np.square(centers.scale))

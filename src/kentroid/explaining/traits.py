@@ -48,7 +48,8 @@ class Traits:
         return profile.label(self._headings[profile.column])
 
     def _headline(self, profile: Profile, cluster: int) -> Headline:
-        label, own = self._label(profile), profile.text(cluster)
+        label = self._label(profile)
+        own = profile.text(cluster)
         against = f"against {profile.text()} overall"
         if profile.category:
             is_flag = (profile.category, profile.opposite) == ("1", "0")
@@ -58,7 +59,8 @@ class Traits:
         return Headline(share_text(profile.total_shares[cluster]), f"of all {label}", f"average {own}, {against}")
 
     def _sentence(self, profile: Profile, cluster: int) -> str:
-        heading, own = self._headings[profile.column], profile.text(cluster)
+        heading = self._headings[profile.column]
+        own = profile.text(cluster)
         against = f"against {profile.text()} overall"
         if profile.category:
             return f"{heading} is {profile.category} in {own} of its rows, {against}"

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.core.metric import METRICS
 from kentroid.core.types import Floats, Ints
 from kentroid.labelling.means import Sums
 
@@ -13,9 +14,7 @@ def explained_variance(points: NDArray[Any], labels: Ints, weights: Floats | Non
     """The between-segment sum of squares of encoded rows (n, d) over the total one, on the values that are present."""
     if not len(points):
         return 0.0
-    points = points.astype(np.float64)
-    if metric == "cosine":
-        points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
+    points = METRICS[metric].project(points.astype(np.float64))
     sums = Sums.zeros(int(labels.max()) + 1, points.shape[1])
     sums.add([points], labels.astype(np.intp), weights)
     between = np.nansum(sums.weights * np.square(sums.means - sums.overall))

@@ -34,20 +34,24 @@ def concatenate(parts: Sequence[Assigned]) -> Assigned:
 class Assignments:
     """`add` the rows of each of the table's batches in turn."""
 
-    def __init__(self, table: ParsedTable, k: int) -> None:
+    def __init__(self, table: ParsedTable, k: int, thresholds: Sequence[float] | None = None) -> None:
         self.table = table
         self.sizes = np.zeros(k, np.int64)
-        self.thresholds: Sequence[float] | None = None  # each cluster's distance beyond which a row is an outlier too
+        self._thresholds = thresholds
         self._parts: SpillList[Assigned] = SpillList(table.cache_bytes // 4)
 
     def add(self, rows: Assigned) -> None:
         self.sizes += np.bincount(rows.labels, minlength=len(self.sizes))
         self._parts.append(rows, sum(array.nbytes for array in rows))
 
+    def flag_outliers_beyond(self, thresholds: Sequence[float]) -> None:
+        """From now on, a row is also an outlier if its distance exceeds its cluster's threshold."""
+        self._thresholds = thresholds
+
     def __iter__(self) -> Iterator[Assigned]:
         for rows in self._parts:
-            if self.thresholds is not None:
-                too_far = rows.distances > np.asarray(self.thresholds)[rows.labels]
+            if self._thresholds is not None:
+                too_far = rows.distances > np.asarray(self._thresholds)[rows.labels]
                 rows = rows._replace(outliers=rows.outliers | too_far)
             yield rows
 

@@ -129,7 +129,7 @@ def label_rows(problem: Problem, fit: TableFit) -> Clustering:
         thresholds = (float(ordinary.distances.max(initial=0)),) * k
     else:
         thresholds = outlier_thresholds(ordinary.labels, ordinary.distances, k)
-        assignments.thresholds = thresholds
+        assignments.flag_outliers_beyond(thresholds)
     decisions = (
         *problem.plan.decisions,
         *extreme_values.decisions(),

@@ -60,7 +60,8 @@ class SegmentStatistics:
 
     def of(self, column: Column) -> ColumnMeans:
         sums = self._sums.get(column.name) or self._features[self._feature_slices[column.name]]
-        segments, overall = sums.means, sums.overall
+        segments = sums.means
+        overall = sums.overall
         if isinstance(column, NumberColumn) and isinstance(column.encoder, LocationEncoder):
             segments = column.encoder.degrees(segments)
             overall = column.encoder.degrees(overall[None])[0]

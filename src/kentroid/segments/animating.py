@@ -9,10 +9,10 @@ from kentroid.core.types import Floats, Ints
 from kentroid.errors import FitWarning
 from kentroid.explaining.drawing import Drawing
 from kentroid.labelling.clustering import Clustering
-from kentroid.views.atlas import SegmentMap
 from kentroid.views.findings import Findings
-from kentroid.views.plane import Cloud, Columns
+from kentroid.views.projection import Columns, PlotData
 from kentroid.views.run import Run
+from kentroid.views.segment_map import SegmentMap
 
 _UNITS = {
     "auto": "in squared z-scores",
@@ -35,12 +35,12 @@ def table_run(clustering: Clustering, drawing: Drawing, findings: Findings, colu
     filled = np.asarray(np.isnan(points).any(axis=1))
     if fit.imputer is not None:
         points = fit.imputer.complete(points, fit.imputer.nearest(points))
-    cloud = Cloud.of(findings)
+    data = PlotData.of(findings)
     is_cosine = fit.centers.metric == "cosine"
     unit = "as a sum of cosine distances" if is_cosine else _UNITS[problem.plan.options.scale]
     if not is_cosine:
         coordinates = drawing.coordinates(points)
-        cloud = replace(cloud, points=coordinates, values=drawing.original_units(points, cloud.values))
+        data = replace(data, points=coordinates, values=drawing.original_units(points, data.values))
     if fit.centers.projection is not None:
         unit = "in the learned distance, squared"
 
@@ -49,7 +49,7 @@ def table_run(clustering: Clustering, drawing: Drawing, findings: Findings, colu
         return distances if is_cosine else np.square(distances)
 
     return Run(
-        cloud,
+        data,
         fit.history,
         fit.converged,
         assign=lambda centers: replace(fit.centers, values=centers).nearest(points),

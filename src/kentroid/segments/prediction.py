@@ -77,8 +77,7 @@ def predict_table(
     match = Match(model, table, progress)
     preprocessor = Preprocessor(match.encoders)
     centers = model.to_centers()
-    assignments = Assignments(match.table, len(model.centers))
-    assignments.thresholds = model.outlier_thresholds
+    assignments = Assignments(match.table, len(model.centers), model.outlier_thresholds)
     drift = Drift(match.encoders)
     for batch in match.batches():
         rows = preprocessor.encode(batch)

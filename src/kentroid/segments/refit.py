@@ -138,10 +138,10 @@ def _shifts(model: ModelFile, clustering: Clustering) -> tuple[str, ...]:
     """For each segment, the columns in which its centre moved farthest, with their averages then and now."""
     preprocessor = clustering.problem.preprocessor
     table = clustering.problem.plan.table
-    earlier_centers, centers = np.array(model.centers), clustering.fit.centers.values
-    then = SegmentMeans(table, preprocessor, earlier_centers, model.means)
+    centers = clustering.fit.centers.values
+    then = SegmentMeans(table, preprocessor, model.centers, model.means)
     now = SegmentMeans(table, preprocessor, centers, None if model.means is None else clustering.means)
-    steps = centers - earlier_centers
+    steps = centers - model.centers
     lengths = np.sqrt(np.add.reduceat(np.square(steps), [place.start for place in preprocessor.slices], axis=1))
     headings = short_headings([", ".join(encoder.columns) for encoder in preprocessor.encoders], 40)
 

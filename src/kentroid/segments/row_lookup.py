@@ -31,7 +31,8 @@ class SheetRow(NamedTuple):
 def explain_fitted_row(clustering: Clustering, model: ModelFile, row: Any) -> RowExplanation:
     """`row` is a position from 0, or an id. Under size limits, its segment need not be the nearest."""
     problem = clustering.problem
-    table, preprocessor = problem.plan.table, problem.preprocessor
+    table = problem.plan.table
+    preprocessor = problem.preprocessor
     position, identity = _find(table, row, problem.plan.options.id)
     batches = table.batches("Explaining", preprocessor.number_columns, preprocessor.cell_columns)
     labels = clustering.assignments.at(np.array([position])).labels

@@ -54,7 +54,7 @@ class _Script:
 
     def frames(self) -> Iterator[Frame]:
         run = self._run
-        yield Frame("points", "The points", f"{counted(len(run.cloud.points), 'point')}, in no cluster yet.")
+        yield Frame("points", "The points", f"{counted(len(run.data.points), 'point')}, in no cluster yet.")
         yield from self._seeding()
         settled = run.converged and run.steps[-1].inertia > 0.999 * run.steps[0].inertia
         caption = f"{counted(run.k, 'centre')} to start from{', well placed already' if settled else ''}."

@@ -15,7 +15,7 @@ _LEAST_TICK_SPAN = 10  # ticks are chosen as for at least this span, so that the
 class Curve:
     x: Axis
     y: Axis
-    spots: dict[int, tuple[float, float]]  # for each x value, its point from 0 to 1 on each axis
+    positions: dict[int, tuple[float, float]]  # for each x value, its point from 0 to 1 on each axis
 
     @classmethod
     def of(cls, values: Mapping[int, float], x_title: str, y_title: str, *, from_zero: bool = False) -> Curve | None:

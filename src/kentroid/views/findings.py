@@ -51,7 +51,7 @@ class ColumnFinding:
 
 
 @dataclass(frozen=True)
-class Row:
+class ShownRow:
     """One row of the table, shown as an example or an outlier."""
 
     number: int  # as the sheet shows it
@@ -87,7 +87,7 @@ class Segment:
     descriptions: tuple[str, ...]  # likewise, from columns that the segments were not made from
     neighbour: int | None  # the segment with the nearest centre; None when k is 1
     difference: str  # how it differs most from that neighbour: "Income (86,000 against 70,100)"
-    examples: tuple[Row, ...]  # a few rows near the centre
+    examples: tuple[ShownRow, ...]  # a few rows near the centre
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Sample:
+class MapSample:
     """A bounded random sample of the rows that have a cluster, for maps."""
 
     features: tuple[str, ...]  # d names
@@ -171,10 +171,10 @@ class Findings:
     separated: Verdict
     repeatable: Verdict
     outlier_count: int
-    outliers: tuple[Row, ...]  # the farthest few
-    row_columns: tuple[str, ...]  # the columns that each `Row` shows: at most a dozen
+    outliers: tuple[ShownRow, ...]  # the farthest few
+    row_columns: tuple[str, ...]  # the columns that each `ShownRow` shows: at most a dozen
     notes: tuple[str, ...]  # each decision taken about the data, with the option that reverses it
-    sample: Sample
+    sample: MapSample
     alternatives: tuple[Alternative, ...] = ()  # nearby values of k and the chosen one, rising
     change: Change | None = None  # after a fit with `like`
 

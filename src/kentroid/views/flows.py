@@ -58,7 +58,8 @@ class Flows:
 
     def _bars(self, alternative: Alternative, earlier_heights: NDArray[np.float64]) -> list[Bar]:
         """Ordered by the mean height of their rows at the k before, which keeps ribbons from crossing."""
-        labels, k = alternative.labels, alternative.k
+        labels = alternative.labels
+        k = alternative.k
         sizes = np.bincount(labels, minlength=k)
         order = np.argsort(np.bincount(labels, earlier_heights, k) / np.maximum(sizes, 1), kind="stable").tolist()
         top = (1 - self._scale - _GAP * (k - 1)) / 2

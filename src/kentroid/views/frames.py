@@ -142,14 +142,14 @@ def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
 
 def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
     """A dot's area is its weight. A point of no weight is a cross, and one with a filled-in value is hollow."""
-    spots = board.spots
-    area = (1.5 * palette.dot_radius(len(spots))) ** 2
+    positions = board.positions
+    area = (1.5 * palette.dot_radius(len(positions))) ** 2
     if frame.chances is not None:
         inks = to_rgba_array(palette.INK, palette.shades(frame.chances))
-        yield ax.scatter(*xy(spots), s=area, fc=inks, ec=palette.GREY, lw=0.5, zorder=2)
+        yield ax.scatter(*xy(positions), s=area, fc=inks, ec=palette.GREY, lw=0.5, zorder=2)
         return
     if frame.label_scene is None:
-        yield from dots(ax, spots)
+        yield from dots(ax, positions)
         return
     scene = board.scenes[frame.label_scene]
     areas = area * np.square(palette.dot_sizes(scene.weights))
@@ -159,19 +159,19 @@ def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
     for shape in np.unique(shapes).tolist():
         rows = (shapes == shape) & (areas > 0)
         look: dict[str, Any] = {"marker": palette.SHAPES[shape][0], "alpha": 0.85, "lw": 1.0 * board.filled[rows]}
-        yield ax.scatter(*xy(spots[rows]), s=areas[rows], fc=faces[rows], ec=inks[rows], zorder=2, **look)
+        yield ax.scatter(*xy(positions[rows]), s=areas[rows], fc=faces[rows], ec=inks[rows], zorder=2, **look)
     if (crosses := areas == 0).any():
-        yield ax.scatter(*xy(spots[crosses]), s=30, c=inks[crosses], marker="x", lw=1.3, zorder=3, clip_on=False)
+        yield ax.scatter(*xy(positions[crosses]), s=30, c=inks[crosses], marker="x", lw=1.3, zorder=3, clip_on=False)
 
 
 def _assignment(ax: Axes, board: Storyboard, frame: Frame, scene: Scene, centers: Floats) -> Iterator[Artist]:
     """The lines from points to centres, the regions, the rings of points that switched, and the centres' trails."""
-    spots = board.spots
+    positions = board.positions
     each = colours(np.arange(len(centers), dtype=np.int32))
     labels = scene.labels[scene.weights > 0]
-    spokes = list(np.stack([spots[scene.weights > 0], centers[labels]], axis=1))
+    spokes = list(np.stack([positions[scene.weights > 0], centers[labels]], axis=1))
     inks = each[labels]
-    inks[:, 3] = np.where(labels == frame.largest_error, 0.9, palette.spoke_opacity(len(spots)))
+    inks[:, 3] = np.where(labels == frame.largest_error, 0.9, palette.spoke_opacity(len(positions)))
     yield ax.add_collection(LineCollection(spokes, colors=inks, lw=0.7, zorder=1), False)
     if scene.regions:
         drawn = [len(polygon) > 0 for polygon in scene.regions]
@@ -179,10 +179,10 @@ def _assignment(ax: Axes, board: Storyboard, frame: Frame, scene: Scene, centers
         yield ax.add_collection(PolyCollection(polygons, fc=each[drawn], lw=0, alpha=0.1, zorder=0), False)
         yield ax.add_collection(PolyCollection(polygons, fc="none", ec="white", lw=1.2, zorder=0.5), False)
     if frame.kind == "assign" and len(scene.switched):
-        gap = palette.ring_gap(len(spots))
-        size = (1.5 * (palette.dot_radius(len(spots)) + gap)) ** 2
+        gap = palette.ring_gap(len(positions))
+        size = (1.5 * (palette.dot_radius(len(positions)) + gap)) ** 2
         # Under the dots, or a crowd of rings would hide their colours.
-        yield ax.scatter(*xy(spots[scene.switched]), s=size, fc="none", ec=palette.INK, lw=0.4 * gap, zorder=1.5)
+        yield ax.scatter(*xy(positions[scene.switched]), s=size, fc="none", ec=palette.INK, lw=0.4 * gap, zorder=1.5)
     if frame.kind in ("move", "jump"):
         trails = list(np.stack([scene.centers, centers], axis=1))
         dashes = "--" if frame.kind == "jump" else "-"

@@ -52,13 +52,13 @@ def _run(board: Storyboard, curve: Curve | None) -> dict[str, object]:
                 "regions": [_rounded(polygon) for polygon in scene.regions],
             }
         )
-    marks = curve.spots if curve else {}
+    marks = curve.positions if curve else {}
     return {
-        "spots": _rounded(board.spots),
+        "positions": _rounded(board.positions),
         "hollow": board.filled.nonzero()[0].tolist(),
-        "radius": palette.dot_radius(len(board.spots)),
-        "gap": palette.ring_gap(len(board.spots)),
-        "faint": palette.spoke_opacity(len(board.spots)),
+        "radius": palette.dot_radius(len(board.positions)),
+        "gap": palette.ring_gap(len(board.positions)),
+        "faint": palette.spoke_opacity(len(board.positions)),
         "scenes": scenes,
         "frames": [_frame(frame, marks.get(number)) for number, frame in enumerate(board.frames, 1)],
     }

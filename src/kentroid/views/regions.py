@@ -12,23 +12,23 @@ Corner = tuple[float, float]
 def regions(centers: Floats, low: Floats, high: Floats) -> list[Floats]:
     """A polygon for each of the (k, 2) centres, within the box from `low` to `high`, as fractions of that box."""
     unit = (high - low).max()
-    spots = (centers - low) / unit
+    positions = (centers - low) / unit
     size = (high - low) / unit
     width, height = size.tolist()
     box = [(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)]
-    return [np.reshape(_region(own, spots, box), (-1, 2)) / size for own in range(len(spots))]
+    return [np.reshape(_region(own, positions, box), (-1, 2)) / size for own in range(len(positions))]
 
 
-def _region(own: int, spots: Floats, polygon: list[Corner]) -> list[Corner]:
-    here = spots[own].tolist()
-    gaps = np.hypot(*(spots - here).T)
+def _region(own: int, positions: Floats, polygon: list[Corner]) -> list[Corner]:
+    here = positions[own].tolist()
+    gaps = np.hypot(*(positions - here).T)
     for other in np.argsort(gaps, kind="stable").tolist():
         if gaps[other] == 0 and other < own:  # of two centres in one place, the first takes all
             return []
         if not polygon or gaps[other] > 2 * max(math.dist(here, corner) for corner in polygon):
             break
         if gaps[other] > 0:
-            polygon = _nearer_part(polygon, here, spots[other].tolist())
+            polygon = _nearer_part(polygon, here, positions[other].tolist())
     return polygon
 
 

@@ -8,12 +8,12 @@ from markupsafe import escape
 
 from kentroid.errors import InputError
 from kentroid.views import palette
-from kentroid.views.atlas import SegmentMap, label_positions
 from kentroid.views.curve import Curve
-from kentroid.views.findings import Findings, Row, Segment
+from kentroid.views.findings import Findings, Segment, ShownRow
 from kentroid.views.flows import BAR_WIDTH, Flows
 from kentroid.views.pages import render
 from kentroid.views.profile_table import profile_parts
+from kentroid.views.segment_map import SegmentMap, label_positions
 from kentroid.views.wording import cell
 
 _MOST_CARDS = 500
@@ -92,7 +92,7 @@ def _curves(findings: Findings) -> tuple[Curve | None, Curve | None]:
     )
 
 
-def _printable_columns(headings: Sequence[str], rows: Sequence[Row]) -> int:
+def _printable_columns(headings: Sequence[str], rows: Sequence[ShownRow]) -> int:
     """How many of the rows' columns fit across paper, which cannot scroll. A column is as wide as its longest word."""
     widths = []
     for texts in zip(headings, *(map(cell, row.cells) for row in rows), strict=True):

@@ -85,7 +85,8 @@ class RowExplanation:
             favoured = self.segment if part.margin > 0 else rival
             verdict = [f"{favoured.cluster}", share_text(abs(part.margin) / total)] if part.margin else ["", ""]
             texts = [shortened(text, 28) for text in (part.value, part.segment_average, part.next_average)]
-            rows.append([shortened(headings[part.column], 44) + " *" * (part in puzzling), *texts, *verdict])
+            heading = shortened(headings[part.column], 44)
+            rows.append([f"{heading} *" if part in puzzling else heading, *texts, *verdict])
         lines = grid(rows)
         if more := len(self.columns) - len(in_favour + against):
             lines.append(f"  Not shown: {counted(more, 'column')} that counted for less.")

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from kentroid.core.steps import Step
 from kentroid.core.types import Floats, Ints
-from kentroid.views.plane import Cloud
+from kentroid.views.projection import PlotData
 
 
 @dataclass(frozen=True)
 class Run:
-    cloud: Cloud  # the m rows that are drawn
+    data: PlotData  # the m rows that are drawn
     steps: Sequence[Step]
     converged: bool
     assign: Callable[[Floats], Ints]  # a step's centres -> the engine's labels for the rows
@@ -31,11 +31,11 @@ class Run:
 
     @property
     def is_sample(self) -> bool:
-        return len(self.cloud.points) < self.cloud.total
+        return len(self.data.points) < self.data.total
 
     @property
     def row_weights(self) -> Floats:
-        return np.ones(len(self.cloud.points)) if self.weights is None else self.weights
+        return np.ones(len(self.data.points)) if self.weights is None else self.weights
 
     def trimmed_weights(self, centers: Floats, labels: Ints) -> Floats:
         """The rows' weights, less the `trim` share that lies farthest from its centres. One row may count in part."""
@@ -48,5 +48,5 @@ class Run:
 
     def losses_to_all(self, centers: Floats) -> Floats:
         """(m, k)."""
-        rows = len(self.cloud.points)
+        rows = len(self.data.points)
         return np.column_stack([self.losses(centers, np.full(rows, cluster, np.int32)) for cluster in range(self.k)])

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from kentroid.errors import InputError
 from kentroid.text import counted
 from kentroid.views.axis import Floats
-from kentroid.views.plane import Cloud
+from kentroid.views.projection import PlotData
 
 MOST_CELLS = 20_000_000  # of very wide rows, fewer are drawn
 FEWEST_ROWS = 100
 
 
-def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[Cloud, NDArray[np.intp]]:
+def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[PlotData, NDArray[np.intp]]:
     """Up to `most` rows of `X`, and their positions in it. With `names`, a frame's columns are matched to them."""
     table, found, remarks = _table(X, names)
     total, width = table.shape
@@ -34,7 +34,7 @@ def sample_rows(X: Any, most: int, names: Sequence[str] | None = None) -> tuple[
     if found is None or (names is not None and len(names) == width):
         found = names if names is not None and len(names) == width else [f"Column {j}" for j in range(width)]
     values = values[complete]
-    return Cloud(tuple(found), values, values, total, remark=" ".join(remarks)), rows[complete]
+    return PlotData(tuple(found), values, values, total, remark=" ".join(remarks)), rows[complete]
 
 
 def _table(X: Any, wanted: Sequence[str] | None) -> tuple[Any, Sequence[str] | None, list[str]]:

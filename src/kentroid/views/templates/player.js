@@ -31,18 +31,18 @@ function painter(canvas) {
   };
   return {
     zoom: Math.min(1, Math.max(0.7, width / 480)),
-    line(spots, look) {
+    line(positions, look) {
       const path = new Path2D();
-      for (const spot of spots) path.lineTo(...pixel(spot));
+      for (const position of positions) path.lineTo(...pixel(position));
       paint(path, look);
     },
-    mark(shape, spot, radius, look) {
+    mark(shape, position, radius, look) {
       const path = new Path2D();
-      path.addPath(shape, new DOMMatrix([radius, 0, 0, radius, ...pixel(spot)]));
+      path.addPath(shape, new DOMMatrix([radius, 0, 0, radius, ...pixel(position)]));
       paint(path, look);
     },
-    label(text, spot, offset) {
-      const [x, y] = pixel(spot);
+    label(text, position, offset) {
+      const [x, y] = pixel(position);
       Object.assign(pen, { globalAlpha: 1, font: "bold 12px system-ui, sans-serif", fillStyle: data.ink, strokeStyle: "#fff", lineWidth: 3 });
       const corner = [Math.min(x + offset, width - pen.measureText(text).width - 1), Math.max(y - offset, 11)];
       pen.strokeText(text, ...corner);
@@ -67,10 +67,10 @@ function drawRegions(art, run, frame, strength) {
 
 function drawUnassigned(art, run, frame) {
   const radius = run.radius * art.zoom;
-  run.spots.forEach((spot, row) => {
-    if (frame.shades) art.mark(shapes[0], spot, radius, { stroke: data.grey, thickness: 0.6 });
+  run.positions.forEach((position, row) => {
+    if (frame.shades) art.mark(shapes[0], position, radius, { stroke: data.grey, thickness: 0.6 });
     const look = frame.shades ? { fill: data.ink, opacity: frame.shades[row] } : { fill: data.grey, opacity: 0.85 };
-    art.mark(shapes[0], spot, radius, look);
+    art.mark(shapes[0], position, radius, look);
   });
 }
 
@@ -83,17 +83,17 @@ function drawPoints(art, run, frame, centres) {
   const hollow = new Set(run.hollow);
   labels.forEach((c, row) => {
     const stressed = c === frame.largestError;
-    if (sizeOf(row)) art.line([run.spots[row], centres[c]], { stroke: data.colours[c], opacity: stressed ? 0.9 : run.faint });
+    if (sizeOf(row)) art.line([run.positions[row], centres[c]], { stroke: data.colours[c], opacity: stressed ? 0.9 : run.faint });
   });
   const ring = { stroke: data.ink, thickness: run.gap / 2 };
   for (const row of frame.kind === "assign" ? switched : []) {
-    art.mark(shapes[0], run.spots[row], radius * (sizeOf(row) || 1) + run.gap * art.zoom, ring);
+    art.mark(shapes[0], run.positions[row], radius * (sizeOf(row) || 1) + run.gap * art.zoom, ring);
   }
   labels.forEach((c, row) => {
     const colour = data.colours[c];
-    if (!sizeOf(row)) return art.mark(cross, run.spots[row], Math.max(radius, 3.5), { stroke: colour, thickness: 1.8 });
+    if (!sizeOf(row)) return art.mark(cross, run.positions[row], Math.max(radius, 3.5), { stroke: colour, thickness: 1.8 });
     const look = hollow.has(row) ? { fill: "#fff", stroke: colour, thickness: 1.4 } : { fill: colour, opacity: 0.85 };
-    art.mark(shapes[c], run.spots[row], radius * sizeOf(row), look);
+    art.mark(shapes[c], run.positions[row], radius * sizeOf(row), look);
   });
 }
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kentroid.text import counted
 from kentroid.views.axis import Floats
 from kentroid.views.findings import Findings
-from kentroid.views.plane import Chart, Cloud, Columns, Plane
+from kentroid.views.projection import Chart, Columns, PlotData, Projection
 
 _MARGIN = 0.3  # how far the frame may grow on each side to take in an outlier, as a share of its size
 _TRIED_PLACES = 600  # for each label
@@ -22,27 +22,27 @@ class SegmentMap:
     """The ordinary rows set the frame, since one extreme value would squeeze all the others into a corner."""
 
     chart: Chart
-    spots: Floats  # (m, 2), each row of the sample from 0 to 1 on each axis
+    positions: Floats  # (m, 2), each row of the sample from 0 to 1 on each axis
     inside: NDArray[np.bool_]  # (m,), all but the outliers beyond the frame
     note: str
 
     @classmethod
     def of(cls, findings: Findings, columns: Columns = None) -> SegmentMap:
         sample = findings.sample
-        cloud = Cloud.of(findings)
-        ordinary = cloud.only(~sample.outliers | sample.outliers.all())
-        plane = Plane.of(ordinary, columns)
+        data = PlotData.of(findings)
+        ordinary = data.only(~sample.outliers | sample.outliers.all())
+        projection = Projection.of(ordinary, columns)
 
-        tight_chart = Chart.of(ordinary, plane, sample.centers)
-        from_middle = abs(tight_chart.place(cloud.points) - 0.5).max(axis=1)
-        chart = Chart.of(cloud.only(from_middle < 0.5 + _MARGIN), plane, sample.centers)
+        tight_chart = Chart.of(ordinary, projection, sample.centers)
+        from_middle = abs(tight_chart.place(data.points) - 0.5).max(axis=1)
+        chart = Chart.of(data.only(from_middle < 0.5 + _MARGIN), projection, sample.centers)
 
-        spots = chart.place(cloud.points, spread=True)
-        inside = np.asarray(((spots >= 0) & (spots <= 1)).all(axis=1))
-        notes = [plane.note, cloud.note]
+        positions = chart.place(data.points, spread=True)
+        inside = np.asarray(((positions >= 0) & (positions <= 1)).all(axis=1))
+        notes = [projection.note, data.note]
         if beyond := int((~inside).sum()):
             notes.append(f"Beyond the edge: {counted(beyond, 'outlier')}.")
-        return cls(chart, spots, inside, " ".join(filter(None, notes)))
+        return cls(chart, positions, inside, " ".join(filter(None, notes)))
 
 
 def label_positions(anchors: Floats, diameter: float, aspect: float) -> Floats:

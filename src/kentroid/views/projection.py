@@ -18,7 +18,7 @@ Columns = Sequence[str | int] | str | int | None
 
 
 @dataclass(frozen=True)
-class Cloud:
+class PlotData:
     """The rows to draw: all of them, or a random sample."""
 
     names: tuple[str, ...]  # d names
@@ -28,26 +28,26 @@ class Cloud:
     logarithmic: tuple[bool, ...] = ()  # d flags, or none
     remark: str = ""  # anything else that the picture should say
     dated: frozenset[str] = frozenset()  # the names of columns whose values are days since 1970
-    projection: Floats | None = None  # (d, m): distances are measured after it
+    whitening: Floats | None = None  # (d, m): distances are measured after it
     place: tuple[int, int] | None = None  # the columns of longitude and latitude
 
     @classmethod
-    def of(cls, findings: Findings) -> Cloud:
+    def of(cls, findings: Findings) -> PlotData:
         sample = findings.sample
         total = findings.rows - findings.unlabelled
         dated = frozenset(column.name for column in findings.columns if column.kind == "date")
-        cloud = cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
-        cloud = replace(cloud, projection=sample.projection, place=sample.place)
-        return cloud.as_directions() if sample.cosine else cloud
+        data = cls(sample.features, sample.values, sample.points, total, sample.logarithmic, dated=dated)
+        data = replace(data, whitening=sample.projection, place=sample.place)
+        return data.as_directions() if sample.cosine else data
 
-    def as_directions(self) -> Cloud:
+    def as_directions(self) -> PlotData:
         """The rows as the cosine metric sees them."""
         points = unit_length(self.points)
-        return Cloud(
+        return PlotData(
             self.names, points, points, self.total, remark=f"{self.remark} Rows are scaled to length 1.".strip()
         )
 
-    def only(self, rows: NDArray[np.bool_]) -> Cloud:
+    def only(self, rows: NDArray[np.bool_]) -> PlotData:
         return replace(self, values=self.values[rows], points=self.points[rows])
 
     def short_name(self, column: int, width: int) -> str:
@@ -65,22 +65,22 @@ class Cloud:
 
 
 @dataclass(frozen=True)
-class Plane:
+class Projection:
     """One or two of the columns, or else the projection that holds most variance."""
 
     titles: tuple[str, str]
     note: str
     columns: tuple[int, ...] = ()
-    projection: tuple[Floats, Floats] | None = None  # origin (d,) and directions (d, 2)
+    principal_axes: tuple[Floats, Floats] | None = None  # origin (d,) and directions (d, 2)
 
     @classmethod
-    def of(cls, cloud: Cloud, columns: Columns = None) -> Plane:
-        width = len(cloud.names)
-        columns = cloud.place if columns is None else columns
+    def of(cls, data: PlotData, columns: Columns = None) -> Projection:
+        width = len(data.names)
+        columns = data.place if columns is None else columns
         if columns is None and width > 2:
-            return _principal_plane(cloud)
-        shown = tuple(range(width)) if columns is None else find_columns(columns, cloud.names)
-        titles = [_axis_title(cloud, column) for column in shown]
+            return _principal_projection(data)
+        shown = tuple(range(width)) if columns is None else find_columns(columns, data.names)
+        titles = [_axis_title(data, column) for column in shown]
         notes = [f"Showing {len(shown)} of the {width:,} columns."] if len(shown) < width else []
         if len(shown) == 1:
             notes.append("Height means nothing: it only spreads the points out.")
@@ -88,8 +88,8 @@ class Plane:
 
     def place(self, rows: Floats, *, spread: bool = False) -> Floats:
         """The (n, 2) positions of rows. One column lies along a line, or with `spread` in a band about it."""
-        if self.projection is not None:
-            origin, directions = self.projection
+        if self.principal_axes is not None:
+            origin, directions = self.principal_axes
             return (rows - origin) @ directions
         if len(self.columns) == 2:
             return rows[:, self.columns]
@@ -101,29 +101,29 @@ class Plane:
 class Chart:
     """A plane with its axes. Positions are in measured units, so near looks near; ticks are in original units."""
 
-    plane: Plane
+    projection: Projection
     x: Axis
     y: Axis
     aspect: float  # height over width
 
     @classmethod
-    def of(cls, cloud: Cloud, plane: Plane, centers: Floats) -> Chart:
-        """The chart that holds the cloud and every one of `centers`."""
-        spots = np.vstack([plane.place(cloud.points, spread=True), plane.place(centers)])
-        across, up = padded(spots[:, 0]), padded(spots[:, 1])
-        if len(plane.columns) == 1:
-            return cls(plane, _axis(cloud, plane, 0, across), Axis("", -1.3, 1.3), 0.4)
+    def of(cls, data: PlotData, projection: Projection, centers: Floats) -> Chart:
+        """The chart that holds the rows and every one of `centers`."""
+        positions = np.vstack([projection.place(data.points, spread=True), projection.place(centers)])
+        across, up = padded(positions[:, 0]), padded(positions[:, 1])
+        if len(projection.columns) == 1:
+            return cls(projection, _axis(data, projection, 0, across), Axis("", -1.3, 1.3), 0.4)
         ratio = (up[1] - up[0]) / (across[1] - across[0])
         aspect = min(1.0, max(0.6, ratio))
         # One scale for both axes, unless that would leave most of the picture empty. A map is never stretched.
-        if 0.4 <= ratio <= 1.8 or plane.columns == cloud.place:
+        if 0.4 <= ratio <= 1.8 or projection.columns == data.place:
             across, up = _widened(across, max(1, ratio / aspect)), _widened(up, max(1, aspect / ratio))
-        return cls(plane, _axis(cloud, plane, 0, across), _axis(cloud, plane, 1, up), aspect)
+        return cls(projection, _axis(data, projection, 0, across), _axis(data, projection, 1, up), aspect)
 
     def place(self, rows: Floats, *, spread: bool = False) -> Floats:
         """The (n, 2) positions of measured rows, from 0 to 1 on each axis."""
-        spots = self.plane.place(rows, spread=spread)
-        return np.column_stack([self.x.fraction(spots[:, 0]), self.y.fraction(spots[:, 1])])
+        positions = self.projection.place(rows, spread=spread)
+        return np.column_stack([self.x.fraction(positions[:, 0]), self.y.fraction(positions[:, 1])])
 
 
 def unit_length(rows: Floats) -> Floats:
@@ -147,9 +147,9 @@ def find_columns(columns: Sequence[str | int] | str | int, names: Sequence[str])
     return tuple(found)
 
 
-def _axis_title(cloud: Cloud, column: int) -> str:
-    name = cloud.short_name(column, 56)
-    return f"{name} (log scale)" if cloud.is_logarithmic(column) else name
+def _axis_title(data: PlotData, column: int) -> str:
+    name = data.short_name(column, 56)
+    return f"{name} (log scale)" if data.is_logarithmic(column) else name
 
 
 def _widened(ends: tuple[float, float], factor: float) -> tuple[float, float]:
@@ -157,34 +157,34 @@ def _widened(ends: tuple[float, float], factor: float) -> tuple[float, float]:
     return ends[0] - room, ends[1] + room
 
 
-def _axis(cloud: Cloud, plane: Plane, side: int, ends: tuple[float, float]) -> Axis:
-    if not plane.columns:
-        return Axis(plane.titles[side], *ends, round_marks(*ends))
-    column = plane.columns[side]
-    both = cloud.points[:, column], cloud.values[:, column]
-    dated = cloud.names[column] in cloud.dated
-    marks = logarithmic_marks(*both) if cloud.is_logarithmic(column) else measured_marks(*both, ends, dated=dated)
-    return Axis(plane.titles[side], *ends, marks)
+def _axis(data: PlotData, projection: Projection, side: int, ends: tuple[float, float]) -> Axis:
+    if not projection.columns:
+        return Axis(projection.titles[side], *ends, round_marks(*ends))
+    column = projection.columns[side]
+    both = data.points[:, column], data.values[:, column]
+    dated = data.names[column] in data.dated
+    marks = logarithmic_marks(*both) if data.is_logarithmic(column) else measured_marks(*both, ends, dated=dated)
+    return Axis(projection.titles[side], *ends, marks)
 
 
-def _principal_plane(cloud: Cloud) -> Plane:
-    origin = cloud.points.mean(axis=0)
-    centred = cloud.points - origin
+def _principal_projection(data: PlotData) -> Projection:
+    origin = data.points.mean(axis=0)
+    centred = data.points - origin
     centred /= np.abs(centred).max() or 1.0  # squares of very large or small values would overflow
-    measured = centred if cloud.projection is None else centred @ cloud.projection
+    measured = centred if data.whitening is None else centred @ data.whitening
     directions = _principal_directions(measured)
-    if cloud.projection is not None:
-        directions = cloud.projection @ directions
+    if data.whitening is not None:
+        directions = data.whitening @ directions
     strongest = np.abs(directions).argmax(axis=0)
     directions *= np.sign(directions[strongest, [0, 1]])
     total = np.vdot(measured, measured)
     shares = np.square(centred @ directions).sum(axis=0) / total if total else np.array([1.0, 0.0])
     across, up = (f"Direction {side + 1} ({percent(shares[side])})" for side in (0, 1))
-    across += f", rising with {cloud.short_name(strongest[0], 30)}"
+    across += f", rising with {data.short_name(strongest[0], 30)}"
     if shares[1] > 1e-9:
-        up += f", rising with {cloud.short_name(strongest[1], 30)}"
+        up += f", rising with {data.short_name(strongest[1], 30)}"
     note = f"The rows are projected on a plane that holds {percent(shares.sum())} of the variance."
-    return Plane((across, up), note, projection=(origin, directions))
+    return Projection((across, up), note, principal_axes=(origin, directions))
 
 
 def _principal_directions(centred: Floats) -> Floats:
