@@ -185,7 +185,7 @@ def test_say_explained_and_the_other_numbers_of_segments(command, birds):
         assert_shows(share, between(rows["cluster"])[column] / between(rows["cluster"]).sum())
     assert_shows(text(section(report, "tests").findall(".//dd/b")[-1]), between(rows["cluster"]).mean())
     panels = list(report.find(".//*[@class='alternatives']"))
-    assert [text(panel.find("h3")) for panel in panels] == ["2 segments", "3 segments this report", "4 segments"]
+    assert [text(panel.find("h3")) for panel in panels] == ["2 segments", "3 segments", "4 segments"]
     for k, panel in enumerate(panels, 2):
         other = cluster("birds.csv", k, scale="zscore")
         assert_shows(text(panel.find("p")).split()[0], between(other.labels).mean())
