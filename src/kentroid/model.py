@@ -36,7 +36,7 @@ class Model:
         self._scale = np.ones(self.centers.shape[1]) if self.scale is None else self.scale
         is_valid = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
         require(bool(is_valid), "scale", scale, "one finite number for each column")
-        self._searches: dict[str, Search] = {}
+        self._queries: dict[str, Search] = {}
         self._transform_cache: dict[Any, Any] = {}
         # A copy of the array that `moved_to` last saw, and the model for it if that is not this one.
         self._last_seen: tuple[NDArray[Any], Model | None] = (self.centers, None)
@@ -57,12 +57,12 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Ints:
         """Each row's nearest centre by a direct float64 calculation, (n,); the lowest index on a tie."""
-        labels, _ = self._search(self._block(X, n_jobs), 1, with_distances=False)
+        labels, _ = self._query(self._block(X, n_jobs), 1, with_distances=False)
         return labels.ravel()
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Ints, Floats]:
         """Each row's nearest centre, and its squared Euclidean distance to it: both (n,)."""
-        labels, squared = self._search(self._block(X, n_jobs), 1, with_distances=True)
+        labels, squared = self._query(self._block(X, n_jobs), 1, with_distances=True)
         return labels.ravel(), squared.ravel()
 
     def squared_distances(self, X: Any, labels: Ints) -> Floats:
@@ -71,7 +71,7 @@ class Model:
 
     def inertia(self, X: Any, weights: Any = None, n_jobs: int | None = None) -> float:
         block = self._block(X, n_jobs, weights)
-        _, squared = self._search(block, 1, with_distances=True)
+        _, squared = self._query(block, 1, with_distances=True)
         return self._metric.loss(float(block.weigh(squared.ravel()).sum()))
 
     def nearest(self, X: Any, count: int = 1, n_jobs: int | None = None) -> tuple[Ints, Floats]:
@@ -79,7 +79,7 @@ class Model:
         k = len(self.centers)
         require(is_whole(count, 1) and count <= k, "count", count, f"a whole number from 1 to {k}")
         block = self._block(X, n_jobs)
-        labels, squared = self._search(block, count, with_distances=True)
+        labels, squared = self._query(block, count, with_distances=True)
         return labels, self._distances(squared, block)
 
     def transform(self, X: Any, n_jobs: int | None = None) -> NDArray[np.floating[Any]]:
@@ -100,11 +100,11 @@ class Model:
         check_width(X.shape[1], self.centers.shape[1])
         return block_of(X, as_weights(weights, X.shape[0]), self._metric, thread_count(n_jobs))
 
-    def _search(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
-        search_class, name = choose_search(block, len(self.centers), count)
-        if name not in self._searches:
-            self._searches[name] = search_class(block, self.centers, self._quantization)
-        labels, squared = self._searches[name].nearest(block, count, with_distances)
+    def _query(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
+        query_class, name = choose_search(block, len(self.centers), count)
+        if name not in self._queries:
+            self._queries[name] = query_class(block, self.centers, self._quantization)
+        labels, squared = self._queries[name].nearest(block, count, with_distances)
         if len(block.zero_rows):
             labels[block.zero_rows] = np.arange(count)
         return labels, squared

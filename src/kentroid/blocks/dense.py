@@ -143,7 +143,8 @@ class DenseBlock(Block):
         if not bounded:
             return "yinyang" if d >= 112 or (d >= 12 and k * d >= 9000) else "hamerly"
         can_cache_packed_rows = d * (self.X.itemsize - 3) >= 24  # an int16 copy fits the memory budget
-        groups_pay = k * d >= 6000 or k * (d - 16) >= (700 if can_cache_packed_rows else 2000)
+        # The copy is read in place of the rows, which saves more the wider their dtype is.
+        groups_pay = k * d >= 6000 or k * (d - 16) >= (2800 / self.X.itemsize if can_cache_packed_rows else 2000)
         return "yinyang" if groups_pay else "hamerly"
 
     def _kdtree_pays(self, k: int, bounded: bool) -> bool:
@@ -208,8 +209,16 @@ class DenseBlock(Block):
             len(tables) * cluster_ranges,
             total_ns,
             batch_bytes(self.rows.padded),
-            *(self.rows, self.kernel_weights, space.padded_origin, space.padded_scale),
-            *(labels, moves, counts, size, cluster_ranges, tables),
+            self.rows,
+            self.kernel_weights,
+            space.padded_origin,
+            space.padded_scale,
+            labels,
+            moves,
+            counts,
+            size,
+            cluster_ranges,
+            tables,
         )
         if n_tables > 1:
             table += tables.sum(axis=0)

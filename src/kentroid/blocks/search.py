@@ -101,8 +101,15 @@ class FlatSearch:
             count_parts(block.n, size),
             block.n * row_ns,
             self._scratch_bytes,
-            *(block.rows, size, self._block_rows, self._centers, self._quantization, self._packed),
-            *(labels, squared, flags),
+            block.rows,
+            size,
+            self._block_rows,
+            self._centers,
+            self._quantization,
+            self._packed,
+            labels,
+            squared,
+            flags,
         )
         any_bad_row, any_tie = flags.tolist()
         if any_bad_row:

@@ -60,7 +60,7 @@ _TILE_ROWS = 4  # whose sums fill the registers
 _MAX_SQUARE = 1e250  # squared distances are clipped, so that weights and prices cannot make them overflow
 _MIN_SAVING = 1e-13  # a row stays where it is unless it saves this share of its total, so that ties do not flip
 _RESERVED_ARCS = 512  # a thread reserves this many at a time, besides room for a few rows with an arc to every cluster
-_MIN_NEARNESS = 1e-37
+_MIN_INVERSE_CLEARANCE = 1e-37
 
 # How the margins change from round to round. They affect only speed, and were tuned on benchmarks/limits.py.
 _DEPTH_GROWTH = 1.2  # when the arcs ran out
@@ -74,20 +74,23 @@ class PricedCenters(NamedTuple):
 
     columns: Float64_2D  # (d, padded k)
     prices: Float64_1D  # (padded k,), infinite in the padding
-    closeness: Float64_2D  # (k, padded k): one over about twice the distance between each pair
+    inverse_separations: Float64_2D  # (k, padded k): one over about twice the distance between each pair
 
 
 class CandidateMargins(NamedTuple):
     """Which rows get arcs across each border.
 
-    Between clusters that lie apart, a border can move through empty space before it meets a row. That is its
-    *clearance*. A row gets an arc if it is within the clearance plus the depth of the border, and within the reach.
+    All three are distances from a border, into the cluster:
+
+    - the *clearance* is the empty space before the first row, which is large between clusters that lie apart;
+    - the *depth* is how far beyond that rows still get an arc across it;
+    - the *reach* is how far rows are visited at all.
     """
 
     reach: Float64_1D  # (k,)
     depths: Float64_1D  # (k,)
     clearances: Float64_2D  # (k, padded k), estimated
-    nearness: Float32_2D  # (k, padded k): one over the least distance to the border among the rows visited
+    inverse_clearances: Float32_2D  # (k, padded k): one over the least distance to the border among the rows visited
 
 
 class CapacityBounds(NamedTuple):
@@ -115,12 +118,12 @@ def _price_differences(centers: PricedCenters, a: int, b: int) -> Vector:
 def bound_gap_losses(
     new: PricedCenters, old: PricedCenters, min_distance: float, reach: Float64_1D, losses: Float32_2D
 ) -> None:
-    """Fill `new.closeness`, and `losses` (5, k padded to whole vectors) with what the change from `old` costs the gaps.
+    """Fill `new.inverse_separations`, and `losses` (5, padded k) with what the change from `old` costs the gaps.
 
     A row of weight w at radius r loses at most `w * (r * rotation + shift) + abs(1 - w) * repricing`. Centres count as
     at least `min_distance` apart, which keeps that finite.
     """
-    k, padded_k = new.closeness.shape
+    k, padded_k = new.inverse_separations.shape
     d = len(new.columns)
     for a in range(k):
         squared_rotations = shifts = repricings = splat(0.0, 8)
@@ -136,16 +139,21 @@ def bound_gap_losses(
                     pointer(new.columns)[f * padded_k + a] - pointer(old.columns)[f * padded_k + a],
                     drift_along,
                 )
-            closeness = 0.5 / sqrt(squares + min_distance * min_distance)
-            old_closeness = load(pointer(old.closeness) + (a * padded_k + b), 8)
-            store(pointer(new.closeness) + (a * padded_k + b), closeness)
+            inverse_separations = 0.5 / sqrt(squares + min_distance * min_distance)
+            old_inverse_separations = load(pointer(old.inverse_separations) + (a * padded_k + b), 8)
+            store(pointer(new.inverse_separations) + (a * padded_k + b), inverse_separations)
 
             rotation = splat(0.0, 8)
             for f in range(d):
-                change = _offsets(new, f, a, b) * closeness - _offsets(old, f, a, b) * old_closeness
+                change = _offsets(new, f, a, b) * inverse_separations - _offsets(old, f, a, b) * old_inverse_separations
                 rotation = fma(change, change, rotation)
-            repricing = _price_differences(new, a, b) * closeness - _price_differences(old, a, b) * old_closeness
-            shift = old_squares * old_closeness - (squares + 2 * drift_along) * closeness - repricing
+            repricing = (
+                _price_differences(new, a, b) * inverse_separations
+                - _price_differences(old, a, b) * old_inverse_separations
+            )
+            shift = (
+                old_squares * old_inverse_separations - (squares + 2 * drift_along) * inverse_separations - repricing
+            )
             exists = load(pointer(new.prices) + b, 8) < np.inf
             squared_rotations = vmax(where(exists, rotation, 0.0), squared_rotations)
             shifts = vmax(where(exists, shift, 0.0), shifts)
@@ -177,6 +185,7 @@ def select_rows(bounds: CapacityBounds, n: int, k: int, losses: Float32_2D, out:
         if bounds.weights.size:
             weights = load(pointer(bounds.weights) + i)
             loss = fma(loss, weights, (abs(1 - weights) + EPSILON) * _for_labels(losses, _REPRICING, k, labels))
+        # The loss comes from rounded float32 values by up to 8 operations, and 16 roundings' worth covers that.
         gaps = (load(pointer(bounds.gaps) + i) - loss * (1 + 16 * EPSILON)) * ROUND_DOWN
         store(pointer(bounds.gaps) + i, gaps)
         store(pointer(bounds.radii) + i, (radii + _for_labels(losses, _DRIFT, k, labels)) * ROUND_UP)
@@ -243,23 +252,23 @@ def _cheapest_cluster(squared: Pointer, weight: float, centers: PricedCenters, o
 def _measure_gaps(
     squared: Pointer, weight: float, label: int, centers: PricedCenters, margins: CandidateMargins, out: Pointer
 ) -> float:
-    """Write a row's gap to each other cluster to `out` (padded k,), raise the `nearness`, and return the least gap."""
+    """Write a row's gap to each other cluster to `out`, raise the `inverse_clearances`, and return the least gap."""
     padded_k = centers.prices.size
-    closeness = pointer(centers.closeness) + label * padded_k
-    nearness = pointer(margins.nearness) + label * padded_k
+    inverse_separations = pointer(centers.inverse_separations) + label * padded_k
+    inverse_clearances = pointer(margins.inverse_clearances) + label * padded_k
     own_total = squared[label] * weight + pointer(centers.prices)[label]
     least_gaps = splat(HUGE, 8)
     for j in range(0, padded_k, 8):
-        gaps = (_totals(squared, weight, centers, j) - own_total) * load(closeness + j, 8)
+        gaps = (_totals(squared, weight, centers, j) - own_total) * load(inverse_separations + j, 8)
         gaps = where(iota(8) == label - j, np.inf, gaps)
         store(out + j, gaps)
         least_gaps = vmin(gaps, least_gaps)
         gaps = vmax(gaps, TINY)
-        nearer = movemask(gaps * convert(load(nearness + j, 8), np.float64) < 1)
+        nearer = movemask(gaps * convert(load(inverse_clearances + j, 8), np.float64) < 1)
         while nearer:
             lane = trailing_zeros(nearer)
             nearer &= nearer - 1
-            atomic_max(nearness + (j + lane), np.float32(1 / gaps[lane]))
+            atomic_max(inverse_clearances + (j + lane), np.float32(1 / gaps[lane]))
     return reduce_min(least_gaps)
 
 
@@ -375,13 +384,15 @@ def bound_missing_arcs(
         for b in range(k):
             reach = margins.reach[a]
             covered_by_arcs = min(margins.clearances[a, b] + margins.depths[a], reach)
-            clearance = ROUND_DOWN / max(np.float64(margins.nearness[a, b]), _MIN_NEARNESS) - TINY
+            clearance = ROUND_DOWN / max(np.float64(margins.inverse_clearances[a, b]), _MIN_INVERSE_CLEARANCE) - TINY
             if not visited_all:  # a row that was not visited may be just beyond the reach
                 clearance = min(clearance, reach)
             clearance = max(clearance, 0.0)
             margins.clearances[a, b] = clearance
             ceilings[a, b] = (
-                max(covered_by_arcs, clearance) / centers.closeness[a, b] + centers.prices[a] - centers.prices[b]
+                max(covered_by_arcs, clearance) / centers.inverse_separations[a, b]
+                + centers.prices[a]
+                - centers.prices[b]
             )
 
 
@@ -396,7 +407,7 @@ def adapt_margins(
         largest_depth = 0.0
         for b in range(k):
             price_change = new_prices[a] - centers.prices[a] - (new_prices[b] - centers.prices[b])
-            shift = price_change * centers.closeness[a, b]
+            shift = price_change * centers.inverse_separations[a, b]
             largest_shift = max(largest_shift, shift)
             largest_depth = max(largest_depth, shift - margins.clearances[a, b])
             margins.clearances[a, b] = max(margins.clearances[a, b] - shift, 0.0)

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.brute_force import two_nearest
-from kentroid.kernels.hamerly_centers import GAP_LOSS, REACH, HamerlyCenters, bounds_line
+from kentroid.kernels.hamerly_centers import GAP_LOSS, SPAN, HamerlyCenters, bounds_line
 from kentroid.kernels.hamerly_search import (
     TILE_SIZE,
-    Findings,
+    NearestTwo,
     load_tile,
     search_by_differences,
     search_by_products,
@@ -64,6 +64,8 @@ NEIGHBORS, PRODUCTS, DIFFERENCES, _MOVED = range(4)
 
 _CHUNK = 4096  # rows whose gaps are updated at a time. Their lists stay in the L2 cache
 _LIST = _CHUNK + 80  # with room to fill the last tile. It is no multiple of a page, so lists use different cache sets
+_N_LISTS = 2 * (_MOVED + 1)
+_N_FINDINGS = len(NearestTwo._fields)
 _PREFETCH_ROWS = 128  # between the row that is being loaded and the one that is being compared
 _PREFETCH_GAPS = 512  # likewise for labels and gaps
 
@@ -73,13 +75,13 @@ class _Workspace(NamedTuple):
 
     lists: Pointer  # (4, 2, _LIST): for each list, its rows and their old labels
     lengths: Pointer  # (4,)
-    findings: Findings
-    tile: Pointer  # (d + 4, TILE_SIZE)
+    findings: NearestTwo
+    tile: Pointer  # (d + LANES, TILE_SIZE)
     buffer: Pointer  # for a batch of rows
 
 
 def scratch_bytes(rows: DenseRows) -> int:
-    return 4 * 12 * _LIST + 4 * TILE_SIZE * (rows.d + 4) + batch_bytes(rows.padded)
+    return 4 * (_N_LISTS + _N_FINDINGS) * _LIST + 4 * TILE_SIZE * (rows.d + LANES) + batch_bytes(rows.padded)
 
 
 @inline_function
@@ -137,10 +139,11 @@ def _update_gaps(
 
 
 @inline_function
-def _list_all(workspace: _Workspace, begin: int, end: int, search: int) -> None:
+def _list_all(workspace: _Workspace, buffers: LabelBuffers, begin: int, end: int, search: int) -> None:
     for position in range(0, end - begin, LANES):
         store(_listed_rows(workspace, search) + position, iota() + (begin + position))
-        store(_listed_labels(workspace, search) + position, splat(np.int32(-1)))
+        if buffers.moves.size:  # otherwise the old labels are not initialised, and do not matter
+            store(_listed_labels(workspace, search) + position, load(pointer(buffers.labels) + (begin + position)))
     workspace.lengths[search] = end - begin
 
 
@@ -220,7 +223,7 @@ def _commit(
     """Turn a search's findings into labels, gaps and moves. Rows without a proven gap go on to the `next_search`."""
     k = len(centers.previous)
     findings = workspace.findings
-    reaches = bounds_line(centers, REACH)
+    spans = bounds_line(centers, SPAN)
     count = workspace.lengths[search]
     n_moved = workspace.lengths[_MOVED]
     for start in range(0, count, LANES):
@@ -247,12 +250,12 @@ def _commit(
             continue
         n_moved = _append(workspace, _MOVED, n_moved, decided & (labels != old), load(index), old)
         _store_at(gaps, index, adjacent, lower - upper)
-        reach = (lower + upper) * ROUND_UP  # twice the upper bound, plus the gap
-        farther = movemask(decided & (labels > -1) & (reach > lookup(reaches, k, vmax(labels, 0))))
+        span = (lower + upper) * ROUND_UP  # twice the upper bound, plus the gap
+        farther = movemask(decided & (labels > -1) & (span > lookup(spans, k, vmax(labels, 0))))
         while farther:
             lane = trailing_zeros(farther)
             farther &= farther - 1
-            atomic_max(reaches + labels[lane], reach[lane])
+            atomic_max(spans + labels[lane], span[lane])
         _store_at(pointer(buffers.labels), index, adjacent, labels)
     workspace.lengths[_MOVED] = n_moved
 
@@ -268,19 +271,20 @@ def assign(
     n_neighbors: int,
     buffers: LabelBuffers,
     gaps: Float32_1D,
+    has_gaps: bool,
 ) -> None:
     """Label every row, and count in `buffers.work` the rows that each search took.
 
     The search among neighbours is left out if `n_neighbors` is 0, and that by products if `packed` has no slots.
-    `gaps` (n,) starts at its first cache line. It is used only if `buffers` tracks moves; otherwise every row is
-    visited, as it is for runners-up.
+    `gaps` (n,) starts at its first cache line. It is written only if `buffers` tracks moves. Until it `has_gaps`, every
+    row is visited, as it is for runners-up.
     """
     lists = thread_scratch(queue, np.int32)
-    found = lists + 8 * _LIST
+    found = lists + _N_LISTS * _LIST
     bounds = cast_pointer(found + 2 * _LIST, np.float32)
-    findings = Findings(found, found + _LIST, bounds, bounds + _LIST)
+    findings = NearestTwo(found, found + _LIST, bounds, bounds + _LIST)
     tile = aligned(bounds + 2 * _LIST, np.float32)
-    buffer = aligned(tile + TILE_SIZE * (rows.d + 4), np.float64)
+    buffer = aligned(tile + TILE_SIZE * (rows.d + LANES), np.float64)
     workspace = _Workspace(lists, stack_array(np.int64, 4), findings, tile, buffer)
     row_gaps = aligned(pointer(gaps), np.float32)
     full_search = PRODUCTS if packed.members.size else DIFFERENCES
@@ -295,10 +299,10 @@ def assign(
             last = min(first + _CHUNK, end)
             for name in range(_MOVED + 1):
                 workspace.lengths[name] = 0
-            if buffers.moves.size:
+            if has_gaps:
                 _update_gaps(workspace, centers, buffers, row_gaps, first, last, n_neighbors > 0, full_search)
             else:
-                _list_all(workspace, first, last, full_search)
+                _list_all(workspace, buffers, first, last, full_search)
 
             for search in range(_MOVED):
                 if not workspace.lengths[search]:

@@ -2,7 +2,7 @@
 
 When centres move, a row's gap falls by at most its own centre's drift plus another's (Hamerly, 2010). A centre that is
 far from the whole cluster cannot close a gap however it moves, so a drift elsewhere costs the cluster nothing. To know
-what is far, each cluster keeps a *reach*: an upper bound, over its rows, on `2 * distance + gap`.
+what is far, each cluster keeps a *span*: an upper bound, over its rows, on `2 * distance + gap`.
 
 With many centres, each also gets a list of its nearest neighbours. A row that is close to its centre need be compared
 only with those, as in the Exponion algorithm (Newling and Fleuret, "Fast k-means with accurate bounds", ICML 2016).
@@ -36,7 +36,7 @@ from kentroid.kernels.screening import EPSILON, HUGE, ROUND_UP, TINY, panel_offs
 
 # The lines of `HamerlyCenters.bounds`, all in quantized units.
 GAP_LOSS = 0  # what this sweep takes from each gap in the cluster
-REACH = 1
+SPAN = 1
 MARGIN = 2  # covers rounding the centre, and rows near it, to float32
 RADIUS = 3  # any centre that is not among the neighbours is at least this far
 DRIFT = 4
@@ -143,28 +143,28 @@ def _separations(centers: HamerlyCenters, j: int, start: int) -> Vector:
 
 @inline_function
 def _bound_gap_loss(centers: HamerlyCenters, j: int, keep_separations: bool) -> None:
-    """Set cluster j's `GAP_LOSS`, and its `REACH` after that loss."""
+    """Set cluster j's `GAP_LOSS`, and its `SPAN` after that loss."""
     k = len(centers.previous)
     drifts = bounds_line(centers, DRIFT)
-    reach = bounds_line(centers, REACH)[j]
-    new_reach = (reach + 2.0 * drifts[j]) * ROUND_UP
+    span = bounds_line(centers, SPAN)[j]
+    new_span = (span + 2.0 * drifts[j]) * ROUND_UP
     losses = splat(np.float32(0))
     for start in range(0, k, LANES):
         other_drifts = load(drifts + start)
         any_moved = drifts[j] > 0 or movemask(other_drifts > 0) != 0
-        if keep_separations or (reach > 0 and any_moved):
+        if keep_separations or (span > 0 and any_moved):
             exists = iota() < k - start
             separations = _separations(centers, j, start)
             store(bounds_line(centers, SEPARATION) + start, where(exists, separations, np.inf))
-            loss = vmin(other_drifts + drifts[j], new_reach - separations)
+            loss = vmin(other_drifts + drifts[j], new_span - separations)
             losses = vmax(where(exists & (iota() != j - start), loss, 0), losses)
     largest_loss = reduce_max(losses) * ROUND_UP
-    if largest_loss < reach:
+    if largest_loss < span:
         bounds_line(centers, GAP_LOSS)[j] = largest_loss
-        bounds_line(centers, REACH)[j] = (new_reach - largest_loss) * ROUND_UP
-    else:  # no gap survives, so every row will be visited and will raise the reach again
+        bounds_line(centers, SPAN)[j] = (new_span - largest_loss) * ROUND_UP
+    else:  # no gap survives, so every row will be visited and will raise the span again
         bounds_line(centers, GAP_LOSS)[j] = np.inf
-        bounds_line(centers, REACH)[j] = 0
+        bounds_line(centers, SPAN)[j] = 0
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The three ways in which `hamerly` finds the two nearest centres of the rows that it must visit.
 
 Each takes a *tile* of rows that has been transposed, so that a vector holds one column of `LANES` rows, and writes a
-`Findings`. From cheapest to most precise:
+`NearestTwo`. From cheapest to most precise:
 
 - `search_neighbors` compares a row only with the centres near its old one.
 - `search_by_products` compares it with all centres by int16 dot products.
@@ -23,8 +23,8 @@ from kentroid.kernels.hamerly_centers import (
 )
 from kentroid.kernels.packing import SQUARED_NORM, STEP, PackedCenters, is_packable, residuals_of
 from kentroid.kernels.products import ErrorBounds, biased, lower_bound, upper_bound
-from kentroid.kernels.quantization import Quantization, stays_in_float32
-from kentroid.kernels.rows import DenseRows, open_batch
+from kentroid.kernels.quantization import Quantization, quantize, quantize_float32, stays_in_float32
+from kentroid.kernels.rows import DenseRows, open_batch, row_of
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, cast_pointer, pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function
 from kentroid.kernels.runtime.loads import load_transposed, load_transposed_float32
@@ -41,6 +41,7 @@ from kentroid.kernels.runtime.simd import (
     splat,
     sqrt,
     store,
+    transpose,
     vmin,
     where,
 )
@@ -64,10 +65,11 @@ _SUMS = _VECTORS * _CENTERS
 TILE_SIZE = _VECTORS * LANES  # rows
 _TILE_STATS = 4 * TILE_SIZE
 _NEIGHBOR_ROWS = 8 if LANES == 16 else 4  # rows whose neighbours are compared at a time
+_MAX_NARROW_COLUMNS = 12  # up to here, loading four columns at a time is quicker than transposing whole vectors
 _LEVEL_NORM = 32_000  # of a row's int16 levels. No level can be larger, so none overflows
 
 
-class Findings(NamedTuple):
+class NearestTwo(NamedTuple):
     """For each row of a list: the two centres that seem nearest, and bounds whose difference is at most its gap."""
 
     nearest: Pointer
@@ -80,10 +82,24 @@ class Findings(NamedTuple):
 def load_tile(rows: DenseRows, index: Pointer, quantization: Quantization, buffer: Pointer, tile: Pointer) -> None:
     """Quantize the rows `index[:LANES]`, and write column f of them to `tile[f * TILE_SIZE:]`.
 
-    Up to three columns after the last are written too.
+    Up to `LANES - 1` columns after the last are written too.
     """
     batch = open_batch(rows, index, LANES, buffer)
-    if stays_in_float32(rows, batch, quantization):
+    in_float32 = stays_in_float32(rows, batch, quantization)
+    if rows.d > _MAX_NARROW_COLUMNS:
+        block = stack_array(splat(np.float32(0)), LANES)
+        for f in range(0, rows.d, LANES):
+            if in_float32:
+                for r in range(LANES):
+                    block[r] = quantize_float32(row_of(batch, r), f, quantization)
+            else:
+                for r in range(LANES):
+                    block[r] = quantize(row_of(batch, r), f, quantization)
+            transpose(block)
+            for column in range(LANES):
+                store(tile + (f + column) * TILE_SIZE, block[column])
+        return
+    if in_float32:
         shift = pointer(quantization.float32_origin)
         unit = np.float32(quantization.unit)
         for f in range(0, rows.d, 4):
@@ -111,7 +127,7 @@ def _store_quantized(column: Vector, f: int, quantization: Quantization, tile: P
 
 @inline_function
 def _store_findings(
-    findings: Findings, at: int, nearest: Vector, runners_up: Vector, upper: Vector, lower: Vector
+    findings: NearestTwo, at: int, nearest: Vector, runners_up: Vector, upper: Vector, lower: Vector
 ) -> None:
     store(findings.nearest + at, nearest)
     store(findings.runners_up + at, runners_up)
@@ -131,7 +147,7 @@ def _lower_bound(scores: Vector, mask: int, d: int) -> Vector:
 
 
 @inline_function
-def search_by_differences(tile: Pointer, centers: HamerlyCenters, findings: Findings, at: int) -> None:
+def search_by_differences(tile: Pointer, centers: HamerlyCenters, findings: NearestTwo, at: int) -> None:
     """Write the findings for a whole tile, from position `at` on."""
     k, d = centers.previous.shape
     mask = tag_mask(k + _CENTERS - 1)
@@ -169,7 +185,7 @@ def search_neighbors(
     centers: HamerlyCenters,
     n_neighbors: int,
     wants_runners_up: bool,
-    findings: Findings,
+    findings: NearestTwo,
     at: int,
 ) -> None:
     """Write the findings for `LANES` rows of a tile. Here a vector holds one row's distances to `LANES` neighbours."""
@@ -249,7 +265,7 @@ def _pack_tile(tile: Pointer, d: int) -> tuple[Vector, Vector, Vector]:
 
 @inline_function
 def search_by_products(
-    tile: Pointer, k: int, d: int, centers: PackedCenters, errors: ErrorBounds, findings: Findings, at: int
+    tile: Pointer, k: int, d: int, centers: PackedCenters, errors: ErrorBounds, findings: NearestTwo, at: int
 ) -> None:
     """Write the findings for a whole tile, which is overwritten. The scores are those of `products`."""
     mask = tag_mask(k + _CENTERS - 1)

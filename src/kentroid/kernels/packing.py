@@ -14,7 +14,7 @@ from kentroid.kernels.rows import (
     BATCH,
     MAX_LANES,
     DenseRows,
-    Row,
+    RowPointer,
     batch_bytes,
     batch_size,
     open_batch,
@@ -45,7 +45,8 @@ from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_s
 from kentroid.kernels.runtime.tiles import TILE_VARIANTS, columns_per_word, largest_level, store_packed, zero_point
 from kentroid.kernels.screening import EPSILON, HUGE, panel_offset
 
-STEP, SQUARED_NORM, RESIDUAL = range(3)  # the statistics of a packed point
+N_STATS = 3  # of a packed point
+STEP, SQUARED_NORM, RESIDUAL = range(N_STATS)
 MIN_RESIDUAL = 1e-12  # covers whatever underflows in float32
 _MIN_NORM = MIN_RESIDUAL / 8  # a shorter point is packed as zeros
 _MAX_LEVEL_NORM = 45_000  # the dot product of two such vectors of levels fits in int32
@@ -91,7 +92,7 @@ def product_error(levels: Pointer, d: int) -> float:
 
 @inline_function
 def _quantize(
-    row: Row, d: int, quantization: Quantization, in_float32: bool, next_row: int, out: Pointer
+    row: RowPointer, d: int, quantization: Quantization, in_float32: bool, next_row: int, out: Pointer
 ) -> tuple[Vector, Vector]:
     """Write a row's quantized float32 values to `out`. Returns each lane's sum of squares and largest magnitude."""
     squares = peaks = splat(np.float32(0), _WIDTH)
@@ -223,7 +224,7 @@ def pack_centers(
     length = centers.d + -centers.d % MAX_LANES
     levels = thread_scratch(queue, packed.panels)
     buffer = aligned(levels + length, np.float64)
-    one_center = PackedRows(levels, length, stack_array(np.float32, 3), np.int64(1))  # type: ignore[arg-type]
+    one_center = PackedRows(levels, length, stack_array(np.float32, N_STATS), np.int64(1))  # type: ignore[arg-type]
     index = stack_array(np.int32, BATCH)
     slots = packed.members.size
     n_parts = packed.residual_bounds.shape[1]
@@ -241,7 +242,7 @@ def pack_centers(
                 store(index, splat(np.int32(j)))
                 pack_rows(centers, j, index, 1, quantization, buffer, one_center)
                 _store_in_panel(levels, centers.d, packed, slot)
-                for statistic in range(3):
+                for statistic in range(N_STATS):
                     stats[statistic * slots + slot] = one_center.stats[statistic]
             residual = stats[RESIDUAL * slots + slot]
             max_residual = max(max_residual, residual)

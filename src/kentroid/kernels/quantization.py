@@ -1,5 +1,6 @@
-"""The shift and scale under which screens round rows and centres to float32.
+"""The shift and scale under which rows and centres are rounded to float32. (This is not vector quantization.)
 
+Nearest centres are first *screened* in float32 or less, and only close cases are decided in float64: see `screening`.
 Rounding errors grow with a point's distance from the origin, so the origin is put among the data. A power of two then
 brings the data's extent into the range of float32, without changing any digit.
 """
@@ -10,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.kernels.rows import MAX_LANES, Batch, DenseRows
-from kentroid.kernels.runtime.jit import inline_function
-from kentroid.kernels.runtime.loads import FLOAT32
+from kentroid.kernels.rows import MAX_LANES, DenseRows, RowBatch, RowPointer
+from kentroid.kernels.runtime.intrinsics import pointer
+from kentroid.kernels.runtime.jit import LANES, inline_function
+from kentroid.kernels.runtime.loads import FLOAT32, load_common_dtype, load_float32
 from kentroid.kernels.runtime.signatures import Float32_1D, Float64_1D
+from kentroid.kernels.runtime.simd import Vector, convert, load
 
 _MEDIAN_POINTS = 32  # enough for an origin that outliers do not pull away
 # The data's extent is scaled to about 2**36. Squares of that, summed over 2**20 columns, still fit float32's 2**127.
@@ -58,11 +61,28 @@ def quantization_around(points: NDArray[np.float64], scale: NDArray[np.float64],
         rounded = origin.astype(np.float32)
         spread = (few[len(few) * 3 // 4] - few[len(few) // 4]).max()
         if size * 2.0**-24 <= spread * _MAX_ORIGIN_SHIFT or (rounded == origin).all():
-            origin[:] = float32_origin = rounded
+            origin[:] = rounded
+            float32_origin = rounded
     return Quantization(origin, padded_scale, padded_scale * unit, unit, float32_origin)
 
 
 @inline_function
-def stays_in_float32(rows: DenseRows, batch: Batch, quantization: Quantization) -> bool:
+def stays_in_float32(rows: DenseRows, batch: RowBatch, quantization: Quantization) -> bool:
     """Whether `(x - float32_origin) * unit` in float32 quantizes these rows. Like the general way, it rounds once."""
     return batch.dtype_code == FLOAT32 and quantization.float32_origin.size > 0 and rows.factors.size == 0
+
+
+@inline_function
+def quantize(row: RowPointer, f: int, quantization: Quantization) -> Vector:
+    """The `LANES` columns from `f` on, in float32. Lanes past the last column hold anything."""
+    values = load_common_dtype(row.address + f * row.itemsize, row.dtype_code, LANES) * row.factor
+    values -= load(pointer(quantization.origin) + f)
+    return convert(values * load(pointer(quantization.gain) + f), np.float32)
+
+
+@inline_function
+def quantize_float32(row: RowPointer, f: int, quantization: Quantization) -> Vector:
+    """The same for a row that `stays_in_float32`."""
+    return (
+        load_float32(row.address + 4 * f, LANES) - load(pointer(quantization.float32_origin) + f)
+    ) * quantization.unit

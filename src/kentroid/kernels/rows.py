@@ -126,7 +126,7 @@ def read_range(rows: DenseRows, start: int, count: int, out: Pointer) -> None:
     read_rows(rows, index, count, out)
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """Up to `BATCH` rows of a common dtype that vector loads can read."""
 
     addresses: Pointer  # (BATCH,)
@@ -135,8 +135,8 @@ class Batch(NamedTuple):
     itemsize: int
 
 
-class Row(NamedTuple):
-    """One row of a `Batch`."""
+class RowPointer(NamedTuple):
+    """One row of a `RowBatch`."""
 
     address: int
     factor: float
@@ -145,7 +145,7 @@ class Row(NamedTuple):
 
 
 @inline_function
-def open_batch(rows: DenseRows, index: Pointer, count: int, buffer: Pointer) -> Batch:
+def open_batch(rows: DenseRows, index: Pointer, count: int, buffer: Pointer) -> RowBatch:
     """Locate the rows `index[:count]`. `index` must be readable to the end of its last vector."""
     addresses = cast_pointer(buffer, np.int64)
     factors = buffer + BATCH
@@ -159,16 +159,16 @@ def open_batch(rows: DenseRows, index: Pointer, count: int, buffer: Pointer) -> 
         for r in range(count):
             factors[r] = pointer(rows.factors)[index[r]]
     if not unreadable and rows.dtype_code < COMMON_DTYPES:
-        return Batch(addresses, factors, rows.dtype_code, rows.column_stride)
+        return RowBatch(addresses, factors, rows.dtype_code, rows.column_stride)
     copies = buffer + 2 * BATCH
     _copy_rows(rows, index, count, copies)
     for r in range(count):
         addresses[r] = address_of(copies + r * rows.padded)
-    return Batch(addresses, factors, np.int64(FLOAT64), np.int64(8))  # type: ignore[arg-type]
+    return RowBatch(addresses, factors, np.int64(FLOAT64), np.int64(8))  # type: ignore[arg-type]
 
 
 @inline_function
-def open_range(rows: DenseRows, start: int, count: int, buffer: Pointer) -> Batch:
+def open_range(rows: DenseRows, start: int, count: int, buffer: Pointer) -> RowBatch:
     """`open_batch` for adjacent rows."""
     index = stack_array(np.int32, BATCH)
     list_range(start, index)
@@ -176,12 +176,12 @@ def open_range(rows: DenseRows, start: int, count: int, buffer: Pointer) -> Batc
 
 
 @inline_function
-def row_of(batch: Batch, r: int) -> Row:
-    return Row(batch.addresses[r], batch.factors[r], batch.dtype_code, batch.itemsize)
+def row_of(batch: RowBatch, r: int) -> RowPointer:
+    return RowPointer(batch.addresses[r], batch.factors[r], batch.dtype_code, batch.itemsize)
 
 
 @inline_function
-def load_columns(row: Row, f: int) -> Vector:
+def load_columns(row: RowPointer, f: int) -> Vector:
     """Columns `f:f + 8` as float64. Lanes past the last column hold other values, which may be NaN."""
     return load_common_dtype(row.address + f * row.itemsize, row.dtype_code, 8) * row.factor
 
@@ -205,7 +205,7 @@ def prefetch_rows(rows: DenseRows, index: Pointer, count: int) -> None:
 
 
 @inline_function
-def squared_distance_from(row: Row, center: Pointer, scale: Pointer, d: int, prefetch_bytes: int) -> float:
+def squared_distance_from(row: RowPointer, center: Pointer, scale: Pointer, d: int, prefetch_bytes: int) -> float:
     """`(((row - center) * scale) ** 2).sum()` in float64, added in the order in which NumPy adds a short row.
 
     A row's label is the centre for which this is least. If `prefetch_bytes` is not 0, it asks for the memory that far
@@ -231,5 +231,5 @@ def squared_distance_from(row: Row, center: Pointer, scale: Pointer, d: int, pre
 @inline_function
 def squared_distance(point: Pointer, center: Pointer, scale: Pointer, d: int) -> float:
     """`squared_distance_from` for a point that is already in float64."""
-    row = Row(address_of(point), 1.0, np.int64(FLOAT64), np.int64(8))  # type: ignore[arg-type]
+    row = RowPointer(address_of(point), 1.0, np.int64(FLOAT64), np.int64(8))  # type: ignore[arg-type]
     return squared_distance_from(row, center, scale, d, 0)

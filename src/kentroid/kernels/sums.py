@@ -4,12 +4,14 @@ The sums form a table of one line for each cluster. A line has the weighted sum 
 padded to a multiple of 8 columns, and then the `EXTRAS` below.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kentroid.kernels.rows import (
     BATCH,
     DenseRows,
-    Row,
+    RowPointer,
     load_columns,
     open_batch,
     prefetch_rows,
@@ -48,69 +50,77 @@ def extras_change(weight: float, squared_norm: float, sign: float) -> Vector:
     return amounts * where(lane < WEIGHT_TURNOVER, -1.0, where(lane < ARRIVALS, ones, 0.0))
 
 
+class _Table(NamedTuple):
+    lines: Pointer  # (k, padded + EXTRAS)
+    d: int
+    padded: int
+    origin: Pointer
+    scale: Pointer
+
+
 @inline_function
-def _move_row(
-    row: Row,
-    weight: float,
-    old: int,
-    new: int,
-    table: Pointer,
-    d: int,
-    padded: int,
-    origin: Pointer,
-    scale: Pointer,
-    next_row: int,
-) -> None:
-    """Subtract a row from the line `old` and add it to the line `new`. Either may be -1, for none."""
-    old_line = table + old * (padded + EXTRAS)
-    new_line = table + new * (padded + EXTRAS)
-    squares = splat(0.0, 8)
-    for f in range(0, padded, 8):
-        if padded > 8:
-            prefetch(next_row + f * row.itemsize)
-        offsets = where(iota(8) < d - f, load_columns(row, f), 0.0) - load(origin + f, 8)
-        if old >= 0:
-            store(old_line + f, fma(offsets, -weight, load(old_line + f, 8)))
-        if new >= 0:
-            store(new_line + f, fma(offsets, weight, load(new_line + f, 8)))
-        offsets *= load(scale + f, 8)
-        squares = fma(offsets, offsets, squares)
-    squared_norm = reduce_add(squares)
+def _move_columns(table: _Table, f: int, values: Vector, weight: float, old: int, new: int, squares: Vector) -> Vector:
+    """`_move_row` for the 8 columns from `f` on. Returns `squares` with theirs added."""
+    offsets = values - load(table.origin + f, 8)
     if old >= 0:
-        store(old_line + padded, load(old_line + padded, 8) + extras_change(weight, squared_norm, -1.0))
+        sums = table.lines + (old * (table.padded + EXTRAS) + f)
+        store(sums, fma(offsets, -weight, load(sums, 8)))
     if new >= 0:
-        store(new_line + padded, load(new_line + padded, 8) + extras_change(weight, squared_norm, 1.0))
+        sums = table.lines + (new * (table.padded + EXTRAS) + f)
+        store(sums, fma(offsets, weight, load(sums, 8)))
+    offsets *= load(table.scale + f, 8)
+    return fma(offsets, offsets, squares)
+
+
+@inline_function
+def _move_row(table: _Table, row: RowPointer, weight: float, old: int, new: int, next_row: int) -> None:
+    """Subtract a row from the line `old` and add it to the line `new`. Either may be -1, for none."""
+    last = table.padded - 8
+    squares = splat(0.0, 8)
+    for f in range(0, last, 8):
+        prefetch(next_row + f * row.itemsize)
+        squares = _move_columns(table, f, load_columns(row, f), weight, old, new, squares)
+    last_values = where(iota(8) < table.d - last, load_columns(row, last), 0.0)
+    squared_norm = reduce_add(_move_columns(table, last, last_values, weight, old, new, squares))
+    if old >= 0:
+        extras = table.lines + (old * (table.padded + EXTRAS) + table.padded)
+        store(extras, load(extras, 8) + extras_change(weight, squared_norm, -1.0))
+    if new >= 0:
+        extras = table.lines + (new * (table.padded + EXTRAS) + table.padded)
+        store(extras, load(extras, 8) + extras_change(weight, squared_norm, 1.0))
 
 
 @inline_function
 def _move_rows(
+    table: _Table,
     rows: DenseRows,
     weights: Float64_1D,
-    origin: Pointer,
-    scale: Pointer,
     index: Pointer,
     olds: Pointer,
     news: Pointer,
     count: int,
-    table: Pointer,
     buffer: Pointer,
 ) -> None:
+    """Move the rows `index[:count]`. The commonest cases get copies of the code with constants, for speed."""
+    narrow_table = _Table(table.lines, table.d, np.int64(8), table.origin, table.scale)  # type: ignore[arg-type]
     for start in range(-_PREFETCH_ROWS, count, BATCH):
         prefetch_rows(rows, index + (start + _PREFETCH_ROWS), min(BATCH, count - start - _PREFETCH_ROWS))
         if start < 0:
             continue
         end = min(start + BATCH, count)
         batch = open_batch(rows, index + start, end - start, buffer)
-        if rows.padded == 8 and not weights.size:  # with these as constants it takes half the time
+        if table.padded == 8 and not weights.size:
             for m in range(start, end):
-                _move_row(row_of(batch, m - start), 1.0, olds[m], news[m], table, rows.d, 8, origin, scale, 0)
+                _move_row(narrow_table, row_of(batch, m - start), 1.0, olds[m], news[m], 0)
             continue
         for m in range(start, end):
             row = row_of(batch, m - start)
+            weight = weight_of(weights, index[m])
             next_row = rows.address + index[min(m + 2, count - 1)] * rows.row_stride
-            _move_row(
-                row, weight_of(weights, index[m]), olds[m], news[m], table, rows.d, rows.padded, origin, scale, next_row
-            )
+            if olds[m] < 0 and news[m] >= 0:
+                _move_row(table, row, weight, -1, news[m], next_row)
+            else:
+                _move_row(table, row, weight, olds[m], news[m], next_row)
 
 
 @kernel
@@ -139,7 +149,8 @@ def apply_moves(
     news = stack_array(np.int32, _LISTED)
     for job in claim_parts(queue):
         table_number = job // cluster_ranges
-        table = pointer(tables) + table_number * k * width
+        lines = pointer(tables) + table_number * k * width
+        table = _Table(lines, rows.d, rows.padded, pointer(origin), pointer(scale))
         first_cluster = k * (job % cluster_ranges) // cluster_ranges
         end_cluster = k * (job % cluster_ranges + 1) // cluster_ranges
         part = move_counts.size * table_number // n_tables
@@ -169,7 +180,7 @@ def apply_moves(
                 if end == pointer(move_counts)[part]:
                     part += 1
                     position = 0
-            _move_rows(rows, weights, pointer(origin), pointer(scale), index, olds, news, count, table, buffer)
+            _move_rows(table, rows, weights, index, olds, news, count, buffer)
 
 
 @kernel

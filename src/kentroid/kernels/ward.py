@@ -7,7 +7,7 @@ import math
 
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import kernel
-from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Int32_1D
+from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D
 from kentroid.kernels.runtime.simd import fma, load, reduce_add, splat
 
 _MIN_WEIGHT = 1e-300  # added to a sum of weights, so that two empty clusters do not divide by zero
@@ -72,30 +72,3 @@ def merge_clusters(centers: Float64_2D, weights: Float64_1D, squared_distances: 
         squared[kept * k + kept] = 0.0
         weight[kept] += weight[removed]
         weight[removed] = -1.0
-
-
-@kernel
-def spanning_tree(squared_distances: Float64_2D, parents: Int32_1D, lengths: Float64_1D) -> None:
-    """Prim's minimum spanning tree of the centres, rooted at 0, given their `squared_distances` (k, k).
-
-    Fills `parents` (k,), which starts at zero, and `lengths` (k,) with the squared distance to each parent.
-    """
-    k = len(squared_distances)
-    squared = pointer(squared_distances)
-    parent = pointer(parents)
-    length = pointer(lengths)
-    for j in range(k):
-        length[j] = squared[j]
-    length[0] = -1.0  # marks a centre that is in the tree
-    for _ in range(k - 1):
-        added = 0
-        for j in range(k):
-            if length[j] >= 0 and (added == 0 or length[j] < length[added]):
-                added = j
-        length[added] = -1.0
-        for j in range(k):
-            if squared[added * k + j] < length[j]:
-                length[j] = squared[added * k + j]
-                parent[j] = added
-    for j in range(k):
-        length[j] = squared[j * k + parent[j]]

@@ -15,6 +15,7 @@ import numpy as np
 
 from kentroid.kernels.packing import (
     MIN_RESIDUAL,
+    N_STATS,
     PackedCenters,
     PackedRows,
     pack_rows,
@@ -80,6 +81,7 @@ from kentroid.kernels.screening import (
 
 _CHUNK = 256  # rows that go through the groups together, so that a group's centres stay in the cache
 _LIST = _CHUNK + 2 * MAX_LANES  # the length of an array about a chunk's rows, with room for vectors to overshoot
+_N_LISTS = 7  # in a `_Chunk`, besides those for each group
 _TILE_SCORES = TILE_ROWS * 2 * LANES
 _NOT_SCORED = 0x7FFFFFFF  # in place of a tagged score
 _SKIPPED = -2  # in place of a row's own group, when the row needs no more work
@@ -119,6 +121,7 @@ class _Chunk(NamedTuple):
     lower_bounds: Pointer  # (groups, padded_rows)
     labels: Pointer  # the new ones
     own_groups: Pointer  # the group of each row's old label, -1 if it has none, or `_SKIPPED`
+    doubted_labels: Pointer  # the label with the best score if that is in doubt, or `_SKIPPED`
     best_scores: Pointer
     best_groups: Pointer
     group_scores: Pointer  # (groups, 2, _LIST): each row's two smallest tagged scores in each group
@@ -137,7 +140,7 @@ class _Centers(NamedTuple):
 
 
 def scratch_bytes(rows: DenseRows, n_groups: int, itemsize: int) -> int:
-    lists = 4 * _LIST * (9 + 2 * n_groups)
+    lists = 4 * _LIST * (_N_LISTS + 2 * n_groups + N_STATS)
     return lists + _CHUNK * packed_length(rows.d) * itemsize + packing_bytes(rows.padded)
 
 
@@ -192,7 +195,7 @@ def _update_bounds(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> i
 
 
 @inline_function
-def _is_within_reach(chunk: _Chunk, group: int, r: int) -> Mask:
+def _passes_group_filter(chunk: _Chunk, group: int, r: int) -> Mask:
     """The group filter, for the rows from `r` on."""
     return ~(load(chunk.lower_bounds + (group * chunk.padded_rows + r)) > load(chunk.upper_bounds + r))
 
@@ -261,7 +264,7 @@ def _score_group(chunk: _Chunk, centers: _Centers, group: int, n_listed: int, pr
 
 @inline_function
 def _score_groups(chunk: _Chunk, centers: _Centers, own: bool) -> int:
-    """Score rows against their `own` groups, or else against the other groups in reach. Returns the scores computed."""
+    """Score rows against their `own` groups, or else the others that pass the filter. Returns how many scores."""
     n_scores = 0
     for group in range(centers.groups.used_slots.size):
         n_listed = 0
@@ -269,7 +272,7 @@ def _score_groups(chunk: _Chunk, centers: _Centers, own: bool) -> int:
             own_groups = load(chunk.own_groups + r)
             wanted = own_groups == group
             if not own:
-                wanted = ~wanted & (own_groups != _SKIPPED) & _is_within_reach(chunk, group, r)
+                wanted = ~wanted & (own_groups != _SKIPPED) & _passes_group_filter(chunk, group, r)
             n_listed += compress_store(chunk.listed + n_listed, wanted, iota() + r)
         if n_listed:
             _score_group(chunk, centers, group, n_listed, own)
@@ -293,10 +296,7 @@ def _tighten_upper_bounds(chunk: _Chunk, centers: _Centers, to_runner_up: bool) 
 
 @inline_function
 def _choose_labels(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> bool:
-    """Give the visited rows the label with the best score, and new bounds. Returns whether any row is in doubt.
-
-    Afterwards `own_groups` holds that label for the rows in doubt, and `_SKIPPED` for the rest.
-    """
+    """Give the visited rows the label with the best score, and new bounds. Returns whether any row is in doubt."""
     n_groups = centers.groups.used_slots.size
     group_slots = centers.groups.group_slots
     members = pointer(centers.packed.members)
@@ -305,6 +305,7 @@ def _choose_labels(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> b
     for r in range(0, chunk.padded_rows, LANES):
         visited = load(chunk.own_groups + r) != _SKIPPED
         if not movemask(visited):
+            store(chunk.doubted_labels + r, splat(np.int32(_SKIPPED)))
             continue
         best = runner_up = splat(np.int32(_NOT_SCORED))
         best_group = runner_up_group = splat(np.int32(0))
@@ -333,7 +334,7 @@ def _choose_labels(chunk: _Chunk, centers: _Centers, buffers: LabelBuffers) -> b
         labels = gather(members, best_group * group_slots + vmin(best & mask, group_slots - 1))
         store(chunk.labels + r, where(visited, labels, load(chunk.labels + r)))
         store(chunk.upper_bounds + r, where(visited, upper, load(chunk.upper_bounds + r)))
-        store(chunk.own_groups + r, where(in_doubt, labels, _SKIPPED))
+        store(chunk.doubted_labels + r, where(in_doubt, labels, _SKIPPED))
         store(chunk.best_groups + r, best_group)
         store(chunk.best_scores + r, best)
         if buffers.runners_up.size:
@@ -403,7 +404,7 @@ def _resolve_doubts(
     nearest = stack_array(np.float64, _LIST)
     limits = stack_array(np.float32, _LIST)
     for r in range(0, chunk.padded_rows, LANES):
-        in_doubt = load(chunk.own_groups + r) != _SKIPPED
+        in_doubt = load(chunk.doubted_labels + r) != _SKIPPED
         store(chunk.labels + r, where(in_doubt, -1, load(chunk.labels + r)))
         store(nearest + r, splat(np.inf))
         if movemask(in_doubt):
@@ -413,14 +414,14 @@ def _resolve_doubts(
     for group in range(centers.groups.used_slots.size):
         n_listed = 0
         for r in range(0, chunk.padded_rows, LANES):
-            wanted = _is_within_reach(chunk, group, r) | (load(chunk.best_groups + r) == group)
-            wanted &= load(chunk.own_groups + r) != _SKIPPED
+            wanted = _passes_group_filter(chunk, group, r) | (load(chunk.best_groups + r) == group)
+            wanted &= load(chunk.doubted_labels + r) != _SKIPPED
             n_listed += compress_store(chunk.listed + n_listed, wanted, iota() + r)
         if n_listed:
             _measure_group(rows, exact_centers, quantization, chunk, centers, group, n_listed, limits, nearest, buffer)
 
     for start in range(0, chunk.padded_rows, LANES):
-        best_scored = load(chunk.own_groups + start)
+        best_scored = load(chunk.doubted_labels + start)
         labels = load(chunk.labels + start)
         if movemask((best_scored != _SKIPPED) & (labels < 0)):
             pointer(buffers.bad_row)[0] = chunk.first
@@ -469,9 +470,9 @@ def assign(
     n_groups = groups.used_slots.size
     length = rows.d + -rows.d % MAX_LANES
     lists = thread_scratch(queue, np.int32)
-    group_scores = lists + 6 * _LIST
+    group_scores = lists + _N_LISTS * _LIST
     uncached_stats = aligned(group_scores + 2 * n_groups * _LIST, np.float32)
-    uncached_levels = aligned(uncached_stats + 3 * _LIST, packed.panels)
+    uncached_levels = aligned(uncached_stats + N_STATS * _LIST, packed.panels)
     buffer = aligned(uncached_levels + _CHUNK * length, np.float64)
     errors = error_bounds(packed, product_error(uncached_levels, rows.d))
     centers = _Centers(rows.d, packed, groups, errors, tag_mask(groups.group_slots))
@@ -506,6 +507,7 @@ def assign(
                 group_scores=group_scores,
                 listed=lists + 4 * _LIST,
                 spare=lists + 5 * _LIST,
+                doubted_labels=lists + 6 * _LIST,
             )
             n_visited = _update_bounds(chunk, centers, buffers)
             if not n_visited:

@@ -11,6 +11,7 @@ import numpy as np
 
 from kentroid.core.types import Floats, Indices, Ints
 from kentroid.kernels import ward
+from kentroid.kernels.spanning_tree import spanning_tree
 from kentroid.selection.rounding import Rounding, rows_to_inspect
 from kentroid.sources.base import MemorySource
 
@@ -77,7 +78,7 @@ class SeparationTest:
             return Borders(np.empty(0, np.int32), np.empty((2, 0)), np.empty(0), 0.0)
         parents = np.zeros(k, np.int32)
         lengths = np.empty(k)
-        ward.spanning_tree(between, parents, lengths)
+        spanning_tree(between, parents, lengths)
         # A row's position on the line from a centre to its parent is its dot product with this direction.
         directions = (means - means[parents]) * self._squared_scale
         blurs = self._rounding.blur(directions / np.where(lengths > 0, lengths, np.inf)[:, None])

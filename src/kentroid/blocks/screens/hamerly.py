@@ -54,12 +54,11 @@ class HamerlyScreen:
         self._n = bounded_rows
         self._threads = threads
         self._keep = keep
-        # Not np.zeros, whose untouched pages would fault twice: once to read, and once to write.
-        self._gaps = keep(np.full(bounded_rows + MAX_LANES, 0, np.float32))
+        self._gaps = keep(np.empty(bounded_rows + MAX_LANES, np.float32))  # the first sweep fills it
         self._wanted_neighbors = 16 if d <= 3 else 32  # doubled when too many rows must look further
         self._n_neighbors = 0  # in the lists that are prepared
         self._products_work = not bounded_rows or bounded_rows * k * d >= _MIN_PRODUCT_WORK
-        self._last_visits = 0.0
+        self._last_visits = 0.0  # rows that the last sweep visited; 0 before the first
         self._allocate_centers(k, d)
 
     def _allocate_centers(self, k: int, d: int) -> None:
@@ -108,7 +107,15 @@ class HamerlyScreen:
             len(buffers.move_counts),
             _GAP_NS * rows.n + visits * row_ns(self._n_neighbors or k, rows.d),
             hamerly.scratch_bytes(rows),
-            *(rows, centers, self._quantization, self._centers, self._packed, self._n_neighbors, buffers, self._gaps),
+            rows,
+            centers,
+            self._quantization,
+            self._centers,
+            self._packed,
+            self._n_neighbors,
+            buffers,
+            self._gaps,
+            self._last_visits > 0,
         )
         work = buffers.work[0] if len(buffers.work) == 1 else buffers.work.sum(axis=0)
         by_neighbors, by_products, by_differences = work.tolist()

@@ -84,6 +84,11 @@ class SparseScreen:
             len(buffers.move_counts),
             rows.n * row_cost(rows, k),
             scratch_bytes(rows, k),
-            *(rows, centers, self._packed, buffers, self._gaps, self._gap_losses),
+            rows,
+            centers,
+            self._packed,
+            buffers,
+            self._gaps,
+            self._gap_losses,
         )
         return int(buffers.work[:, 0].sum()) * k

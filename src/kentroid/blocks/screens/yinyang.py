@@ -153,7 +153,13 @@ class YinyangScreen:
             len(buffers.move_counts),
             rows.n * row_ns(k, rows.d) * max(self._scored_share, _MIN_SCORED_SHARE),
             yinyang.scratch_bytes(rows, len(groups.used_slots), self._tile.itemsize),
-            *(rows, centers, self._quantization, packed, groups, buffers, state),
+            rows,
+            centers,
+            self._quantization,
+            packed,
+            groups,
+            buffers,
+            state,
         )
         if not state.cache_is_filled:
             self._arrays = packed, groups, state._replace(cache_is_filled=True)

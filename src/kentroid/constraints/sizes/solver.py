@@ -99,7 +99,7 @@ class FlowSolver:
         self._arcs = _allocate_arcs(early_arcs + int(_ARCS_PER_ROW * n) + _SPARE_ARCS.for_clusters(k))
 
         self._priced = _priced_centers(np.zeros((k, block.d)), np.zeros(k))
-        pairs = self._priced.closeness.shape
+        pairs = self._priced.inverse_separations.shape
         self._margins = capacity.CandidateMargins(
             np.zeros(k), np.zeros(k), np.zeros(pairs), np.zeros(pairs, np.float32)
         )
@@ -122,7 +122,7 @@ class FlowSolver:
         pairs = np.ix_(origins, origins)
         old = self._priced
         self._priced = _priced_centers(old.columns.T[origins], old.prices[origins])
-        self._priced.closeness[:, :k] = old.closeness[pairs]
+        self._priced.inverse_separations[:, :k] = old.inverse_separations[pairs]
         reach, depths, clearances, _ = self._margins
         clearances[:, :k] = clearances[pairs]
         sizes = self._graph.counts[mincostflow.SIZE]
@@ -197,7 +197,9 @@ class FlowSolver:
             rows, old_labels, first_arcs = self._row_lists[:, :count]
 
             measures_clearances = count == n and n > _MIN_ROWS_FOR_CLEARANCES * k
-            margins.nearness[:] = 0 if measures_clearances else 1 / np.maximum(margins.reach[:, None], _TINY_REACH)
+            margins.inverse_clearances[:] = (
+                0 if measures_clearances else 1 / np.maximum(margins.reach[:, None], _TINY_REACH)
+            )
             self._arcs.used[0] = 0
             self._visit_rows(centers, rows, old_labels, first_arcs)
             mincostflow.update_sizes(self.labels, rows, old_labels, self._graph.counts[mincostflow.SIZE])

@@ -12,6 +12,7 @@ import kentroid.kernels
 from kentroid.kernels.runtime import cache
 from kentroid.kernels.runtime.jit import Kernel
 from kentroid.kernels.runtime.target import TIER
+from kentroid.kernels.runtime.tiles import UNUSED_TILE
 
 
 def all_kernels() -> list[Kernel]:
@@ -31,8 +32,9 @@ def fill_cache() -> None:
 def build_into(folder: Path) -> None:
     """Write the kernels of this tier to `folder`, but for those that it takes from its base tier."""
     for kernel in all_kernels():
-        if kernel.tier == TIER:
-            for variant in kernel.variants:
+        for variant in kernel.variants:
+            is_unused = kernel.dot_products and UNUSED_TILE is not None and UNUSED_TILE in variant[:1]
+            if kernel.tier == TIER and not is_unused:
                 cache.write(folder, kernel.file_name(variant), kernel.compile(variant))
 
 

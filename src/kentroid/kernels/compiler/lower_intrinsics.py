@@ -79,7 +79,9 @@ register(operator.add, _advance, [[types.CPointer, types.Integer]])
 def _prefetch(address: Any) -> Lowering:
     def emit(builder: Any, value: Any) -> None:
         to_pointer = builder.inttoptr if value.type == I64 else builder.bitcast
-        for_reading, into_l2, as_data = I32(0), I32(2), I32(1)
+        for_reading = I32(0)
+        into_l2 = I32(2)
+        as_data = I32(1)
         target = to_pointer(value, I8.as_pointer())
         call(builder, "llvm.prefetch.p0", ir.VoidType(), target, for_reading, into_l2, as_data)
 

@@ -197,6 +197,26 @@ def _permute(vector: Any, index: Any) -> Lowering:
     return vector, _emit_permute
 
 
+@lowers(simd.transpose)
+def _transpose(vectors: Any) -> Lowering:
+    width = vectors.dtype.width
+
+    def emit(builder: Any, array: Any) -> None:
+        addresses = [builder.gep(array, [I32(r)]) for r in range(width)]
+        rows = [builder.load(address) for address in addresses]
+        for size in (1 << level for level in range(width.bit_length() - 1)):  # swap blocks of this size, pair by pair
+            low_halves = [width + lane - size if lane & size else lane for lane in range(width)]
+            high_halves = [lane + size for lane in low_halves]
+            rows = [
+                shuffle(builder, rows[r & ~size], rows[r | size], high_halves if r & size else low_halves)
+                for r in range(width)
+            ]
+        for address, row in zip(addresses, rows, strict=True):
+            builder.store(row, address)
+
+    return types.void, emit
+
+
 # Reductions across lanes.
 
 

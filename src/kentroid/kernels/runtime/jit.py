@@ -48,6 +48,7 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.function = function
         self.variants = variants
+        self.dot_products = dot_products
         self.tier = TIER if dot_products else TIER.base or TIER
         self._loaded: dict[Variant, Compiled] = {}
 

@@ -61,6 +61,11 @@ def permute(vector: Vector, index: Vector) -> Vector:
 
 
 @intrinsic
+def transpose(vectors: Pointer) -> None:
+    """Transpose, in place, as many vectors as each has lanes."""
+
+
+@intrinsic
 def convert(vector: Vector, element: Any) -> Vector:
     """Each lane as another type of number. `element` is a NumPy type, or an array or pointer of that type."""
 

@@ -25,6 +25,8 @@ if HAS_VNNI:
     TILES["int8"] = np.dtype(np.uint8)  # VNNI wants one side unsigned, so rows are stored with a zero point of 128
 
 TILE_VARIANTS = [(dtype,) for dtype in TILES.values()]
+# Only KENTROID_TILE chooses this one where there is a faster, so it is not built ahead of time.
+UNUSED_TILE = TILES["float32"] if HAS_INT16 else None
 
 
 @intrinsic
