@@ -93,6 +93,12 @@ def test_text_is_read_as_in_a_file(database, dialect, spelling):
     check(database, dialect, kentroid.cluster(frame, 12, columns=["x"]), frame)
 
 
+def test_plain_numbers_may_be_formatted_in_the_database(database, dialect):
+    values = np.random.default_rng(0).integers(100, 5000, N)
+    result = kentroid.cluster({"x": values}, 5, columns=["x"])
+    check(database, dialect, result, pl.DataFrame({"x": [f"{value:,}" for value in values]}), expected=result.labels)
+
+
 def test_a_column_that_was_text_may_have_a_type_in_the_database(database, dialect):
     values = np.random.default_rng(0).uniform(1, 9, N).round(3)
     Path("given.csv").write_text("x;y\n" + "".join(f"{value};1\n".replace(".", ",") for value in values))

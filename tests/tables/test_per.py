@@ -23,7 +23,10 @@ def orders():
             "Customer": [f"c{number:03}" for number in who],
             "Date": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, len(who)) + 200 * ~rare, "D"),
             "Amount": rng.normal(np.where(rare, 900, 20), 3).round(2),
-            "Channel": np.where(rng.random(len(who)) < np.where(rare, 0.05, 0.8), "web", "shop"),
+            "Channel": np.where(
+                rng.random(len(who)) < np.where(rare, 0.05, 0.8), "web", rng.choice(["shop", "app"], len(who))
+            ),
+            "Returned": np.where(rng.random(len(who)) < 0.03, "Yes", "No"),
             "Age": 20 + who * 7 % 45,
             "Note": [f"call {i}" for i in range(len(who))],
         }
@@ -39,6 +42,7 @@ def expected(orders):
             "Total Amount": groups["Amount"].sum(),
             "Mean Amount": groups["Amount"].mean(),
             "Usual Channel": groups["Channel"].agg(lambda channels: channels.mode().min()),
+            "Returned rate": groups["Returned"].agg(lambda answers: (answers == "Yes").mean()),
             "Age": groups["Age"].first(),
         }
     ).reset_index()
@@ -50,7 +54,9 @@ def test_the_rows_are_those_of_a_groupby(orders, any_size):
     pd.testing.assert_frame_equal(table.iloc[:, :-5], expected(orders), check_dtype=False)
     assert table.groupby("cluster")["Count"].unique().map(len).tolist() == [1, 1]
     assert {"Count", "Days since last Date", "Total Amount", "Mean Amount"} <= set(result.columns)
-    assert any("450 rows into 60" in note and "'Order ID' and 'Note'" in note for note in result.notes)
+    assert "450 rows into 60" in " ".join(result.notes)
+    assert "left out 'Order ID' and 'Note'" in " ".join(result.notes)
+    assert "Customer c045" in str(result.explain("c045"))
 
 
 def test_the_command_keeps_the_dialect_and_predict_sums_up_too(command, orders):
@@ -73,9 +79,10 @@ def test_one_old_customer_is_still_long_ago(orders):
 
 
 def test_options_take_the_names_of_the_log_or_of_the_sums(orders):
-    result = kentroid.cluster(orders, 2, per="Customer", exclude="Date,Mean Amount", outcome="Channel")
+    result = kentroid.cluster(orders, 2, per="Customer", exclude=["Date,Mean Amount", 5], outcome="Channel")
     assert result.columns == ["Count", "Total Amount", "Age"]
-    assert "Days since last Date" not in result.table()
+    assert not {"Days since last Date", "Returned rate"} & set(result.table())
+    assert "Returned" not in " ".join(result.notes)
     assert [outcome.name for outcome in result.findings.outcomes] == ["Usual Channel"]
 
 
@@ -90,6 +97,26 @@ def test_missing_values_and_rows_with_no_customer(orders):
     assert table["Mean Amount"]["c008"] == pytest.approx(20, abs=4)
 
 
+def test_only_a_total_has_shares(orders):
+    outcomes = kentroid.cluster(orders, 2, per="Customer", outcome="Amount").findings.outcomes
+    assert [bool(outcome.measures[0].total_shares) for outcome in outcomes] == [True, False]
+
+
+def test_a_mistyped_year_and_a_key_in_another_case_are_reported(orders):
+    orders.loc[3, "Date"] = pd.Timestamp("2204-01-01")
+    orders.loc[5, "Customer"] = orders.loc[5, "Customer"].upper()
+    result = kentroid.cluster(orders, 2, per="Customer")
+    found = {decision.code: decision for decision in result.decisions}
+    assert (found["far_dates"].rows, found["key_case"].count) == ((4,), 1)
+    assert result.table()["Days since last Date"].max() < 300
+
+
+def test_a_log_may_have_the_names_of_sums(orders):
+    orders = orders.rename(columns={"Age": "Count", "Channel": "Total Amount"})
+    result = kentroid.cluster(orders, 2, per="Customer")
+    assert result.predict(orders).tolist() == result.labels.tolist()
+
+
 def test_a_key_of_numbers_is_not_clustered_on(orders):
     orders["Customer"] = orders["Customer"].str[1:].astype(int) ** 2 / 2
     assert "Customer" not in kentroid.cluster(orders, 2, per="Customer").columns
@@ -98,6 +125,10 @@ def test_a_key_of_numbers_is_not_clustered_on(orders):
 def test_a_refit_sums_up_alike(orders):
     first = kentroid.cluster(orders, 2, per="Customer")
     assert kentroid.cluster(orders, like=first).labels.tolist() == first.labels.tolist()
+    with pytest.raises(kentroid.InputError, match="not summed up by 'Age'"):
+        kentroid.cluster(orders, like=first, per="Age")
+    with pytest.warns(kentroid.FitWarning, match="does not run on the log"):
+        first.export()
 
 
 def test_repeated_ids_suggest_it(orders):

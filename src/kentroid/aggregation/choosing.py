@@ -5,20 +5,21 @@ from collections.abc import Iterator
 import polars as pl
 
 from kentroid.io.names import free_names
-from kentroid.parsing.batch import ParsedBatch
 from kentroid.preprocessing.aggregates import Aggregate, Aggregation, Statistic
 from kentroid.preprocessing.plan import Plan
 from kentroid.profiling import roles
 
 _LEAST_CONSTANT = 0.9  # the share of customers that keep one value, for a column to describe them and not their rows
+_YES = ("yes", "y", "true", "1")
 
 
 def choose_aggregation(plan: Plan, key: str) -> Aggregation:
     table = plan.table
     names = [name for name in table.columns if name != key and name not in plan.options.exclude]
     names = [name for name in names if table.formats[name].kind != "vector" and table.filled(name)]
-    constant = _constant_columns(table.sample, key, names)
-    taken = [key, *constant]
+    rows = table.sample.cells.drop_nulls(key)
+    repeated = rows.filter(rows[key].is_duplicated())
+    taken = list(table.all_columns)
 
     def unused(name: str) -> str:
         taken.append(free_names([name], taken)[name])
@@ -27,43 +28,40 @@ def choose_aggregation(plan: Plan, key: str) -> Aggregation:
     aggregates = [Aggregate(unused("Count"), key, "count")]
     for name in names:
         form = table.formats[name]
-        for prefix, statistic in _statistics(plan, name, name in constant):
-            label = unused(f"{prefix} {name}") if prefix else name
-            codes = tuple(map(float, plan.codes.get(name, ())))
-            aggregates.append(Aggregate(label, name, statistic, form.conventions, codes, form.date_order))
+        codes = tuple(map(float, plan.codes.get(name, ())))
+        for label, statistic, category in _statistics(plan, name, _constant_share(repeated, key, name)):
+            label = name if label == name else unused(label)
+            aggregates.append(Aggregate(label, name, statistic, category, form.conventions, codes, form.date_order))
     return Aggregation(key, tuple(aggregates))
 
 
-def _statistics(plan: Plan, name: str, is_constant: bool) -> Iterator[tuple[str, Statistic]]:
-    """Each statistic, with the words that go before the column's name. Ids and free text of single rows have none."""
+def _statistics(plan: Plan, name: str, constant_share: float) -> Iterator[tuple[str, Statistic, str]]:
+    """The name, the statistic and the category of each new column. Ids and free text of single rows give none."""
     role = plan.guessed[name]
     kind = plan.table.formats[name].kind
+    is_constant = constant_share >= _LEAST_CONSTANT
+    is_measurement = kind == "number" and role is roles.MEASUREMENT
+    categories = plan.categories_of(name).values if role.categorical or kind == "text" else []
     if kind == "date":
-        yield "Days since" if is_constant else "Days since last", "days_since_last"
+        yield f"Days since {name}" if is_constant else f"Days since last {name}", "days_since_last", ""
+    elif len(categories) == 2 and constant_share < 1:  # the mode would hide a rare event, such as a return
+        yes = [category for category in categories if category.lower() in _YES]
+        yield (f"{name} rate", "rate", yes[0]) if yes else (f"{name} {categories[1]} rate", "rate", categories[1])
     elif is_constant:
-        yield "", "mean" if kind == "number" and role is roles.MEASUREMENT else "mode"
+        yield name, "mean" if is_measurement else "mode", ""
     elif role.categorical and role.describes:
-        yield "Usual", "mode"
-    elif kind == "number" and role is roles.MEASUREMENT:
+        yield f"Usual {name}", "mode", ""
+    elif is_measurement:
         if not plan.table.is_percent(name):
-            yield "Total", "total"
-        yield "Mean", "mean"
+            yield f"Total {name}", "total", ""
+        yield f"Mean {name}", "mean", ""
 
 
-def _constant_columns(sample: ParsedBatch, key: str, names: list[str]) -> set[str]:
-    """The columns that are the same in all of a customer's rows, such as an age or a town."""
-    rows = sample.cells[[key, *names]].drop_nulls(key)
-    rows = rows.filter(rows[key].is_duplicated())
-    constant = set()
-    for name in names:
-        counts = (
-            rows.drop_nulls(name)
-            .group_by(key)
-            .agg(pl.struct(rows=pl.len(), values=pl.col(name).n_unique()).alias(name))
-        )
-        repeated = counts[name].struct.unnest().filter(pl.col("rows") > 1)
-        if rows.is_empty() or (
-            repeated.height and (repeated["values"] == 1).sum() >= _LEAST_CONSTANT * repeated.height
-        ):
-            constant.add(name)
-    return constant
+def _constant_share(repeated: pl.DataFrame, key: str, name: str) -> float:
+    """Of the customers with several values in a column, the share for whom they are all the same, as an age is."""
+    if repeated.is_empty():
+        return 1.0
+    rows = pl.DataFrame({"key": repeated[key], "value": repeated[name]}).drop_nulls()
+    counts = rows.group_by("key").agg(n_rows=pl.len(), n_values=pl.col("value").n_unique())
+    n_values = counts.filter(pl.col("n_rows") > 1)["n_values"]
+    return int((n_values == 1).sum()) / len(n_values) if len(n_values) else 0.0

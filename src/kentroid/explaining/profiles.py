@@ -173,7 +173,7 @@ class Profiler:
         has_both_signs = encoder.usual is not None and encoder.usual[0] < 0 < encoder.usual[2]
         show = partial(_signed_text if has_both_signs else rounded, spread=spread)
         profile = self._profile(column, means, 0, "number", contrasts, show)
-        if column.purpose == "outcome" and not _is_rating(self._plan, encoder.name):
+        if column.purpose == "outcome" and _adds_up(self._plan, encoder.name):
             return replace(profile, total_shares=_shares_of_total(means.totals[:, 0]))
         return profile
 
@@ -257,6 +257,13 @@ def _is_flag(plan: Plan, name: str) -> bool:
     """Whether a column holds only 0 and 1."""
     values = plan.values.get(name)
     return values is not None and values.distinct is not None and bool(np.isin(values.tails, (0, 1)).all())
+
+
+def _adds_up(plan: Plan, name: str) -> bool:
+    """Whether a column's total means something. That of a rating, or of each customer's mean, does not."""
+    made = plan.options.per.aggregates if plan.options.per else ()
+    statistics = [one.statistic for one in made if one.name == name and one.column != name]
+    return statistics[0] in ("count", "total") if statistics else not _is_rating(plan, name)
 
 
 def _is_rating(plan: Plan, name: str) -> bool:

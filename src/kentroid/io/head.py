@@ -165,7 +165,8 @@ class Head:
         if self.n_numbers[row] or not words or self._are_values(words, row):
             return False
         n_different = len(set(words))
-        if n_different == self.numeric_columns.sum() >= _MIN_SECOND_NAMES:
+        names_every_column = n_different == self.numeric_columns.sum()
+        if names_every_column and n_different >= _MIN_SECOND_NAMES:
             return True
         n_units = sum(bool(_UNIT.fullmatch(word)) for word in words)
         if not self.text_columns.any():
@@ -174,7 +175,7 @@ class Head:
         has_name = not all(map(_UNIT.fullmatch, labels))  # as a record does, so the evidence must be stronger
         if has_name:
             return 2 * n_units > len(words) and n_different > 1
-        return n_units > 0 or n_different == len(words) > 1
+        return n_units > 0 or (len(words) > 1 and n_different == len(words))
 
     def _are_values(self, words: list[str], row: int) -> bool:
         """Whether a row's words start with a figure, as "3.5 m" does, or recur in the records below it."""

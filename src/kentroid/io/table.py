@@ -49,6 +49,7 @@ class Table:
         self.index_columns = list(first.index_columns)
         self.headings = {name: text for name, text in first.headings.items() if name not in self.index_columns}
         self.columns = list(self.headings)
+        self.positions = self.columns  # what an option means by a position; in a summed-up table, the input's columns
         self.has_header = any(self.headings.values())
         self.aliases = first.aliases
         self.is_pandas = self.in_memory is not None and self.in_memory.is_pandas
@@ -68,8 +69,12 @@ class Table:
         """The columns that an option names. An integer that is no column's name is a position, from 0."""
         names = []
         for word in wanted:
-            if isinstance(word, int | np.integer) and str(word) not in self.headings and 0 <= word < len(self.columns):
-                names.append(self.columns[word])
+            if (
+                isinstance(word, int | np.integer)
+                and str(word) not in self.headings
+                and 0 <= word < len(self.positions)
+            ):
+                names.append(self.positions[word])
             else:
                 names += self.split_names(str(word))
         names = [name if name in self.headings else self.aliases.get(name, name) for name in names]

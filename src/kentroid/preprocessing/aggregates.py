@@ -6,7 +6,7 @@ import msgspec
 
 from kentroid.parsing.numbers import Conventions
 
-Statistic = Literal["count", "total", "mean", "days_since_last", "mode"]
+Statistic = Literal["count", "total", "mean", "rate", "days_since_last", "mode"]
 
 
 class Aggregate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -15,6 +15,7 @@ class Aggregate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     name: str
     column: str  # of the log
     statistic: Statistic
+    category: str = ""  # whose rate it is
     conventions: Conventions = Conventions()  # of a column of numbers
     missing: tuple[float, ...] = ()  # likewise: the codes for a missing value
     order: Literal["dmy", "mdy"] = "dmy"  # of a column of dates

@@ -88,6 +88,9 @@ def _find_one(table: Table, name: Any, option: str) -> str | None:
     if name is None:
         return None
     found = _find(table, name, option) if isinstance(name, str | int) else ()
+    if not found and isinstance(name, str | int):
+        problem = f"The column {name!r} was left out when the rows were summed up."
+        raise OptionError(problem, Remedy("name another", option, "NAME"))
     if len(found) != 1:
         got = listed(found) if found else f"a {type(name).__name__}"
         raise OptionError(f"The name of one column is needed, and not {got}.", Remedy("name it", option, "NAME"))

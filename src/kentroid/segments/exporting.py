@@ -1,12 +1,13 @@
 """A model as SQL, and what a model records about its table for that purpose."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from kentroid.errors import InputError
+from kentroid.errors import FitWarning, InputError
 from kentroid.files import PathLike, write_text
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.preprocessor import Preprocessor
@@ -14,6 +15,10 @@ from kentroid.segments.matching import encoders_of
 from kentroid.segments.model_file import ModelFile
 from kentroid.sql.features import SourceColumns
 from kentroid.sql.query import to_sql
+from kentroid.text import listed, quoted
+
+# With more columns, only those that were formatted in the fit get the long expressions that parse text such as $1,200.
+_MOST_PARSED_COLUMNS = 100
 
 
 def export_sql(model: ModelFile, path: PathLike | None, dialect: str, table: str) -> str:
@@ -21,8 +26,18 @@ def export_sql(model: ModelFile, path: PathLike | None, dialect: str, table: str
     if path is not None and Path(path).suffix.lower() not in ("", ".sql", ".txt"):
         raise InputError(f"The rule is exported as SQL, so end the name of {path} with .sql.")
     encoders = encoders_of(model)
-    source = SourceColumns(model.headings, {} if model.features is None else model.formatted)
-    columns = model.columns or Preprocessor(encoders).columns
+    preprocessor = Preprocessor(encoders)
+    marks: dict[str, str] = dict(model.formatted or {})
+    if len(preprocessor.number_columns) <= _MOST_PARSED_COLUMNS:
+        marks = dict.fromkeys(preprocessor.number_columns, ".") | marks
+    source = SourceColumns(model.headings, marks)
+    columns = model.columns or preprocessor.columns
+    if model.per:
+        message = (
+            f"The query needs a table that is summed up by {quoted(model.per.key)}, with "
+            f"{listed(preprocessor.columns)}. It does not run on the log itself."
+        )
+        warnings.warn(message, FitWarning, stacklevel=3)
     query = to_sql(encoders, model.to_centers(), source, columns, dialect, table)
     if path is not None:
         write_text(path, query)

@@ -105,6 +105,9 @@ def cluster(
     table = data if isinstance(data, Table) else Table(data, reading, key)
     earlier = None if like is None else _earlier_model(like)
     aggregation = None
+    earlier_key = earlier.per.key if earlier and earlier.per else None
+    if earlier is not None and per is not None and table.find([per], "per") != [earlier_key]:
+        raise InputError(f"The earlier model's rows were not summed up by {per!r}, and a refit keeps its preparation.")
     if earlier is not None and earlier.per:
         table, aggregation = sum_up_again(earlier.per, table, progress)
     elif per is not None:

@@ -33,7 +33,7 @@ def explain_fitted_row(clustering: Clustering, model: ModelFile, row: Any) -> Ro
     problem = clustering.problem
     table = problem.plan.table
     preprocessor = problem.preprocessor
-    position, identity = _find(table, row, problem.plan.options.id)
+    position, identity = _find(table, row, problem.plan.options.id or (model.per.key if model.per else None))
     batches = table.batches("Explaining", preprocessor.number_columns, preprocessor.cell_columns)
     labels = clustering.assignments.at(np.array([position])).labels
     return _explain(model, preprocessor, table, batches, position, identity, int(labels[0]) if len(labels) else None)
@@ -44,7 +44,10 @@ def explain_with_model(
 ) -> RowExplanation:
     """`row` is a position from 0, a `SheetRow`, or an id."""
     match = Match(model, table, progress)
-    if id is not None:
+    table = match.table.source  # summed up, if the model's was
+    if id is None and model.per:
+        id = find_names([model.per.key], table.columns)[model.per.key]
+    elif id is not None:
         id = table.find([id], "id")[0]
     elif model.fitted_with and model.fitted_with.id:
         id = find_names([model.fitted_with.id], table.columns)[model.fitted_with.id]

@@ -15,7 +15,7 @@ from kentroid.preprocessing.encoders import (
     VectorEncoder,
 )
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
-from kentroid.sql import cells
+from kentroid.sql import categories, dates, numbers
 from kentroid.sql.dialects import literal, quote_list, quote_name
 from kentroid.sql.steps import Steps
 
@@ -25,14 +25,13 @@ class SourceColumns:
     """How the model's columns stood in the fitted table."""
 
     headings: Mapping[str, str]  # those that differ from the column's name
-    formatted: Mapping[str, str] | None  # the decimal mark of numbers that were not written plainly; None if unknown
+    decimal_marks: Mapping[str, str]  # of the columns whose text may be more than a plain number
 
     def reference(self, name: str) -> str:
         return "t." + quote_name(self.headings.get(name, name))
 
     def number(self, steps: Steps, name: str, conventions: Conventions) -> str:
-        decimal = "." if self.formatted is None else self.formatted.get(name)
-        return cells.number(steps, self.reference(name), decimal, conventions)
+        return numbers.number(steps, self.reference(name), self.decimal_marks.get(name), conventions)
 
 
 def coordinates(steps: Steps, encoder: Encoder, source: SourceColumns) -> tuple[list[str], str]:
@@ -65,10 +64,12 @@ def _scalar(steps: Steps, encoder: ScalarEncoder, source: SourceColumns) -> str:
         for code in encoder.missing:
             value = f"NULLIF({value}, {literal(code)})"
     elif isinstance(encoder, DateEncoder):
-        value = cells.days(steps, source.reference(encoder.name), encoder.order)
+        value = dates.days(steps, source.reference(encoder.name), encoder.order)
     else:
         assert isinstance(encoder, OrdinalEncoder)
-        value = cells.category_code(steps, cells.category_key(steps, source.reference(encoder.name)), encoder.levels)
+        value = categories.category_code(
+            steps, categories.category_key(steps, source.reference(encoder.name)), encoder.levels
+        )
     if encoder.fences and encoder.clip:
         low, high = map(literal, encoder.fences)
         value = f"CASE WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high} ELSE {value} END"
@@ -83,10 +84,10 @@ def _scalar(steps: Steps, encoder: ScalarEncoder, source: SourceColumns) -> str:
 
 
 def _categorical(steps: Steps, encoder: CategoricalEncoder, source: SourceColumns) -> list[str]:
-    key = cells.category_key(steps, source.reference(encoder.name))
-    code = cells.category_code(steps, key, encoder.categories)
+    key = categories.category_key(steps, source.reference(encoder.name))
+    code = categories.category_code(steps, key, encoder.categories)
     if "zeros" in (encoder.empty, encoder.unknown):
-        is_empty = f"COALESCE({key}, '') IN {quote_list(cells.MISSING_WORDS)}"
+        is_empty = f"COALESCE({key}, '') IN {quote_list(categories.MISSING_WORDS)}"
         empty, unknown = ("0" if how == "zeros" else "NULL" for how in (encoder.empty, encoder.unknown))
         code = steps.let("code", f"COALESCE({code}, CASE WHEN {is_empty} THEN {empty} ELSE {unknown} END)")
     codes = range(1 + encoder.drop_first, 1 + len(encoder.categories))

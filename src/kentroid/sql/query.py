@@ -15,6 +15,7 @@ from kentroid.sql.steps import Steps
 from kentroid.text import quoted
 
 MAX_COORDINATES = 1600  # PostgreSQL allows 1,664 columns in a SELECT, and SQLite 2,000
+_ROW = "kentroid_row_number"
 _ALIASES = {"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "tsql", "mssql": "tsql"}
 
 
@@ -92,19 +93,19 @@ class _Rule:
         if dialect != "duckdb":
             return f"SELECT t.*, {subquery} AS {label}\nFROM {table} AS t"
         # DuckDB turns the subquery into a join, which would shuffle the rows.
-        numbered = f"(SELECT *, ROW_NUMBER() OVER () AS k_row FROM {table})"
-        return f"SELECT t.* EXCLUDE (k_row), {subquery} AS {label}\nFROM {numbered} AS t\nORDER BY k_row"
+        numbered = f"(SELECT *, ROW_NUMBER() OVER () AS {_ROW} FROM {table})"
+        return f"SELECT t.* EXCLUDE ({_ROW}), {subquery} AS {label}\nFROM {numbered} AS t\nORDER BY {_ROW}"
 
     def as_join(self, table: str, columns: list[str], label: str) -> str:
         """The rule with a window function, since many warehouses refuse such a subquery. It must list the columns."""
         first, *others = self._center_rows()
         named = [f"{value} AS column{i + 1}" for i, value in enumerate(first)]
         centers = " UNION ALL ".join(f"SELECT {', '.join(row)}" for row in [named, *others])
-        query = f"SELECT t.*, ROW_NUMBER() OVER (ORDER BY {columns[0]}) AS k_row FROM {table} AS t"
+        query = f"SELECT t.*, ROW_NUMBER() OVER (ORDER BY {columns[0]}) AS {_ROW} FROM {table} AS t"
         for step, (_, added) in enumerate(self._steps.selects([])):
             join = f" CROSS JOIN ({centers}) AS c" if step == self._join_step else ""
             query = f"SELECT t.*, {', '.join(added)} FROM ({query}) AS t{join}"
-        rank = f"ROW_NUMBER() OVER (PARTITION BY k_row ORDER BY {self._distance}, {self._cluster})"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {_ROW} ORDER BY {self._distance}, {self._cluster})"
         query = f"SELECT t.*, {rank} AS k_rank FROM ({query}) AS t"
         return f"SELECT {', '.join(columns)}, {self._cluster} AS {label} FROM ({query}) AS t WHERE k_rank = 1"
 

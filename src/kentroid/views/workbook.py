@@ -133,7 +133,8 @@ def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int
                 if average.value is None:
                     sheet.write_blank(row, column, None, style)
                 else:
-                    sheet.write_number(row, column, average.value + _EXCEL_1970 * (measure.unit == "date"), style)
+                    offset = _EXCEL_1970 if measure.unit == "date" else 0
+                    sheet.write_number(row, column, average.value + offset, style)
             differs = role == "Outcome" or any(average.level for average in measure.segments)
             if differs and measure is _most_telling(finding) and measure.unit != "date":
                 charted.append((row, measure))
