@@ -1,10 +1,13 @@
 """The manual's Python examples run, page by page, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+
+from kentroid.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,6 +26,19 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         exec(compile(example, str(page), "exec"), names)
     plt.close("all")
     assert "kentroid" in "".join(examples(page))
+
+
+def test_the_analysts_commands_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs" / "analysts.md"
+    exec(examples(page)[0], {})
+    commands = re.findall(r"^kentroid (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(commands) == 6
+    for command in commands:
+        app(shlex.split(command), standalone_mode=False)
+    assert "is in segment" in capsys.readouterr().out
+    for name in ("january/clustered.csv", "february-labelled.csv", "february/report.html"):
+        assert "Big spenders" in Path(name).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -76,6 +76,7 @@ def test_a_segment_with_no_rows_keeps_its_number(shoppers, next_month):
     earlier = cluster(shoppers(), 3, USED, outcome="Spend")
     result = cluster(next_month.filter(pl.Series(earlier.predict(next_month) != 1), pl.col("kind") != 1), like=earlier)
     assert (result.names, result.sizes[1]) == (earlier.names, 0)
+    assert np.isnan(result.summary()["Age"][1])
     result.write("out")
     assert json.dumps(result.to_json(), allow_nan=False)
 

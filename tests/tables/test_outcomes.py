@@ -37,7 +37,9 @@ def test_pandas_keeps_its_index_and_the_summary_has_the_outcomes(shoppers):
         ([True, False, False], "x: true"),
         (["Left", "Stayed", "Stayed"], "x: Left"),
         (["X", None, None], "x: X"),
+        (["No", "No", "No"], "x: Yes"),
         ([1, 4, 5], "average x"),
+        ([0, 1, 7], "of all x"),
         (["5%", "7%", "9%"], "average x"),
         ([-50.5, 10.5, 10.5], "average x"),
         ([50.5, 10.5, 10.5], "of all x"),
@@ -46,6 +48,12 @@ def test_pandas_keeps_its_index_and_the_summary_has_the_outcomes(shoppers):
 def test_an_outcome_is_a_rate_an_average_or_a_share_of_the_total(birds, values, label):
     segment = cluster(birds.with_columns(x=pl.Series(values * 100)), 3, outcome="x").findings.segments[0]
     assert [headline.label for headline in segment.outcomes] == [label]
+
+
+def test_the_summary_says_which_value_a_rate_counts(birds):
+    table = birds.with_columns(status=pl.Series(["Left", "Stayed", "Stayed"] * 100), churn=pl.lit("No"))
+    summary = cluster(table, 3, outcome=["status", "churn"]).summary()
+    assert summary["status: Left", "status: Stayed", "churn"].row(0) == pytest.approx((1 / 3, 2 / 3, 0))
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ def test_say_explained_and_the_other_numbers_of_segments(command, birds):
     assert [text(panel.find("h3")) for panel in panels] == ["2 segments", "3 segments", "4 segments"]
     for k, panel in enumerate(panels, 2):
         other = cluster("birds.csv", k, scale="zscore")
-        assert_shows(text(panel.find("p")).split()[0], between(other.labels).mean())
+        assert_shows(re.search(r"(\d+%) explained", text(panel))[1], between(other.labels).mean())
         shares = dict(re.match(r"(.+) (\S+%) of rows", line).groups() for _, line in table_rows(panel))
         for name, size in zip(other.names, other.sizes, strict=True):
             assert_shows(shares[name], size / 300)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kentroid.cli import flags
-from kentroid.cli.terminal import compile_notice, print_json, progress
+from kentroid.cli.terminal import compile_notice, print_json, progress, say
 
 
 def explain(
@@ -36,6 +36,9 @@ def explain(
     wanted = SheetRow(int(digits)) if digits.isdecimal() and len(digits) < 19 else row
     with compile_notice(), progress() as report:
         explanation = explain_with_model(saved, table, wanted, id, report)
+    column, _, value = explanation.id.rpartition(" ")
+    if isinstance(wanted, SheetRow) and value.isdecimal() and value != digits:
+        say(f"This is row {digits} of the sheet. For {column} {digits}, give --row '{column}={digits}'.")
     if as_json:
         print_json(asdict(explanation))
     else:

@@ -58,9 +58,7 @@ def _averages(findings: Findings) -> list[str]:
             else ""
         )
         for measure in telling_measures(column, _CATEGORIES):
-            label = shortened(headings[column.name], 40)
-            if measure.category:
-                label += f": {shortened(measure.category, 20)}"
+            label = shortened(headings[column.name] + measure.label.removeprefix(column.name))
             averages = (measure.overall, *measure.segments[:_SEGMENTS_ACROSS])
             rows.append([label, say, *(average.text for average in averages)])
             say = ""
@@ -79,7 +77,8 @@ def _change(findings: Findings, change: Change) -> list[str]:
         then = share_text(change.earlier_shares[cluster], 1) if change.earlier_shares else "?"
         moves = f"{change.gained[cluster]:,}", f"{change.lost[cluster]:,}"
         rows.append([str(cluster), then, share_text(segment.share, 1), *moves, change.shifts[cluster] or "none"])
-    title = f"Since the earlier model, {change.moved:,} of {counted(findings.labelled, 'row')} changed segment"
+    moved = f"{change.moved:,} of {counted(findings.labelled, 'row')}"
+    title = f"Refitting moved {moved} from where the earlier model puts them"
     return ["", title, *grid(rows, left=(5,))]
 
 

@@ -17,7 +17,7 @@ from kentroid.explaining.traits import Traits
 from kentroid.explaining.variance import explained_variance
 from kentroid.explaining.verdicts import verdicts
 from kentroid.labelling.clustering import Clustering
-from kentroid.labelling.columns import Column, Purpose
+from kentroid.labelling.columns import YES, Column, Purpose
 from kentroid.preprocessing.encoders import LocationEncoder
 from kentroid.text import counted, quoted
 from kentroid.views.findings import Alternative, ColumnFinding, Findings, Segment, Verdict, WhyK
@@ -100,8 +100,11 @@ class Explanation:
         """Each outcome's mean or rate by segment, and its shares of the total, under headings for a frame."""
         columns = {}
         for profile in (profile for column in self._profiles_of("outcome") for profile in column.profiles):
-            label = profile.column if profile.opposite else profile.label(profile.column)
+            is_yes = profile.category.casefold() in YES
+            label = profile.column if is_yes and profile.opposite else profile.label(profile.column)
             columns[label] = profile.means.tolist()
+            if profile.opposite and not is_yes:
+                columns[f"{profile.column}: {profile.opposite}"] = (1 - profile.means).tolist()
             if profile.total_shares is not None and not profile.category:
                 columns[f"{label} share of total"] = profile.total_shares.tolist()
         return columns
@@ -144,6 +147,8 @@ class Explanation:
 
     @cached_property
     def _verdicts(self) -> tuple[Verdict, Verdict]:
+        if self._clustering.k > 1 and not self._clustering.assignments.sizes.all():
+            return (Verdict("not applicable", "Not tested.", "Some segments have no rows."),) * 2
         problem = self._clustering.problem
         rows = self._ordinary_rows(_JUDGED_ROWS)
         points = np.ascontiguousarray(self._evidence.rows.points[rows], np.float64)

@@ -21,6 +21,8 @@ _MOST_RIVALS = 40  # the largest segments, beside the neighbour
 _NEIGHBOUR_WEIGHT = 0.4  # the other rivals share the rest, by size
 _MOST_COVERED = 0.75  # by one phrase, so that a second strong phrase is still worth adding
 _LEAST_GAIN = 0.11
+_VARIANCE_FLOOR = 0.05  # added to the variance within segments, which can be 0
+_SAME_WORDS = 0.1  # what is left of a phrase's cover where the rival would get the same words
 _LEAST_TWIN_GAP = 1.0  # standard deviations within segments
 _HEADING_WIDTH = 40
 _CATEGORY_WIDTH = 30
@@ -54,7 +56,7 @@ class Namer:
         self._largest = np.argsort(-sizes, kind="stable")[:_MOST_RIVALS]
         shape = len(self._profiles), len(sizes)
         # Means in units of the standard deviation within segments, (k, profiles).
-        within = np.sqrt([1.05 - profile.explained for profile in self._profiles])
+        within = np.sqrt([1 - profile.explained + _VARIANCE_FLOOR for profile in self._profiles])
         self._positions = np.reshape([profile.contrasts for profile in self._profiles], shape).T / within
         self._wordings = np.reshape([_wording_codes(profile) for profile in self._profiles], shape).T
         self._levels = np.reshape([profile.levels for profile in self._profiles], shape).T
@@ -101,7 +103,7 @@ class Namer:
         for group in _duplicates(names):
             for cluster in group:
                 names[cluster] += f" #{cluster}"
-        return [name[0].upper() + name[1:] if name.split()[0][1:].islower() else name for name in names]
+        return list(map(_capitalised, names))
 
     def _figure(self, profile: Profile, cluster: int) -> str:
         is_named = [p.column for p in self.chosen(cluster)] == [profile.column] and not profile.compass
@@ -146,7 +148,7 @@ class Namer:
         direction = np.sign(self._levels[cluster])
         gaps = np.where(direction == 0, abs(gaps), np.maximum(gaps * direction, 0))
         reads_differently = self._wordings[rivals] != self._wordings[cluster]
-        return np.asarray(np.tanh(gaps / 2) * np.where(reads_differently, 1, 0.1))
+        return np.asarray(np.tanh(gaps / 2) * np.where(reads_differently, 1, _SAME_WORDS))
 
 
 def phrase_headings(headings: Sequence[str], width: int) -> dict[str, str]:
@@ -158,6 +160,12 @@ def phrase_headings(headings: Sequence[str], width: int) -> dict[str, str]:
     spaced = where_distinct({heading: _lower_case(text.replace("_", " ")) or text for heading, text in bare.items()})
     short = short_headings(list(spaced.values()), width)
     return {heading: short[text] for heading, text in spaced.items()}
+
+
+def _capitalised(name: str) -> str:
+    """With a capital, unless the first word has its own way of using them, as pH does."""
+    first_word = name.split()[0]
+    return name[0].upper() + name[1:] if first_word.islower() else name
 
 
 def _lower_case(text: str) -> str:
@@ -182,7 +190,8 @@ def _wording_codes(profile: Profile) -> NDArray[np.intp]:
     """A number for each segment, equal where `_phrase` gives the same words."""
     means = np.nan_to_num(profile.means)
     if profile.category:
-        return np.digitize(means, _SHARE_BANDS) * 10 + np.sign(profile.levels)
+        band = np.digitize(means, _SHARE_BANDS)
+        return np.ravel_multi_index((band, np.sign(profile.levels) + 1), (len(_SHARE_BANDS) + 1, 3))
     return np.rint(means).astype(np.intp) if profile.steps else profile.levels.astype(np.intp)
 
 
@@ -201,7 +210,7 @@ def _worth(profile: Profile) -> Floats:
 def level_word(profile: Profile, cluster: int) -> str:
     level = int(profile.levels[cluster])
     low, high = ("early", "late") if profile.unit == "date" else ("low", "high")
-    return ("mid", high, f"very {high}", f"very {low}", low)[level]
+    return {-2: f"very {low}", -1: low, 0: "mid", 1: high, 2: f"very {high}"}[level]
 
 
 def step_word(profile: Profile, cluster: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats
-from kentroid.labelling.columns import CategoryColumn, Column, NumberColumn
+from kentroid.labelling.columns import NO, YES, CategoryColumn, Column, NumberColumn
 from kentroid.labelling.statistics import ColumnMeans, SegmentStatistics
 from kentroid.parsing.batch import ParsedBatch
 from kentroid.preprocessing.encoders import DateEncoder, Encoder, LocationEncoder, OrdinalEncoder
@@ -27,8 +27,8 @@ _VERY_LEAD = 0.85  # or by which it must pass another segment that is high or lo
 _STANDARD_ERRORS = 3  # that a column which is not used must differ by; less may be chance
 _LEAST_SHARE_DEVIATION = 1 / 3  # or a rare category would stand out by a few percentage points
 _LARGEST_RATING = 10
+_COUNT_MEAN = 0.4  # as a share of the largest value
 _COMPASS = (("south", "north"), ("west", "east"))
-_YES = ("yes", "y", "true", "1", "ja", "oui", "si", "sí", "sim")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Profile:
     coverage: float  # the share of rows that have a value
     category: str = ""
     opposite: str = ""  # the other category of a column that has two
+    is_rate: bool = False  # an outcome of 0 and 1
     steps: tuple[str, ...] = ()  # of an ordered scale
     compass: tuple[str, str] | None = None  # the directions of low and of high values, for a latitude or a longitude
     total_shares: Floats | None = None
@@ -58,6 +59,8 @@ class Profile:
         return self.show(value) if np.isfinite(value) else ""
 
     def label(self, heading: str) -> str:
+        if self.is_rate:
+            return f"{heading} rate"
         return f"{heading}: {self.category}" if self.category else heading
 
     def measure(self) -> Measure:
@@ -156,7 +159,9 @@ class Profiler:
     def _scalar(self, column: NumberColumn, encoder: ScalarEncoder, means: ColumnMeans) -> Profile:
         is_date = isinstance(encoder, DateEncoder)
         if not is_date and _is_flag(self._plan, encoder.name):
-            return replace(self._share(column, means, 0), category="1", opposite="0")
+            return replace(
+                self._share(column, means, 0), category="1", opposite="0", is_rate=column.purpose == "outcome"
+            )
         compressed = encoder.compress(np.append(means.segments[:, 0], means.overall))
         (spread,), (deviation,) = self._spreads.of(encoder)
         contrasts = (compressed[:-1] - compressed[-1]) / (deviation or encoder.spread)
@@ -181,7 +186,7 @@ class Profiler:
         """Of two categories one says it all: Yes if there is one, and else the rarer."""
         categories = column.categories
         if len(categories) == 2:
-            shown = 0 if categories[0].casefold() in _YES else 1
+            shown = 0 if categories[0].casefold() in YES or categories[1].casefold() in NO else 1
             yield replace(self._share(column, means, shown), category=categories[shown], opposite=categories[1 - shown])
             return
         for part, category in enumerate(categories):
@@ -268,8 +273,10 @@ def _adds_up(plan: Plan, name: str) -> bool:
 
 def _is_rating(plan: Plan, name: str) -> bool:
     """Whether a column looks like scores from 1 to 5 or 0 to 10, whose total means nothing."""
-    tails = plan.values[name].tails
-    return plan.profile.numbers[name].whole and tails[0] >= 0 and tails[-1] <= _LARGEST_RATING
+    values = plan.values[name]
+    is_small_scale = plan.profile.numbers[name].whole and values.tails[0] >= 0 and values.tails[-1] <= _LARGEST_RATING
+    piles_up_low = (values.mean or 0) < _COUNT_MEAN * values.tails[-1]  # as counts do
+    return bool(is_small_scale and not piles_up_low)
 
 
 def _shares_of_total(totals: Floats) -> Floats | None:

@@ -52,8 +52,7 @@ class Traits:
         own = profile.text(cluster)
         against = f"against {profile.text()} overall"
         if profile.category:
-            is_flag = (profile.category, profile.opposite) == ("1", "0")
-            return Headline(own, f"{self._headings[profile.column]} rate" if is_flag else label, against)
+            return Headline(own, label, against)
         if profile.total_shares is None:
             return Headline(own, f"average {label}", against)
         return Headline(share_text(profile.total_shares[cluster]), f"of all {label}", f"average {own}, {against}")

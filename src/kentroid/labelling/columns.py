@@ -17,6 +17,8 @@ from kentroid.preprocessing.encoders.numeric import ScalarEncoder
 from kentroid.preprocessing.plan import Plan
 from kentroid.text import quoted
 
+YES = ("yes", "true", "y", "1", "ja", "oui", "si", "sí", "sim")
+NO = ("no", "false", "n", "0", "nein", "non")
 Purpose = Literal["used", "outcome", "describes"]
 
 
@@ -74,6 +76,9 @@ def _outcome(plan: Plan, name: str) -> Column:
     if not plan.roles[name].categorical:
         return NumberColumn(name, "outcome", _encoder(plan, name))
     values = plan.categories_of(name).values
+    if len(values) == 1 and values[0].casefold() in NO:  # the rate of Yes is then 0
+        yes = "true" if values[0].casefold() == "false" else "Yes"
+        return CategoryColumn(name, "outcome", (values[0], yes), is_tick_box=False)
     if len(values) <= 2:  # a rare Yes is what is asked for, and nobody's own words
         return _category_column(plan, name, "outcome", values)
     if plan.guessed[name].names_rows and not plan.guessed[name].describes:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
 from kentroid.fitting import Centers
+from kentroid.io import Table
 from kentroid.labelling.assignments import Assignments
 
 _MEMBERSHIP_CELLS = 1 << 18  # held at a time, whatever k is
@@ -43,6 +44,15 @@ def added_columns(
             places.scatter(rows.positions - span.start, np.arange(frame.height))
             frame = frame.select(pl.all().gather(places))
         yield frame
+
+
+def segment_frame(columns: dict[str, Any], table: Table) -> Any:
+    """A frame with a row for each segment: pandas if the table came as that, else Polars."""
+    if table.is_pandas:
+        import pandas
+
+        return pandas.DataFrame(columns)
+    return pl.DataFrame(columns)
 
 
 def confidences(centers: Centers, points: NDArray[Any], labels: Ints, n_jobs: int | None = None) -> Floats:

@@ -11,7 +11,7 @@ from kentroid.decisions import Decision, decisions_json, notes
 from kentroid.errors import InputError
 from kentroid.io import Table
 from kentroid.labelling.assignments import Assigned, Assignments
-from kentroid.labelling.output import added_columns
+from kentroid.labelling.output import added_columns, segment_frame
 from kentroid.parsing.scan import Progress, no_progress
 from kentroid.preprocessing.preprocessor import Encoded, Preprocessor
 from kentroid.segments.drift import Drift
@@ -45,11 +45,7 @@ class Prediction:
             "fitted_share": self.model.shares or np.full(k, np.nan),
             "share": self.shares,
         }
-        if self.match.table.source.is_pandas:
-            import pandas
-
-            return pandas.DataFrame(columns)
-        return pl.DataFrame(columns)
+        return segment_frame(columns, self.match.table.source)
 
     def added_columns(self) -> Iterator[pl.DataFrame]:
         preprocessor = Preprocessor(self.match.encoders)

@@ -16,10 +16,11 @@ from kentroid.explaining.explanation import Explanation
 from kentroid.files import PathLike, atomic_write, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
 from kentroid.labelling.clustering import Clustering
-from kentroid.labelling.output import added_columns
+from kentroid.labelling.output import added_columns, segment_frame
+from kentroid.segments.changes import compare_with_earlier
 from kentroid.segments.exporting import changed_headings, formatted_numbers
 from kentroid.segments.model_file import ModelFile, SizeLimits
-from kentroid.segments.refit import compare_with_earlier, fitted_with, stored_means
+from kentroid.segments.records import fitted_with, stored_means
 from kentroid.segments.renaming import NewNames, renamed
 from kentroid.segments.row_lookup import explain_fitted_row
 from kentroid.segments.segmenter import Key, ReadArguments, Segmenter
@@ -90,7 +91,9 @@ class Result:
     def rename(self, names: NewNames) -> "Result":
         """A result with other names: `{0: "Big spenders"}`, or a list of them all. This one keeps its own."""
         result = object.__new__(Result)
-        result.__dict__ = {name: value for name, value in vars(self).items() if name not in ("findings", "_segmenter")}
+        for attribute, value in vars(self).items():
+            if not isinstance(getattr(Result, attribute, None), cached_property):  # those may hold the old names
+                setattr(result, attribute, value)
         result._names = renamed(self.names, names)
         return result
 
@@ -160,14 +163,10 @@ class Result:
         """One row a cluster: its name, size, share, outcomes and means. It is a pandas frame if one was given."""
         outcomes = self._explanation.outcome_columns()
         headings = unique_names(["cluster", "name", "size", "share", *outcomes, *self.columns])
+        means = np.where(self.sizes[:, None] > 0, self.centers, np.nan)
         shares = self.sizes / self.sizes.sum()
-        values = [np.arange(self.k), list(self.names), self.sizes, shares, *outcomes.values(), *self.centers.T]
-        columns = dict(zip(headings, values, strict=True))
-        if self._table.source.is_pandas:
-            import pandas
-
-            return pandas.DataFrame(columns)
-        return pl.DataFrame(columns)
+        values = [np.arange(self.k), list(self.names), self.sizes, shares, *outcomes.values(), *means.T]
+        return segment_frame(dict(zip(headings, values, strict=True)), self._table.source)
 
     def predict(self, new_data: Any, key: Key | None = None, **reading: Unpack[ReadArguments]) -> Ints:
         """Each new row's cluster. Columns are matched by name; objects go through the `key` of the fit."""
