@@ -116,8 +116,8 @@ def thorough(max_rows=1100):
     if results:
         excess, seconds = np.max(results, axis=0)
         print(
-            f'\nOn {len(results)} problems of up to {max_rows:,} rows, `effort="thorough"` ends at most {excess:.3%} above '
-            f"the lowest known inertia, in at most {seconds:.1f} s."
+            f'\nOn {len(results)} problems of up to {max_rows:,} rows, `effort="thorough"` ends at most '
+            f"{excess:.3%} above the lowest known inertia, in at most {seconds:.1f} s."
         )
 
 

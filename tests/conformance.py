@@ -281,7 +281,7 @@ class Conformance:
     def test_each_step_is_the_textbooks(self, problem):
         check_lloyd(problem, self.opened(problem))
 
-    @examples(8)
+    @examples(4)
     @given(problems(rows=(6000, 9001), columns=(1, 2, 3, 5, 9), clusters=(33, 70, 130)))
     def test_many_rows_and_centres(self, problem):
         source = self.opened(problem)

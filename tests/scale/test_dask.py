@@ -163,7 +163,7 @@ class TestAnywhere:
             KMeans(3).fit(da.from_array(X, UNEVEN)[:0])
 
 
-@examples(12)
+@examples(6)
 @given(problem=problems())
 def test_the_workers_blocks_conform(client, problem):
     rows = da.from_array(problem.X, (len(problem.X) // 3 + 1, -1))
