@@ -114,3 +114,9 @@ def test_a_table_is_limited_by_a_column_and_its_model_says_so(tmp_path):
     assert json.loads(path.read_text())["size_limits"] == {"min": "97%", "max": None, "by": "weight"}
     with pytest.warns(FitWarning, match="size limits"):
         kentroid.load(path).predict(table)
+
+
+def test_identical_rows_are_shared_out_by_weight():
+    weights = np.resize([1.0, 2.0, 3.0], 60)
+    model = KMeans(4, size_max="100%", size_by="weight", effort="plain", random_state=0)
+    assert loads(model.fit(np.ones((60, 2)), sample_weight=weights), weights).tolist() == [30] * 4

@@ -189,7 +189,7 @@ def _scan(graph: CandidateGraph, clusters: Clusters, j: int, direction: float, c
 def _augment(graph: CandidateGraph, clusters: Clusters, source: int, direction: float, margin: float) -> int:
     """Move one row out of or into `source` along the cheapest chain, or else bring its price to 0 if that is cheaper.
 
-    Returns the number of clusters that the search settled, which is negative if nothing costs under `margin`.
+    Returns the number of clusters that the search settled, negated if nothing costs under `margin`.
     """
     c = graph.candidates.shape[1]
     distances = pointer(clusters.distances)
@@ -266,6 +266,6 @@ def balance(
                 return task, total
             n_settled = _augment(graph, clusters, j, direction, margin)
             total += abs(n_settled)
-            if n_settled < 0:
+            if n_settled <= 0:
                 break
     return 2 * k, total
