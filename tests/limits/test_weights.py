@@ -77,10 +77,11 @@ def test_an_exact_partition_is_found(seed):
     [
         ([2.5] * 4, {"size_max": 4.5}, r"2 x 4.5 = 9, but the weights add up to 10\."),
         ([2.5] * 4, {"size_min": 6}, "2 x 6 = 12, but the weights add up to only 10"),
-        ([1, 1, 7, 1], {"size_max": "110%"}, r"Row 2 alone weighs 7, .* at most 5.5\."),
+        ([1, 1, 7, 1], {"size_max": "120%"}, r"Row 2 alone weighs 7, .* at most 6\."),
+        ([2, 3, 3, 3], {"size_max": 5.9}, "2 x 5 = 10, but the weights add up to 11"),
         ([6, 6, 6, 1], {"size_max": 10}, "3 rows weigh 6 or more each, .* only 2 x 1 = 2 of them"),
         ([6, 6, 6, 0], {"size_min": 7}, "need 2 x 2 = 4 rows, but only 3 have weight"),
-        ([2, 2, 4, 6], {"size_min": 7, "size_max": 7.5}, "No way was found .* 7 to 7.5"),
+        ([2, 2, 4, 6], {"size_min": 7, "size_max": 7.5}, "No way was found .* 7 to 7 misses that by 1"),
     ],
 )
 def test_limits_that_whole_rows_cannot_meet_are_refused_with_the_arithmetic(weights, limits, message):

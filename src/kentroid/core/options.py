@@ -86,7 +86,7 @@ def _check_size_limit(name: str, limit: Any, by_weight: bool) -> None:
     sizes = np.array(limit, object)
     number = "a weight" if by_weight else f"a whole number of rows from {int(is_upper)} up"
     share = "at least '100%'" if is_upper else "at most '100%'"
-    wanted = f"{number}, a list with one for each cluster, a share of an even split ({share}), or None"
+    wanted = f"{number}, a list with one such number for each cluster, a share of an even split ({share}), or None"
     require(sizes.ndim <= 1 and all(map(is_valid, sizes.flat)), name, limit, wanted)
 
 

@@ -16,7 +16,7 @@ from kentroid.algorithms.lloyd import State, scikit_learn_n_iter
 from kentroid.algorithms.solution import INERTIA_ROUNDING
 from kentroid.algorithms.strategies import KnownOptimumStrategy, Strategy
 from kentroid.constraints.sizes.limits import feasible_counts
-from kentroid.constraints.sizes.strategy import SizeLimitedStrategy, limits_for
+from kentroid.constraints.sizes.strategy import SizeLimitedStrategy, rule_for
 from kentroid.constraints.trim.pilot import check_enough_rows, pilot_points, start_trimming
 from kentroid.core.options import Options
 from kentroid.core.steps import Step
@@ -101,7 +101,7 @@ def _check_size_limits(source: Source, options: Options) -> None:
     elif options.automatic:
         feasible_counts(source.n_rows, options, float(source.row_weights().sum()))
     else:
-        limits_for(source, int(options.n_clusters), options)
+        rule_for(source, int(options.n_clusters), options)
 
 
 def _strategy_for(source: Source, k: int, options: Options, rng: np.random.Generator) -> Strategy:

@@ -108,7 +108,9 @@ class CandidateSolver:
         n_listed = n if final or is_stale else 0
         bounds = self._list_candidates(centers, np.arange(n)) if n_listed else np.full(n, np.inf)
 
-        for round_number in range(_MAX_WEIGHT_ROUNDS if self._by_weight else n + _MAX_ROUNDS):
+        # Until limits on rows are met, each round moves at least one row for good, so n rounds always meet them.
+        max_rounds = _MAX_WEIGHT_ROUNDS if self._by_weight else n + _MAX_ROUNDS
+        for round_number in range(max_rounds):
             listed_prices = self._clusters.prices.copy()
             is_feasible = self._balance(centers)
             if is_feasible and (not final or self._by_weight or round_number >= _MAX_ROUNDS):
@@ -209,22 +211,29 @@ class CandidateSolver:
             priced_assignment.choose_cheapest(graph, clusters, self._margin)
             self._augment_all()
             is_feasible = bool(((clusters.low <= clusters.loads) & (clusters.loads <= clusters.high)).all())
-            price_change = float(np.ptp(clusters.prices - old_prices))
-            if self._margin == np.inf:
-                if self._has_margin and price_change < self._mean_cost:
-                    self._margin = max(price_change, _FIRST_MARGIN * self._mean_cost)
+            if self._adapt_margin(is_feasible, float(np.ptp(clusters.prices - old_prices))):
                 break
-            # Rows beyond the margin were not considered, which was right only if the prices moved less than that.
-            if is_feasible and price_change <= self._margin:
-                self._margin = max(self._margin / 2, _MARGIN_GROWTH * price_change, _MIN_MARGIN * self._mean_cost)
-                break
-            self._margin *= _MARGIN_GROWTH
-            if not 0 < self._margin < self._mean_cost:
-                self._margin = np.inf
         chosen_arcs = self._first_arcs + graph.chosen
         graph.candidates.take(chosen_arcs, out=self.labels)
         self._mean_cost = float(graph.costs.take(chosen_arcs).mean())
         return is_feasible
+
+    def _adapt_margin(self, is_feasible: bool, price_change: float) -> bool:
+        """Set the margin for the next flow, and return whether the last flow's result stands.
+
+        That flow ignored rows beyond the margin, which was right only if the prices moved by less than the margin.
+        """
+        if self._margin == np.inf:  # every row took part
+            if self._has_margin and price_change < self._mean_cost:
+                self._margin = max(price_change, _FIRST_MARGIN * self._mean_cost)
+            return True
+        if is_feasible and price_change <= self._margin:
+            self._margin = max(self._margin / 2, _MARGIN_GROWTH * price_change, _MIN_MARGIN * self._mean_cost)
+            return True
+        self._margin *= _MARGIN_GROWTH
+        if self._margin == 0 or self._margin >= self._mean_cost:
+            self._margin = np.inf
+        return False
 
     def _augment_all(self) -> None:
         graph = self._graph
@@ -258,16 +267,13 @@ class CandidateSolver:
         """Limits on weight are met only heuristically. Keeping the better of old and new lets Lloyd's algorithm end."""
         block = self._block
         scale = self._space.scale
-        if previous is None:
-            if is_feasible:
-                return
+        if previous is None and not is_feasible:
             limits = np.stack([self._clusters.low, self._clusters.high])
             repair_by_exchanges(block, centers, self._space, self.labels, limits)
-        elif is_feasible and block.assigned_distances(centers, scale, self.labels) < block.assigned_distances(
-            centers, scale, previous
-        ):
-            return
-        else:
-            self.labels[:] = previous
+        elif previous is not None:
+            new_inertia = block.assigned_distances(centers, scale, self.labels)
+            old_inertia = block.assigned_distances(centers, scale, previous)
+            if not is_feasible or old_inertia <= new_inertia:
+                self.labels[:] = previous
         # The lists may lack these labels. Each row's next solution starts from its cheapest candidate in any case.
         self._clusters.loads[:] = np.bincount(self.labels, self._graph.sizes, len(centers))

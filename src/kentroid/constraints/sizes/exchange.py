@@ -33,7 +33,7 @@ def repair_by_exchanges(block: Block, centers: Floats, space: Space, labels: Int
             j = int(violations.argmax())
             raise InputError(
                 f"No way was found to meet the limits with whole rows: a cluster that may weigh {limits[0, j]:,.6g} to "
-                f"{limits[1, j]:,.6g} is left with {loads[j]:,.6g}, and rows weigh "
+                f"{limits[1, j]:,.6g} misses that by {violations[j]:,.3g}, and rows weigh "
                 f"{weights[weights > 0].min():,.6g} to {weights.max():,.6g}. Widen size_min and size_max."
             )
         j = int(rng.choice(np.flatnonzero(violations)))

@@ -5,6 +5,7 @@ even split.
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -20,24 +21,29 @@ _WEIGHT_ROUNDING = 1e-12  # limits on weight are widened by this share, since su
 Size = int | float
 
 
-def size_limits(n: int, k: int, options: Options, weights: Floats | None = None) -> Any:
-    """The lowest and highest size of each of `k` clusters, (2, k).
+def row_limits(n: int, k: int, options: Options) -> Indices:
+    """The lowest and highest number of rows in each of `k` clusters of `n` rows, (2, k)."""
+    low = [math.ceil(size) for size in _sizes(options.size_min, n, k, default=0)]
+    high = [math.floor(size) for size in _sizes(options.size_max, n, k, default=n)]
+    # Rounding a share must not rule out an even split of whole rows.
+    if isinstance(options.size_min, str):
+        low = [min(size, n // k) for size in low]
+    if isinstance(options.size_max, str):
+        high = [max(size, math.ceil(n / k)) for size in high]
+    _check_totals(low, high, n, by_weight=False)
+    return np.array([low, [min(size, n) for size in high]], np.int64)
 
-    They are integers that count the `n` rows; or floats that count weight, if the rows' `weights` (n,) are given.
-    """
-    total: Size = n if weights is None else math.fsum(weights)
-    low = [_lowest(limit, total, k) for limit in _for_each_cluster(options.size_min, k, default=0)]
-    high = [_highest(limit, total, k) for limit in _for_each_cluster(options.size_max, k, default=total)]
-    _check_totals(low, high, total)
-    for j in range(k):
-        if low[j] > high[j]:
-            raise InputError(
-                f"Cluster {j} has size_min={_written(low[j])}, above its size_max={_written(high[j])}. Change one."
-            )
-    limits = np.array([low, [min(size, total) for size in high]])
-    if weights is None:
-        return limits.astype(np.int64)
-    limits = limits * [[1 - _WEIGHT_ROUNDING], [1 + _WEIGHT_ROUNDING]]
+
+def weight_limits(weights: Floats, k: int, options: Options) -> Floats:
+    """The lowest and highest weight of each of `k` clusters of rows with these `weights` (n,), (2, k)."""
+    total = math.fsum(weights)
+    low = np.array(_sizes(options.size_min, total, k, default=0), float) * (1 - _WEIGHT_ROUNDING)
+    high = np.array(_sizes(options.size_max, total, k, default=total), float) * (1 + _WEIGHT_ROUNDING)
+    if (weights == np.round(weights)).all():  # then a cluster's weight is whole too
+        low = np.ceil(low)
+        high = np.floor(high)
+    _check_totals(low.tolist(), high.tolist(), total, by_weight=True)
+    limits = np.stack([low, np.minimum(high, total * (1 + _WEIGHT_ROUNDING))])
     _check_whole_rows(weights, limits)
     return limits
 
@@ -75,50 +81,35 @@ def limits_on_resample(limits: Floats, total_weight: float, n_drawn: int) -> Ind
     return np.stack([np.floor(low), np.minimum(np.ceil(high), n_drawn)]).astype(np.int64)
 
 
-def _for_each_cluster(limit: Any, k: int, default: Size) -> list[Any]:
-    return list(np.broadcast_to(np.array(default if limit is None else limit, object), k))
-
-
-def _lowest(limit: Any, total: Size, k: int) -> Size:
-    """A count is rounded up, but a share of at most 100% never asks for more than an even split of whole rows gives."""
-    size = _exact_size(limit, total, k)
-    if isinstance(total, float):
-        return float(size)
-    return min(math.ceil(size), total // k) if isinstance(limit, str) else math.ceil(size)
-
-
-def _highest(limit: Any, total: Size, k: int) -> Size:
-    """A count is rounded down, but a share of at least 100% always leaves room for an even split of whole rows."""
-    size = _exact_size(limit, total, k)
-    if isinstance(total, float):
-        return float(size)
-    return max(math.floor(size), math.ceil(Fraction(total, k))) if isinstance(limit, str) else math.floor(size)
-
-
-def _exact_size(limit: Any, total: Size, k: int) -> Any:
+def _sizes(limit: Any, total: Size, k: int, default: Size) -> list[Any]:
+    """A limit as an exact size for each cluster. They are Python numbers, whose sums cannot overflow."""
     if isinstance(limit, str):
-        return (share_of_even_split(limit) or 0) * Fraction(total) / k
-    return limit.item() if isinstance(limit, np.generic) else limit  # a Python integer's sums cannot overflow
+        return [(share_of_even_split(limit) or 0) * Fraction(total) / k] * k
+    sizes = np.broadcast_to(np.array(default if limit is None else limit, object), k)
+    return [size.item() if isinstance(size, np.generic) else size for size in sizes]
 
 
-def _check_totals(low: list[Size], high: list[Size], total: Size) -> None:
+def _check_totals(low: Sequence[Size], high: Sequence[Size], total: Size, by_weight: bool) -> None:
     k = len(low)
-    counts_rows = isinstance(total, int)
-    tolerance = 0 if counts_rows else total * _WEIGHT_ROUNDING
-    unit = " rows" if counts_rows else ""
-    have = "there are" if counts_rows else "the weights add up to"
-    if sum(low) > total + tolerance:
-        each = total // k if counts_rows else total / k
+    unit = "" if by_weight else " rows"
+    have = "the weights add up to" if by_weight else "there are"
+    if sum(low) > total:
+        each = total / k if by_weight else total // k
         raise InputError(
             f"size_min asks for {_written_sum(low)}{unit}, but {have} only {_written(total)}. "
             f"Lower it (with {k:,} clusters, to {_written(each)} each or less), or ask for fewer clusters."
         )
-    if sum(high) < total - tolerance:
-        each = -(-total // k) if counts_rows else total / k
+    if sum(high) < total:
+        each = total / k if by_weight else math.ceil(total / k)
         raise InputError(
             f"size_max leaves room for {_written_sum(high)}{unit}, but {have} {_written(total)}. "
             f"Raise it (with {k:,} clusters, to {_written(each)} each or more), or ask for more clusters."
         )
+    for j in range(k):
+        if low[j] > high[j]:
+            raise InputError(
+                f"Cluster {j} has size_min={_written(low[j])}, above its size_max={_written(high[j])}. Change one."
+            )
 
 
 def _check_whole_rows(weights: Floats, limits: Floats) -> None:
@@ -155,7 +146,7 @@ def _amount(total: Size) -> str:
     return f"{total:,} rows" if isinstance(total, int) else f"a total weight of {_written(total)}"
 
 
-def _written_sum(sizes: list[Size]) -> str:
+def _written_sum(sizes: Sequence[Size]) -> str:
     """Such as "3 x 33 = 99" or "10 + 20 = 30"."""
     if len(set(sizes)) == 1:
         return f"{len(sizes):,} x {_written(sizes[0])} = {_written(sum(sizes))}"

@@ -7,7 +7,6 @@ The constants were tuned on benchmarks/limits.py.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, State, converge
 from kentroid.algorithms.local_search import OnImprovement
 from kentroid.algorithms.strategies import ShowStep, Strategy, search_centers
-from kentroid.constraints.sizes.limits import limits_on_resample, scaled_limits, size_limits
+from kentroid.constraints.sizes.limits import limits_on_resample, row_limits, scaled_limits, weight_limits
 from kentroid.constraints.sizes.rule import SizeLimited
 from kentroid.constraints.sizes.search import SplitMergeSearch
 from kentroid.constraints.sizes.solver import MAX_DENSE_CLUSTERS
@@ -63,9 +62,8 @@ class SizeLimitedStrategy(Strategy):
     def __init__(self, source: MemorySource, k: int, options: Options, rng: np.random.Generator) -> None:
         super().__init__(source, k, options, rng)
         n = source.n_rows
-        limits = limits_for(source, k, options)
         self._free = source.unconstrained()  # the same rows without limits, and without any outliers
-        self._rule = SizeLimited(limits, n, by_weight=limits.dtype.kind == "f")
+        self._rule = rule_for(source, k, options)
         source.use(Trimmed(options.trim, self._rule) if options.trim else self._rule)
         if not self._rule.allows_relocation:
             self.settings = self.settings._replace(relocate=False)
@@ -207,9 +205,10 @@ class SizeLimitedStrategy(Strategy):
         return self._made_optimal(state) if state.converged else None
 
 
-def limits_for(source: MemorySource, k: int, options: Options) -> Any:
-    """The limits (2, k) that the options set on this source: integers if they count rows, floats if weight."""
-    weights = source.row_weights() if options.size_by == "weight" else None
-    if weights is not None and (weights == 1).all():
-        weights = None
-    return size_limits(source.n_rows, k, options, weights)
+def rule_for(source: MemorySource, k: int, options: Options) -> SizeLimited:
+    """The rule for the options' limits on these rows. Raises `InputError` if they cannot be met."""
+    if options.size_by == "weight":
+        weights = source.row_weights()
+        if (weights != 1).any():  # otherwise weight is the number of rows, for which the assignment is exact
+            return SizeLimited(weight_limits(weights, k, options), source.n_rows, by_weight=True)
+    return SizeLimited(row_limits(source.n_rows, k, options), source.n_rows)
