@@ -134,6 +134,30 @@ def test_a_loaded_estimator_goes_on_from_the_weight_of_its_rows(X):
     assert abs(load("model.json").partial_fit(X[:5] + 1).cluster_centers_ - before).max() < 0.05
 
 
+@pytest.mark.parametrize("fit_first", [False, True])
+def test_a_saved_stream_goes_on_from_the_weight_of_its_rows(X, fit_first):
+    saved = MiniBatchKMeans(3, random_state=0)
+    (saved.fit(X[:6]) if fit_first else saved).partial_fit(X).save("model.json")
+    loaded = load("model.json")
+    assert (loaded.inertia_, loaded.n_steps_) == (saved.inertia_, saved.n_steps_)
+    assert abs(loaded.partial_fit(X[:5] + 1).cluster_centers_ - saved.cluster_centers_).max() < 0.05
+
+
+@pytest.mark.parametrize("first", [3, 1490])
+def test_the_variance_covers_a_fit_and_the_pieces_after_it(X, first):
+    model = KMeans(3, random_state=0).fit(X[:first]).partial_fit(X[first:])
+    expected = KMeans(3, random_state=0).fit(X).predict_proba(X).max(axis=1)
+    assert abs(model.predict_proba(X).max(axis=1) - expected).mean() < 0.002
+
+
+def test_a_loaded_estimator_refuses_missing_values_in_one_way(X):
+    KMeans(3).fit(X).save("model.json")
+    X[1] = np.nan
+    for rows in (X, X.tolist(), pd.DataFrame(X)):
+        with pytest.raises(InputError, match="NaN at row 1, column 0"):
+            load("model.json").predict(rows)
+
+
 def test_a_tables_model_can_be_binary_too(X):
     result = cluster(pd.DataFrame(X, columns=["a", "b", "c"]), 3)
     result.save("model.npz")

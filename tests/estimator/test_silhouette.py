@@ -64,6 +64,13 @@ def test_sparse_rows_with_empty_and_repeated_ones(metric, density, container):
     np.testing.assert_allclose(silhouette_samples(container(X), labels, metric=metric), expected, atol=1e-8)
 
 
+def test_sparse_rows_far_from_the_origin():
+    X = sparse.random_array((203, 200), density=0.02, rng=0).toarray()
+    labels = np.arange(203) % 4
+    X[labels < 2, 100] += 1.7e9
+    np.testing.assert_allclose(silhouette_samples(sparse.csr_array(X), labels), by_definition(X, labels), atol=1e-9)
+
+
 def test_takes_what_scikit_learn_takes():
     X, numbers = blobs(200, 4, 3)
     frame, labels = pd.DataFrame(X), pd.Series(np.array(["a", "b", "c"])[numbers])

@@ -95,8 +95,11 @@ def test_the_estimator_saves_the_same_format(birds, command, options, named):
     command("predict", "model.json", "new.csv", "-o", "out.csv")
     assert (pl.read_csv("out.csv")["cluster"].to_numpy() == model.labels_).all()
     birds[7, "depth"] = None
-    with pytest.raises(InputError, match="Row 8 has no number"):
+    with pytest.raises(InputError, match="NaN at row 7, column 1"):
         load("model.json").predict(birds[MEASURES])
+    birds[MEASURES].write_parquet("new.parquet")
+    with pytest.raises(InputError, match="Row 8 has no number"):
+        load("model.json").predict("new.parquet")
 
 
 def test_data_with_no_names_is_matched_by_position(birds, kinds):

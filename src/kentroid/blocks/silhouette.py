@@ -76,7 +76,12 @@ def _euclidean_distances(block: Block, order: Indices, clusters: Clusters) -> _D
 
 
 def _dense_distances(panels: NDArray[Any], d: int, clusters: Clusters, threads: int) -> _Distances:
-    """Take the rows in strips. Each strip meets the later rows here, and has met the earlier ones in their turns."""
+    """Take the rows in strips. Each strip meets the later rows here, and has met the earlier ones in their turns.
+
+    `sums` has a column for each row of the strip. It has a line for each piece into which the borders of blocks and of
+    clusters cut the later rows, so a cluster's pieces are adjacent lines, and some lines stay 0. `open_sums` is what
+    the strip's rows have added up so far for `first_cluster`, which may have begun in an earlier strip.
+    """
     labels, starts = clusters
     n = len(labels)
     sizes = np.diff(starts)
@@ -117,7 +122,7 @@ def _sum_runs(rows: Floats, firsts: Indices) -> Floats:
 
 def _sparse_distances(X: Matrix, clusters: Clusters, threads: int) -> _Distances:
     n = X.shape[0]
-    X.sort_indices()  # equal rows then add their products in one order, and are exactly 0 apart
+    X.sort_indices()
     by_row, by_column = (
         SparseMatrix(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
         for matrix in (X, X.tocsc())

@@ -70,6 +70,7 @@ class Stream:
         self._coreset = StreamingCoreset(k, options.standardize, self._metric, self._threads, rng)
         self._seed = int(rng.integers(1 << 62))  # fits get their own generator, so they cannot change what is kept
         self._n_seen = 0
+        self._resumed_weight = 0.0
         self._model: Model | None = None  # the centres last given out
         self._weight_at_search = 0.0  # the stream's total weight at the last full fit,
         self._error_at_search = 0.0  # and its inertia for each unit of weight
@@ -82,6 +83,7 @@ class Stream:
             population = replace(population, scatter=population.weight * variances)
         used = weights > 0
         self._coreset.start_from(model.centers[used], weights[used], population)
+        self._resumed_weight = float(weights.sum())
         self._model = model
 
     def add(self, X: Any, weights: Any, width: int | None) -> None:
@@ -127,11 +129,28 @@ class Stream:
         kept_weights = np.where(outliers, 0.0, 1.0 if weights is None else weights)
         return labels[:, 0], model.inertia(X, kept_weights, self._threads), outliers
 
-    def membership_variance(self, model: Model, outlier_distance: float) -> float:
-        """The variance of the soft memberships, from the coreset's rows that are not outliers."""
-        rows, weights = self._coreset.source().evenly_spaced_rows(VARIANCE_SAMPLE)
-        _, distances = model.nearest(rows, 1, self._threads)
-        return estimate_variance(model, rows, weights * (distances[:, 0] <= outlier_distance))
+    def cluster_weights(self, model: Model, outlier_distance: float) -> Floats:
+        """The weight (k,) that each of the model's centres stands for, without the outliers."""
+        rows = self._coreset.source()
+        labels, weights = self._without_outliers(model, outlier_distance, rows.matrix, rows.row_weights())
+        return np.bincount(labels, weights, len(model.centers)).astype(np.float64)
+
+    def membership_variance(self, model: Model, outlier_distance: float, resumed_variance: float) -> float:
+        """The variance of the soft memberships, without the outliers.
+
+        Centres that the stream resumed from lack the spread of their rows, so `resumed_variance` is added for them.
+        """
+        rows = self._coreset.source()
+        total = float(rows.row_weights().sum())
+        # Drawn by weight, since the coreset's weights are very unequal.
+        sample = rows.sample_if_large(VARIANCE_SAMPLE, len(model.centers), np.random.default_rng(self._seed), slack=2)
+        _, weights = self._without_outliers(model, outlier_distance, sample.matrix, sample.row_weights())
+        return estimate_variance(model, sample.matrix, weights) + resumed_variance * self._resumed_weight / total
+
+    def _without_outliers(self, model: Model, distance: float, X: Matrix, weights: Floats) -> tuple[Ints, Floats]:
+        """The rows' labels, and their weights with zeros for those beyond that distance."""
+        labels, distances = model.nearest(X, 1, self._threads)
+        return labels[:, 0], weights * (distances[:, 0] <= distance)
 
     def solve(self, warning: type[Warning] | None) -> StreamFit:
         """Centres for all the rows so far. Clusters keep the numbers that they had at the last call."""

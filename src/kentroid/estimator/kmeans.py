@@ -275,13 +275,19 @@ class KMeans(BaseKMeans):
         return model.predict_proba(X, self._membership_variance(), self.n_jobs)  # type: ignore[no-any-return]
 
     def _membership_variance(self) -> float:
-        """That of the last `fit`, if there was one; else of the rows that `partial_fit` has kept."""
+        """Over the rows of the last `fit`, and those of `partial_fit` since."""
         model = self.model_
-        if "_variance" in self.__dict__:
-            return self._variance.value
+        state = self.__dict__
+        if "_stream" in state:
+            earlier = self._variance.value if "_variance" in state else 0.0
+            return self._stream.membership_variance(model, state.get("_outlier_distance", np.inf), earlier)
+        return self._variance.value if "_variance" in state else variance_without_rows(model)
+
+    def _weights_of_clusters(self) -> Floats | None:
+        """The total weight (k,) of those same rows, if it is known."""
         if "_stream" in self.__dict__:
-            return self._stream.membership_variance(model, self.__dict__.get("_outlier_distance", np.inf))
-        return variance_without_rows(model)
+            return self._stream.cluster_weights(self.model_, self.__dict__.get("_outlier_distance", np.inf))
+        return self.__dict__.get("_cluster_weights")
 
     def nearest(self, X: Any, count: int = 1) -> tuple[Ints, Floats]:
         """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""

@@ -1,13 +1,12 @@
 """The estimators that `kentroid.load` returns. Their `predict` also reads tables, as every saved model's does."""
 
-from contextlib import suppress
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 
 from kentroid.core.types import Ints
 from kentroid.engine import Model
-from kentroid.errors import InputError
 from kentroid.estimator import kmeans, minibatch
 from kentroid.estimator.saving import UNSAVED_PARAMETERS, to_file
 from kentroid.inputs.frames import column_names, is_dask, values_of
@@ -28,18 +27,22 @@ class KMeans(kmeans.KMeans):
         if key is None and not reading:
             if is_dask(X):
                 return super().predict(X)
-            if isinstance(X, np.ndarray) or hasattr(X, "tocsr"):
-                return self.model_.predict(X, self.n_jobs)
-            if self._may_be_plain_numbers(X):
-                with suppress(InputError):  # the table reader may yet make sense of it, or else says why not
-                    return self.model_.predict(values_of(X), self.n_jobs)
+            if (numbers := self._plain_numbers(X)) is not None:
+                return self.model_.predict(numbers, self.n_jobs)
         return Segmenter(to_file(self)).predict(X, key, **reading)
 
-    def _may_be_plain_numbers(self, X: Any) -> bool:
-        if isinstance(X, list | tuple):
-            return len(X) > 0 and isinstance(X[0], list | tuple | np.ndarray)
+    def _plain_numbers(self, X: Any) -> Any:
+        """The values of an array, of lists of numbers, or of a numeric frame with the fitted columns; else None."""
+        if isinstance(X, np.ndarray) or hasattr(X, "tocsr"):
+            return X
+        if isinstance(X, list | tuple) and len(X) and isinstance(X[0], list | tuple | np.ndarray):
+            is_numeric = all(isinstance(value, Real) for value in X[0])
+            return X if is_numeric else None
         names = column_names(X)
-        return names is not None and self._known_columns() in (None, names)
+        if names is None or self._known_columns() not in (None, names):
+            return None
+        values = values_of(X)
+        return values if values.dtype.kind in "biuf" else None
 
 
 class MiniBatchKMeans(minibatch.MiniBatchKMeans, KMeans):
@@ -57,6 +60,7 @@ def from_file(file: ModelFile) -> KMeans:
     attributes = {
         "inertia_": state.inertia,
         "n_iter_": state.n_iter,
+        "n_steps_": state.n_steps,
         "converged_": state.converged,
         "_cluster_weights": None if state.weights is None else np.array(state.weights),
         "_variance": None if file.variance is None else Variance(file.variance),

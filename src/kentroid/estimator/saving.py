@@ -19,9 +19,8 @@ UNSAVED_PARAMETERS = {"n_jobs", "metric", "standardize"}
 def to_file(estimator: "KMeans") -> ModelFile:
     """All but what is about single rows, such as `labels_`, and parameters that are arrays, functions or generators."""
     model = estimator.model_
-    fitted = vars(estimator)
     parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
-    weights = fitted.get("_cluster_weights")
+    weights = estimator._weights_of_clusters()
     columns = estimator._known_columns()
     is_numbered = columns is not None and all(map(is_whole, columns))
     state = EstimatorState(
@@ -30,9 +29,10 @@ def to_file(estimator: "KMeans") -> ModelFile:
         parameters={
             name: value for name, value in parameters.items() if value is not ... and name not in UNSAVED_PARAMETERS
         },
-        inertia=fitted.get("inertia_"),
-        n_iter=fitted.get("n_iter_"),
-        converged=fitted.get("converged_"),
+        inertia=getattr(estimator, "inertia_", None),
+        n_iter=getattr(estimator, "n_iter_", None),
+        n_steps=getattr(estimator, "n_steps_", None),
+        converged=getattr(estimator, "converged_", None),
         weights=None if weights is None else tuple(weights.tolist()),
         column_numbers=tuple(map(int, columns or ())) if is_numbered else None,
     )

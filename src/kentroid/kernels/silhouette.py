@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.panels import PANEL, row_in, tile_squares
-from kentroid.kernels.runtime.intrinsics import Pointer, pointer, stack_array
+from kentroid.kernels.runtime.intrinsics import Pointer, pointer, stack_array, trailing_zeros
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
 from kentroid.kernels.runtime.signatures import Float32_1D, Float64_1D, Float64_2D, Int32_1D, Int64_1D
-from kentroid.kernels.runtime.simd import convert, load, reduce_add, splat, sqrt, store, vmax, vmin
+from kentroid.kernels.runtime.simd import convert, iota, load, movemask, reduce_add, splat, sqrt, store, vmax, vmin
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
 BLOCK = 256  # rows in a strip, and in a part of the work. A multiple of every `PANEL`
@@ -20,6 +20,9 @@ BLOCK = 256  # rows in a strip, and in a part of the work. A multiple of every `
 _TILE_FLOAT32 = 8 if LANES == 16 else 4
 _TILE_FLOAT64 = _TILE_FLOAT32 // 2
 _TILE_CELLS = _TILE_FLOAT32 * PANEL
+
+# A squared distance under this share of the two squared lengths has lost too many digits in |x|^2 - 2 x.y + |y|^2.
+_MIN_RELIABLE_SHARE = 1e-7
 
 
 class Clusters(NamedTuple):
@@ -134,9 +137,14 @@ def measure_sparse(
                 store(scratch + j, splat(0.0, 8))
             _add_dot_products(by_row, by_column, i, scratch)
             for j in range(0, n, 8):
-                squares = load(lengths + j, 8) + lengths[i] - load(scratch + j, 8) * 2.0
+                both_lengths = load(lengths + j, 8) + lengths[i]
+                squares = both_lengths - load(scratch + j, 8) * 2.0
                 store(scratch + j, sqrt(vmax(squares, 0.0)))
-            scratch[i] = 0.0
+                cancelled = movemask((squares < both_lengths * _MIN_RELIABLE_SHARE) & (iota(8) < n - j))
+                while cancelled:
+                    other = j + trailing_zeros(cancelled)
+                    scratch[other] = sqrt(_direct_square(by_row, i, other))
+                    cancelled &= cancelled - 1
 
             least = np.inf
             for c in range(clusters.starts.size - 1):
@@ -155,6 +163,28 @@ def _add_dot_products(by_row: SparseMatrix, by_column: SparseMatrix, i: int, dot
         value = pointer(by_row.values)[p]
         for q in range(pointer(by_column.starts)[column], pointer(by_column.starts)[column + 1]):
             dots[pointer(by_column.indices)[q]] += value * pointer(by_column.values)[q]
+
+
+@inline_function
+def _direct_square(by_row: SparseMatrix, i: int, j: int) -> float:
+    """The squared distance between two rows, from their differences. Their columns must be in rising order."""
+    columns = pointer(by_row.indices)
+    values = pointer(by_row.values)
+    starts = pointer(by_row.starts)
+    total = 0.0
+    q = starts[j]
+    for p in range(starts[i], starts[i + 1]):
+        difference = values[p]
+        while q < starts[j + 1] and columns[q] <= columns[p]:
+            if columns[q] == columns[p]:
+                difference -= values[q]
+            else:
+                total += values[q] * values[q]
+            q += 1
+        total += difference * difference
+    for rest in range(q, starts[j + 1]):
+        total += values[rest] * values[rest]
+    return total
 
 
 @inline_function

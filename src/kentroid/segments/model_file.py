@@ -34,6 +34,7 @@ class EstimatorState(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     parameters: dict[str, Any] = {}
     inertia: NonNegative | None = None
     n_iter: int | None = None
+    n_steps: int | None = None
     converged: bool | None = None
     weights: tuple[NonNegative, ...] | None = None  # of each cluster, for `partial_fit` to go on from
     column_numbers: tuple[int, ...] | None = None  # `columns`, if a frame had integers for names
