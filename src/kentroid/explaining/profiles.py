@@ -24,6 +24,8 @@ _MOST_COORDINATES = 63  # the parts of a longer vector mean nothing one by one
 _NOTABLE = 0.45  # standard deviations from the overall mean, for a small segment to be high or low
 _VERY = 2.0  # for it to be very high or very low
 _VERY_LEAD = 0.85  # or by which it must pass another segment that is high or low
+_FEW_COLUMNS = 2  # with no more, that lead is what tells names apart
+_MOST_BOOST = 4  # of a high segment's contrast, in a skewed column
 _STANDARD_ERRORS = 3  # that a column which is not used must differ by; less may be chance
 _LEAST_SHARE_DEVIATION = 1 / 3  # or a rare category would stand out by a few percentage points
 _LARGEST_RATING = 10
@@ -209,15 +211,15 @@ class Profiler:
         self, column: Column, means: ColumnMeans, part: int, unit: Unit, contrasts: Floats, show: Callable[[float], str]
     ) -> Profile:
         contrasts = np.nan_to_num(contrasts, posinf=0, neginf=0)
-        # In a skewed column, most segments lie below the overall mean. So high and low are judged from the middle
-        # segment, but are said only as far as the printed averages bear them out.
+        # In a skewed column, most segments lie below the overall mean. So one that is well above the middle segment
+        # counts as high too, as far as the printed averages bear that out.
         from_middle = contrasts - self._shares @ contrasts
-        evident = np.sign(contrasts) * np.minimum(abs(from_middle), 4 * abs(contrasts)) * (from_middle * contrasts > 0)
+        evident = np.where(contrasts > 0, from_middle.clip(contrasts, _MOST_BOOST * abs(contrasts)), contrasts)
         # A large segment pulls the overall mean towards itself, so a smaller contrast sets it apart from the rest.
         notable = abs(evident) >= _NOTABLE * np.sqrt(np.maximum(1 - self._shares, 0.01))
         if column.purpose != "used":
             notable &= abs(evident) * np.sqrt(self._sizes) >= _STANDARD_ERRORS
-        levels = _levels(evident, notable)
+        levels = _levels(evident, notable, graded=len(self._plan.encoders) <= _FEW_COLUMNS)
         between = self._shares @ np.square(from_middle)
         return Profile(
             column=column.name,
@@ -232,13 +234,14 @@ class Profiler:
         )
 
 
-def _levels(contrasts: Floats, notable: NDArray[np.bool_]) -> NDArray[np.int8]:
-    """From -2, very low, to 2, very high."""
+def _levels(contrasts: Floats, notable: NDArray[np.bool_], graded: bool) -> NDArray[np.int8]:
+    """From -2, very low, to 2, very high. If `graded`, a clear lead over another high or low segment is enough."""
     levels = np.zeros(len(contrasts), np.int8)
     for sign in (-1, 1):
         side = notable & (sign * contrasts > 0)
         sizes = abs(contrasts[side])
-        levels[side] = sign * (1 + (sizes >= min(_VERY, sizes.min(initial=np.inf) + _VERY_LEAD)))
+        very = min(_VERY, sizes.min(initial=np.inf) + _VERY_LEAD) if graded else _VERY
+        levels[side] = sign * np.where(sizes >= very, 2, 1)
     return levels
 
 
