@@ -47,7 +47,7 @@ def algorithm():
 
 
 def report():
-    """The top of the demo's report, down to the end of its map."""
+    """The first page of the demo's report."""
     find = ["bash", ROOT / "scripts" / "browser.sh"]
     browser = subprocess.check_output(find, text=True, env=os.environ | {"PYTHON": sys.executable}).strip()
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
@@ -55,7 +55,7 @@ def report():
         demo(folder)
         page = playwright.chromium.launch(executable_path=browser).new_page(viewport={"width": 1000, "height": 800})
         page.goto((folder / "report.html").as_uri())
-        box = page.locator("#map").bounding_box()
+        box = page.locator("#segments").bounding_box()
         clip = {"x": 0, "y": 0, "width": 1000, "height": box["y"] + box["height"] + 24}
         page.screenshot(path=folder / "report.png", full_page=True, clip=clip)
         with Image.open(folder / "report.png") as image:
