@@ -1,6 +1,7 @@
 """Data for the benchmarks: overlapping clusters, and public sets from the folder that KENTROID_DATA names."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,19 @@ def public(name, dtype=None, part="X"):
         return None
     with np.load(path) as arrays:
         return np.ascontiguousarray(arrays[part], dtype) if part in arrays else None
+
+
+@cache
+def token_embeddings(model):
+    """The table of token embeddings in a model on Hugging Face."""
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    with safe_open(hf_hub_download(model, "model.safetensors"), "np") as tensors:
+        names = tensors.keys()
+        return tensors.get_tensor(
+            next(name for name in names if name.endswith(("wte.weight", "word_embeddings.weight")))
+        )
 
 
 def labelled_tables():

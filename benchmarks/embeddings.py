@@ -5,25 +5,18 @@ data of this kind was used in tuning, and so were the real sets.
 """
 
 import tracemalloc
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import sklearn.cluster
-from huggingface_hub import hf_hub_download
-from safetensors import safe_open
 from superkmeans import SuperKMeans
 
 import kentroid
 from benchmarks import peers
-from benchmarks.data import overlapping, public
+from benchmarks.data import overlapping, public, token_embeddings
 from benchmarks.timing import best_of, heading, ms, row, summary
 
-
-@cache
-def gpt2():
-    """The token embeddings of OpenAI's GPT-2."""
-    with safe_open(hf_hub_download("openai-community/gpt2", "model.safetensors"), "np") as tensors:
-        return tensors.get_tensor("wte.weight")
+gpt2 = partial(token_embeddings, "openai-community/gpt2")
 
 
 def cases(most=np.inf):

@@ -22,8 +22,9 @@ def choose_k(
 ) -> Choice:
     """Choose the number of clusters in the rows of `X` (n, d). The answer 1 means that they form one group.
 
-    Every k up to `k_max` (at most 500) is scored. Without it the search reaches 128, or a quarter of the rows, and
-    scores only as far as clusters stand apart. `X` and the other parameters are as for `KMeans`.
+    Every k up to `k_max` is scored; past 500, some twenty numbers from 2 are. Without it the search reaches 128, or a
+    quarter of the rows, and scores only as far as clusters stand apart. `X` and the other parameters are as for
+    `KMeans`.
 
     The result has `k`, `runners_up`, a `reason` in words, each k's `scores` and `inertia`, and `plot()`.
     """

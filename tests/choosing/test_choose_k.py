@@ -173,7 +173,7 @@ def test_the_plot_shows_every_score():
     assert list(ax.lines[0].get_ydata()) == list(choice.scores.values())
 
 
-@pytest.mark.parametrize("k_max", [0, 2.5, "9", True, 501])
+@pytest.mark.parametrize("k_max", [0, 2.5, "9", True])
 def test_a_bad_k_max_is_named(k_max):
     with pytest.raises(InputError, match="k_max"):
         choose_k(np.arange(600.0)[:, None], k_max)
@@ -208,7 +208,7 @@ def test_a_given_number_has_no_choice():
     assert KMeans("auto").fit(FOUR).set_params(n_clusters=3).fit(FOUR).choice_ is None
 
 
-@pytest.mark.parametrize("asked", [(0, 3), (5, 3), (2, 501), (2, 3, 4), (2.0, 3), ()])
+@pytest.mark.parametrize("asked", [(0, 3), (5, 3), (2, 2**21), (2, 3, 4), (2.0, 3), ()])
 def test_a_bad_range_is_named(asked):
     with pytest.raises(InputError, match=r"range \(low, high\)"):
         KMeans(asked).fit(FOUR)

@@ -11,11 +11,9 @@
 `kernels.probing` explains the criterion of step 3. The constants were tuned on benchmarks/indexes.py.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from kentroid.core.efforts import TrainingEffort
+from kentroid.core.efforts import Pass
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import MemorySource, PackedClustering
 
@@ -43,18 +41,18 @@ def grow_clusters(rows: MemorySource, cells: Floats, k: int, max_probes: int) ->
     return None
 
 
-def refine(clustering: PackedClustering, effort: TrainingEffort) -> Iterator[int]:
-    """Steps 3 and 4. After each pass, yields how many rows changed cluster."""
+def make_pass(clustering: PackedClustering, plan: Pass) -> int:
+    """Step 4 if the plan asks for it, and then step 3. Returns how many rows changed cluster."""
     k = len(clustering.counts)
     n_rows = int(clustering.counts.sum())
+    if plan.min_gain is not None:
+        _relocate(clustering, plan.min_gain)
+    n_candidates = max(plan.share * k, _MIN_CANDIDATES)
     n_batches = int(np.clip(n_rows // (_ROWS_PER_BATCH * k), *_BATCHES))
-    for share, min_gain, exhaustive in effort.passes:
-        if min_gain is not None:
-            _relocate(clustering, min_gain)
-        n_moved = clustering.reassign(max(share * k, _MIN_CANDIDATES), _MIN_PROBES, n_batches, int(exhaustive * n_rows))
-        if n_empty := k - int(np.count_nonzero(clustering.counts)):
-            _fill_by_splitting(clustering, _largest(clustering.counts, _DONORS_PER_EMPTY * n_empty))
-        yield n_moved
+    n_moved = clustering.reassign(n_candidates, _MIN_PROBES, n_batches, int(plan.exhaustive * n_rows))
+    if n_empty := k - int(np.count_nonzero(clustering.counts)):
+        _fill_by_splitting(clustering, _largest(clustering.counts, _DONORS_PER_EMPTY * n_empty))
+    return n_moved
 
 
 def _largest(values: Floats | Indices, count: int) -> Indices:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.inverted_file import grow_clusters, refine
+from kentroid.algorithms.inverted_file import grow_clusters, make_pass
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, State, converge
 from kentroid.algorithms.solution import Solution
 from kentroid.algorithms.tree import cell_centers, cell_count, fit_cells, tree_centers
@@ -72,24 +72,22 @@ class Trainer:
         if clustering is None:
             return self.from_centers(rows, _padded(tree_centers(rows, k, self._rng, cells), k))
 
-        spare = np.broadcast_to(cells[0], (k, cells.shape[1]))  # for a cluster that has no mean
+        def solution() -> tuple[Floats, float]:
+            tally = clustering.tally()
+            centers = tally.means(np.repeat(cells[:1], k, axis=0), rows.space)  # an empty cluster gets any centre
+            errors = tally.errors(centers, rows.space)
+            return centers, errors[1] if errors else 0.0
 
-        def means() -> Floats:
-            return clustering.tally().means(np.ascontiguousarray(spare), rows.space)
-
+        passes = self._effort.passes
         n_iter = 0
-        n_passes = len(self._effort.passes)
-        passes = refine(clustering, self._effort)
-        while not (self._on_step and self._on_step(means(), n_iter == 0)):
-            if n_iter == min(n_passes, self._settings.max_iter):
-                break
-            n_moved = next(passes)
+        stopped = self._on_step is not None and self._on_step(solution()[0], True)
+        while not stopped and n_iter < min(len(passes), self._settings.max_iter):
+            n_moved = make_pass(clustering, passes[n_iter])
             n_iter += 1
-            progress.begin(f"step {n_iter} of {n_passes}: {n_moved:,} moved")
-        tally = clustering.tally()
-        centers = tally.means(np.ascontiguousarray(spare), rows.space)
-        errors = tally.errors(centers, rows.space)
-        return Trained(centers, errors[1] if errors else 0.0, n_iter, n_iter == n_passes)
+            progress.begin(f"step {n_iter} of {len(passes)}: {n_moved:,} moved")
+            stopped = self._on_step is not None and self._on_step(solution()[0], False)
+        clustering.release_rows()
+        return Trained(*solution(), n_iter, converged=n_iter == len(passes))
 
     def _cell_by_cell(self, source: Source, k: int, size: int, n_cells: int) -> Trained:
         """Bring one cell at a time into memory. Iterations on all the rows then mend the borders between cells."""

@@ -109,6 +109,10 @@ class PackedClustering:
         sums = ClusterSums(self._block, self._space, len(self.counts))
         return sums.update_rows(self._labels, self._counted, np.full(len(self._counted), -1, np.int32), 0)
 
+    def release_rows(self) -> None:
+        """Free the packed rows and all that goes with them. Only `tally` works afterwards."""
+        del self._table, self._probes, self._costs, self._runners_up
+
     def _move(self, rows: Ints, labels: Ints) -> None:
         n_parts = 1 << (self._threads - 1).bit_length()
         arguments = self._table, rows, self._labels[rows], labels, n_parts, self._clusters

@@ -18,7 +18,7 @@ from kentroid.errors import InputError
 MAX_CLUSTERS = 1 << 20
 
 SizeLimit = float | Sequence[float] | str | None  # one for all clusters, one for each, or a share such as "110%"
-MAX_CHOSEN_CLUSTERS = 500  # choosing k scores every number up to its limit
+MAX_CHOSEN_CLUSTERS = 500  # up to here, choosing k scores every number
 
 _ALLOWED_WORDS = {
     "effort": ("auto", *EFFORTS),
@@ -121,8 +121,8 @@ class Options:
     def _check_start(self) -> None:
         k = self.n_clusters
         if isinstance(k, tuple | list):
-            is_range = len(k) == 2 and is_whole(k[0], 1) and is_whole(k[1], k[0]) and k[1] <= MAX_CHOSEN_CLUSTERS
-            wanted = f"a range (low, high) of whole numbers, with 1 <= low <= high <= {MAX_CHOSEN_CLUSTERS}"
+            is_range = len(k) == 2 and is_whole(k[0], 1) and is_whole(k[1], k[0]) and k[1] <= MAX_CLUSTERS
+            wanted = f"a range (low, high) of whole numbers, with 1 <= low <= high <= {MAX_CLUSTERS:,}"
             require(is_range, "n_clusters", k, wanted)
         else:
             is_count = is_whole(k, 1) and int(k) <= MAX_CLUSTERS

@@ -75,6 +75,8 @@ def fit(
 
         if warning is not None and (not recorder.stopped or state.converged):
             _warn_if_unfinished(state, tally, options, warning)
+        converged = state.converged
+        del state  # its centres and sums are large when k is
         inertia = source.metric.loss(source.inertia(centers))
         seeded = suggested is None and strategy.starts_from_kmeans_plusplus
         return Fit(
@@ -82,7 +84,7 @@ def fit(
             labels=read_labels(),
             inertia=inertia,
             n_iter=n_iter,
-            converged=state.converged,
+            converged=converged,
             history=recorder.history(order, centers, inertia, seeded),
             outliers=source.outliers(),
             choice=choice,

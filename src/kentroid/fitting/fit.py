@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid import engine
+from kentroid.core.options import MAX_CHOSEN_CLUSTERS
 from kentroid.core.types import Floats
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.engine import Choice, Options, Step
@@ -60,15 +61,16 @@ def fit_table(
     if not len(rows):  # the few rows that have any weight escaped the sample
         rows = _weighted_rows(batches, len(sample), columns)
     rows = rows.trimmed(USUAL_MAX_K if options.automatic else int(options.n_clusters), options)
-    learner = learner_for(rows, options) if learn else None
+    # The sample is too small to choose among thousands of clusters, so the engine does that, on all the rows.
+    engine_chooses = options.k_range is not None and options.k_range[-1] > MAX_CHOSEN_CLUSTERS
+    learner = learner_for(rows, options) if learn and not engine_chooses else None
     choice = None
-    if options.automatic:
+    if options.automatic and not engine_chooses:
         count, weight = _totals(batches) if options.limited else (n_rows, None)
         choice = choose_segments(rows, learner, engine.allowed_counts(count, options, weight), options, repeated)
         options = replace(options, n_clusters=choice.k)
-    k = int(options.n_clusters)
-    if learner and k > 1:
-        projection = learner.for_clusters(k, options.generator())
+    if learner and int(options.n_clusters) > 1:
+        projection = learner.for_clusters(int(options.n_clusters), options.generator())
 
     stored = store_rows(batches, n_rows, rows, projection, options, resources)
     decode = decoder(rows, projection)
@@ -77,6 +79,7 @@ def fit_table(
     centers, labels, sizes, order = final_labels(batches, stored, fit, centers, options)
     centers = centers.with_variance_of(rows.points, rows.weights)
 
+    choice = choice or fit.choice
     choice = choice and replace(choice, centers=centers.values)
     history = fit.history and tuple(replace(step, centers=decode(step.centers)[order]) for step in fit.history)
     scaled = centers.values if centers.scale is None else centers.values * centers.scale
@@ -84,7 +87,7 @@ def fit_table(
     decisions = (
         *notes.learned_distance(projection if learner else None),
         *notes.missing_cells(stored.incomplete),
-        *notes.empty_segments(k, len(order)),
+        *notes.empty_segments(len(fit.model.centers), len(order)),
         *notes.dominant_column(rows, centers, columns, shares),
     )
     return TableFit(

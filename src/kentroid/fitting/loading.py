@@ -39,7 +39,7 @@ def store_rows(
     resources: Resources,
 ) -> StoredRows:
     """Complete and project every row. Missing cells come from the nearest centre of a k-POD fit to the sample."""
-    k = int(options.n_clusters)
+    k = options.k_range[0] if options.k_range else int(options.n_clusters)
 
     @cache
     def sample_centers() -> Centers:

@@ -167,7 +167,7 @@ def as_centers(centers: Any, name: str, metric: Metric = EUCLIDEAN) -> Floats:
     except InputError as error:
         raise InputError(f"{name} must be a table of centres, one a row. {error}") from None
     values = np.array(matrix, np.float64, order="C")
-    if not abs(values).max() < _MAX_CENTER:
+    if not (values.max() < _MAX_CENTER and values.min() > -_MAX_CENTER):
         row, column = np.argwhere(~(abs(values) < _MAX_CENTER))[0]
         raise InputError(f"{name} has {values[row, column]} at row {row}, column {column}. Give numbers under 1e150.")
     if metric.normalizes_rows:

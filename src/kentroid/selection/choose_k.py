@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kentroid.core.options import MAX_CHOSEN_CLUSTERS, Options, require
+from kentroid.core.options import MAX_CHOSEN_CLUSTERS, Options
 from kentroid.core.types import Floats
+from kentroid.selection.many import RESOLUTION, search_range
 from kentroid.selection.merge_path import DEFAULT_MAX_K, MergePath, PathLevel, rows_for_path
 from kentroid.selection.scores import FEW_CLUSTERS, ONE_CLUSTER, elbows, log_falls, score_path
 from kentroid.sources.base import MemorySource, Source
@@ -49,8 +50,8 @@ def choose(source: Source, options: Options, rng: np.random.Generator, k_max: in
     """Choose k for an opened source: within the options' range, or else from 1 to `k_max`."""
     low, k_max = (options.k_range[0], options.k_range[-1]) if options.k_range else (1, k_max)
     limit = min(k_max or 0, source.space.columns.n_rows)
-    wanted = f"at most {MAX_CHOSEN_CLUSTERS}; for more clusters, compare a few fits by their inertia"
-    require(limit <= MAX_CHOSEN_CLUSTERS, "k_max", k_max, wanted)
+    if limit > MAX_CHOSEN_CLUSTERS:
+        return _choose_among_many(source, low, limit, rng)
 
     rows = rows_for_path(source, limit, options, rng)
     n = int(np.count_nonzero(rows.row_weights()))
@@ -79,6 +80,20 @@ def _path_past(cap: int, rows: MemorySource, n: int, rng: np.random.Generator, e
     solutions = MergePath(rows, rng).solutions(start if every_k else FEW_CLUSTERS + _ELBOW_SPAN, start)
     rows.use(NEAREST)  # frees the bounds
     return solutions
+
+
+def _choose_among_many(source: Source, low: int, high: int, rng: np.random.Generator) -> Choice:
+    if low > high:
+        reason = f"There are only {high:,} rows."
+        return Choice(low, (), reason, {}, {}, np.resize(source.space.columns.mean, (low, len(source.space.scale))))
+    k, centers, scores, inertia = search_range(source, max(low, 2), high, rng)
+    reason = f"Of {len(scores)} numbers tried from {min(scores):,} to {high:,}, {k:,} has the best silhouette."
+    if len(scores) > 1 and k in (low, high):
+        reason += " That is the end of the range, so the rows may hold no natural number of clusters within it."
+    elif RESOLUTION * k > 1:
+        reason += f" Numbers within {RESOLUTION:.0%} of it were not all tried."
+    runners_up = sorted(scores.keys() - {k}, key=lambda each: -scores[each])[:MAX_RUNNERS_UP]
+    return Choice(k, tuple(runners_up), reason, scores, inertia, centers)
 
 
 def only_copies(count: int) -> str:
