@@ -94,6 +94,13 @@ def test_far_rows_that_a_uniform_sample_would_miss_get_centres(effort, k):
 
 
 @both
+def test_a_heap_of_nearly_equal_rows_does_not_become_one_long_list(effort):
+    X, _ = groups(9000, 32, 300)
+    X[:2000] = 0.01 * X[:2000]
+    assert np.bincount(fit(X, 300, effort).labels_).max() < 20 * 30
+
+
+@both
 def test_weights_draw_the_centres_to_the_heavy_rows(effort):
     X, _ = groups(6000, 32, 300)
     X[3000:] += 5

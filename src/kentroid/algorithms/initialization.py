@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from kentroid.algorithms.lloyd import LloydSettings
-from kentroid.algorithms.seeding import kmeans_plusplus
+from kentroid.algorithms.seeding import kmeans_plusplus, random_rows
 from kentroid.algorithms.training import Trainer
 from kentroid.core.efforts import ROUGH_TRAINING, SampleSize
 from kentroid.core.types import Floats
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import as_centers
-from kentroid.sources.base import MemorySource, Source
+from kentroid.sources.base import Source
 
 # k-means++ compares every candidate with a number of rows that grows with k, so its work grows as k squared.
 MAX_KMEANS_PLUSPLUS = 1024
@@ -31,7 +31,7 @@ def initial_centers(source: Source, k: int, init: Any, rng: np.random.Generator)
         columns = source.space.columns
         return as_centers(rng.uniform(columns.low, columns.high, (k, len(columns.low))), "init", source.metric)
     if init == "random":
-        return _random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, _RANDOM_SLACK), k, rng)
+        return random_rows(source.sample_if_large(_RANDOM_SAMPLE.for_clusters(k), k, rng, _RANDOM_SLACK), k, rng)
     return default_centers(source, k, rng)
 
 
@@ -40,14 +40,6 @@ def default_centers(source: Source, k: int, rng: np.random.Generator) -> Floats:
     if k <= MAX_KMEANS_PLUSPLUS:
         return kmeans_plusplus(source, k, rng)
     return Trainer(ROUGH_TRAINING, LloydSettings(), rng).from_tree(source, k).centers
-
-
-def _random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:
-    """Weighted sampling without replacement (Efraimidis and Spirakis, 2006). Rows repeat only if there are too few."""
-    with np.errstate(divide="ignore"):
-        keys = rng.exponential(size=rows.n_rows) / rows.row_weights()
-    order = np.argsort(keys)[: np.count_nonzero(keys < np.inf)]
-    return rows.take(np.resize(order, k))
 
 
 def _call_init(source: Source, k: int, init: Any, rng: np.random.Generator) -> Any:

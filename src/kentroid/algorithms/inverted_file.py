@@ -18,6 +18,8 @@ from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import MemorySource, PackedClustering
 
 _GROWTH = 0.5  # the share of the clusters that one round splits
+_OVERSIZE = 10  # times the average number of rows
+_MERGED_PENALTY = 2**4  # removing a cluster may double the size of another
 _MAX_NOISE = 0.05  # the share of the inertia that may be the rounding of packed rows
 _MIN_PROBES = 2
 _MIN_CANDIDATES = 96  # fewer centres cost a row no less
@@ -59,6 +61,19 @@ def _largest(values: Floats | Indices, count: int) -> Indices:
     return np.argsort(-values, kind="stable")[:count]
 
 
+def _oversize_penalties(clustering: PackedClustering, gains: Floats) -> Floats:
+    """What each cluster's size adds to the gain of splitting it (k,): nearly nothing, unless it is oversized.
+
+    Embeddings often have thousands of rows that are nearly equal. By inertia alone they would form one cluster, and so
+    one very long list in an index.
+    """
+    can_split = gains > 0
+    if not can_split.any():
+        return np.zeros(len(gains))
+    sizes = clustering.counts / (_OVERSIZE * clustering.counts.mean())
+    return np.median(gains[can_split]) * np.square(np.square(sizes)) * can_split  # type: ignore[no-any-return]
+
+
 def _fill_by_splitting(clustering: PackedClustering, donors: Indices) -> float:
     """Split the `donors` and their halves until no cluster is empty, or no split gains. Returns their final error."""
     k = len(clustering.counts)
@@ -70,7 +85,7 @@ def _fill_by_splitting(clustering: PackedClustering, donors: Indices) -> float:
         count = min(len(empty), int(_GROWTH * (k - len(empty))) + 1, int(np.count_nonzero(gains > 0)))
         if not count:
             break
-        best = _largest(gains, count)
+        best = _largest(gains + _oversize_penalties(clustering, gains), count)
         clustering.split(best, empty[:count])
         errors[best] -= gains[best]
         donors = np.concatenate([best, empty[:count]])
@@ -87,7 +102,9 @@ def _relocate(clustering: PackedClustering, min_gain: float) -> None:
     k = len(clustering.counts)
     errors, gains = clustering.find_splits(np.arange(k))
     rehoming_costs, successors = clustering.rehoming_costs()
-    costs = rehoming_costs - errors
+    penalties = _oversize_penalties(clustering, gains)
+    gains += penalties
+    costs = rehoming_costs - errors + _MERGED_PENALTY * penalties
 
     # Two centres that share a group are each cheap to remove, but only while the other stays.
     cheapest = np.argsort(costs, kind="stable")

@@ -85,3 +85,11 @@ def seeding_rounds(k: int) -> Indices:
     while sum(sizes) < k:
         sizes.append(_round_size(sum(sizes), k))
     return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def random_rows(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:
+    """Weighted sampling without replacement (Efraimidis and Spirakis, 2006). Rows repeat only if there are too few."""
+    with np.errstate(divide="ignore"):
+        keys = rng.exponential(size=rows.n_rows) / rows.row_weights()
+    order = np.argsort(keys)[: np.count_nonzero(keys < np.inf)]
+    return rows.take(np.resize(order, k))

@@ -61,7 +61,7 @@ class Trainer:
         if size > source.max_sample_rows:
             return self._cell_by_cell(source, k, size, n_cells)
         progress.begin("dividing the rows into cells")
-        cells = cell_centers(source, cell_count(k), self._rng)
+        cells = cell_centers(source, cell_count(k, len(source.space.scale)), self._rng)
         return self._in_memory(source.sample_if_large(size, k, self._rng, _SAMPLE_SLACK, cells), k, cells)
 
     def _in_memory(self, rows: MemorySource, k: int, cells: Floats) -> Trained:
@@ -99,7 +99,7 @@ class Trainer:
         def fit_cell(cell: int, quota: int) -> Floats:
             rows = source.sample_of_cluster(cell, tally, math.ceil(size * quota / k * _SAMPLE_SLACK), quota, self._rng)
             quota = min(quota, rows.n_rows)
-            subcells = cell_centers(rows, cell_count(quota), self._rng)
+            subcells = cell_centers(rows, cell_count(quota, cells.shape[1]), self._rng)
             return np.unique(unwatched._in_memory(rows, quota, subcells).centers, axis=0)
 
         centers = _padded(fit_cells(k, tally.counts, errors, cells.shape[1], fit_cell), k)

@@ -9,14 +9,15 @@ from collections.abc import Callable
 import numpy as np
 
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
-from kentroid.algorithms.seeding import fast_kmeans_plusplus, kmeans_plusplus
+from kentroid.algorithms.seeding import kmeans_plusplus, random_rows
 from kentroid.algorithms.solution import Solution
 from kentroid.core.efforts import SampleSize
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import MemorySource, Source
 
 # Tuned on benchmarks/indexes.py.
-_CELLS_PER_ROOT = 0.75  # cells, against the square root of k
+_CELLS_PER_ROOT = 0.75, 1.5  # cells against the square root of k, for narrow rows and for wide ones
+_USUAL_COLUMNS = 192  # at which that ratio is 1
 _CELL_SAMPLE = SampleSize(1000, 100)
 _CELL_ITERATIONS = LloydSettings(max_iter=6, relaxation=OVER_RELAXATION)
 _LEAF_ITERATIONS = LloydSettings(max_iter=4, relaxation=OVER_RELAXATION)
@@ -26,21 +27,25 @@ _MAX_DIMENSION = 16  # real data with more columns seldom fills more dimensions 
 FitCell = Callable[[int, int], Floats]  # takes a cell's number and its quota, and returns at most that many centres
 
 
-def cell_count(k: int) -> int:
-    return math.ceil(_CELLS_PER_ROOT * math.sqrt(k))
+def cell_count(k: int, d: int) -> int:
+    """About the square root of `k`. Probing a cell has a fixed cost, which counts for less if the rows are long."""
+    return min(math.ceil(np.clip(math.sqrt(d / _USUAL_COLUMNS), *_CELLS_PER_ROOT) * math.sqrt(k)), k)
 
 
 def cell_centers(source: Source, n_cells: int, rng: np.random.Generator) -> Floats:
-    """A few iterations on a sample, which is enough to divide the rows. Returns (n_cells, d)."""
+    """A few iterations on a sample, which is enough to divide the rows. Returns (n_cells, d).
+
+    They start from random rows. k-means++ would spend cells on far rows, and leave the others large.
+    """
     rows = source.sample_if_large(_CELL_SAMPLE.for_clusters(n_cells), n_cells, rng, slack=1)
-    state = converge(rows, fast_kmeans_plusplus(rows, n_cells, rng), _CELL_ITERATIONS)
+    state = converge(rows, random_rows(rows, n_cells, rng), _CELL_ITERATIONS)
     return state.tally.means(state.centers, rows.space)
 
 
 def tree_centers(rows: MemorySource, k: int, rng: np.random.Generator, cells: Floats | None = None) -> Floats:
     """At most `k` centres (m, d) from a tree of small fits, whose first level is `cells` if they are given."""
     if k > _MAX_LEAF_CLUSTERS:
-        cells = cell_centers(rows, cell_count(k), rng) if cells is None else cells
+        cells = cell_centers(rows, cell_count(k, len(rows.space.scale)), rng) if cells is None else cells
         tally = rows.sweep(cells, final=True)
         if np.count_nonzero(tally.counts) > 1:
             errors = Solution.of(rows, cells, tally).errors

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.blocks.base import Block
-from kentroid.blocks.packed_table import nearest_cells, pack_table, rounding_noise, scan_ns, search_ns
+from kentroid.blocks.packed_table import empty_clusters, nearest_cells, pack_table, rounding_noise, scan_ns, search_ns
 from kentroid.blocks.parts import count_parts
 from kentroid.blocks.screens.packed import (
     choose_tile,
@@ -88,8 +88,7 @@ class PackedClustering:
         pack_centers(cell_centers, quantization, self._cells, self._threads)
         self._probes = nearest_cells(self._table, self._cells, min(max_probes, self._n_cells), self._threads)
 
-        means = np.zeros((k, length), np.float32)
-        self._clusters = packed_table.Clusters(means, np.zeros(k), np.zeros(k, np.int32), np.zeros(k, np.float32))
+        self._clusters = empty_clusters(k, length)
         self._splits = bisection.Splits(np.zeros(k), np.zeros(k), np.zeros(block.n, np.uint8))
         self._labels = np.full(block.n, -1, np.int32)
         self._runners_up = np.full(block.n, -1, np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 from kentroid.blocks.parts import count_parts, part_size
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels import packed_table, packing, probing
-from kentroid.kernels.packed_table import PackedTable
+from kentroid.kernels.packed_table import Clusters, PackedTable
 from kentroid.kernels.packing import RESIDUAL, SQUARED_NORM, PackedCenters
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES, DenseRows
@@ -46,6 +46,17 @@ def pack_table(
         *(rows, size, quantization, table),
     )
     return table
+
+
+def empty_clusters(k: int, length: int) -> Clusters:
+    means = _aligned_zeros(k * length, np.float32).reshape(k, length)
+    return Clusters(means, *(_aligned_zeros(k, dtype) for dtype in (np.float64, np.int32, np.float32)))
+
+
+def _aligned_zeros(size: int, dtype: Any) -> Any:
+    array = np.zeros(size + CACHE_LINE, dtype)
+    start = -array.ctypes.data % CACHE_LINE // array.itemsize
+    return array[start : start + size]
 
 
 def rounding_noise(table: PackedTable) -> float:

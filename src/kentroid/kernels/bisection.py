@@ -74,28 +74,30 @@ def _scan(
     offset = total + rows.length
     for f in range(0, rows.length, LANES):
         store(total + f, splat(np.float32(0)))
-    weight_read = weight_beyond = error = 0.0
+    weight_read = weight_beyond = 0.0
+    errors = splat(np.float32(0))
     for m in range(0, cluster.size, stride):
         prefetch_packed(rows, cluster.members[min(m + PREFETCH_ROWS * stride, cluster.size - 1)])
         i = cluster.members[m]
         weight = weight_of(table.weights, i)
         levels, step = locate(rows, i)
-        products = squares = splat(np.float32(0))
+        # Two sums of each kind take turns, so that an addition need not wait for the one before.
+        products = other_products = squares = other_squares = splat(np.float32(0))
         for f in range(0, rows.length, LANES):
             values = offset_from(cluster.mean, levels, step, f)
             store(offset + f, values)
-            products = fma(values, load(axis + f), products)
-            squares = fma(values, values, squares)
-        projection = reduce_add(products)
+            products, other_products = other_products, fma(values, load(axis + f), products)
+            squares, other_squares = other_squares, fma(values, values, squares)
+        projection = reduce_add(products + other_products)
         is_beyond = projection > threshold
         sides[i] = is_beyond
         weight_read += weight
         weight_beyond += weight * is_beyond
-        error += weight * reduce_add(squares)
+        errors = fma(squares + other_squares, weight, errors)
         factor = np.float32(weight * (is_beyond if is_cut else projection))
         for f in range(0, rows.length, LANES):
             store(total + f, fma(load(offset + f), factor, load(total + f)))
-    return _Totals(weight_read, weight_beyond, error)
+    return _Totals(weight_read, weight_beyond, np.float64(reduce_add(errors)))
 
 
 @inline_function

@@ -35,7 +35,7 @@ class PackedTable(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """The clusters of a `PackedTable`, in its units."""
+    """The clusters of a `PackedTable`, in its units. Each array starts on a cache line."""
 
     means: Float32_2D  # (k, length)
     weights: Float64_1D  # (k,)
@@ -138,7 +138,7 @@ def move_rows(
 
 @inline_function
 def _is_in_part(label: int, part: int, n_parts: int) -> bool:
-    """Clusters are dealt out in runs of 16, so that threads seldom share a cache line. `n_parts` is a power of 2."""
+    """Clusters are dealt out in runs of 16, so that threads share no cache line. `n_parts` is a power of 2."""
     return (label >= 0) & ((label >> 4) & (n_parts - 1) == part)
 
 
