@@ -113,6 +113,16 @@ def test_weights_draw_the_centres_to_the_heavy_rows(effort):
 
 
 @both
+@pytest.mark.parametrize("kind", ["uneven weights", "copies"])
+def test_centres_go_where_they_gain_most_however_uneven_the_gains(effort, kind):
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(3000, 16))
+    weights = rng.lognormal(0, 4 if effort == "quick" else 2, 3000) if kind == "uneven weights" else None
+    X = X[rng.integers(340, size=3000)] if kind == "copies" else X
+    assert fit(X, 300, effort, weights).inertia_ < 1.25 * fit(X, 300, "plain", weights).inertia_
+
+
+@both
 def test_sparse_rows_do_about_as_well_as_a_plain_fit(effort):
     X = scipy.sparse.random_array((3000, 60), density=0.1, format="csr", rng=0)
     model = fit(X, 300, effort)

@@ -23,6 +23,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kentroid import InputError, KMeans, engine
 from kentroid.core.options import Options
+from kentroid.sources.base import Source
 from kentroid.sources.dask import from_collection, from_store
 from kentroid.sources.dask import source as dask_source
 from kentroid.sources.dask.placement import place_blocks
@@ -187,6 +188,18 @@ def test_answers_are_lazy_and_equal_those_for_an_array(X):
 
 def test_size_limits_hold_where_the_rows_fit_in_memory(X):
     assert np.bincount(KMeans(3, size_max=2000).fit(da.from_array(X, UNEVEN)).labels_.compute()).max() == 2000
+
+
+@pytest.mark.parametrize("effort", ["rough", "quick"])
+@pytest.mark.parametrize("sample_rows", [2000, 9000])
+def test_many_centres_are_trained_whether_or_not_the_client_can_hold_the_rows(
+    anywhere, groups, effort, sample_rows, monkeypatch
+):
+    monkeypatch.setattr(Source, "max_sample_rows", sample_rows)
+    X = groups(6000, 32, 200, dtype=np.float32)
+    model = KMeans(300, effort=effort, random_state=0).fit(da.from_array(X, (1700, 32)))
+    assert_array_equal(model.labels_.compute(), model.predict(X))
+    assert model.inertia_ < 1.1 * KMeans(300, effort=effort, random_state=0).fit(X).inertia_
 
 
 def test_k_is_chosen_and_one_column_is_solved_on_a_cluster(cluster, groups):

@@ -17,9 +17,11 @@ from kentroid.core.efforts import Pass
 from kentroid.core.types import Floats, Indices
 from kentroid.sources.base import MemorySource, PackedClustering
 
-_GROWTH = 0.5  # the share of the clusters that one round splits
-_OVERSIZE = 10  # times the average number of rows
-_MERGED_PENALTY = 2**4  # removing a cluster may double the size of another
+_GROWTH = 0.5  # a round splits at most this share of the clusters, and fills at most this share of the empty ones
+_LAST_ROUND = 0.03  # and this share of k besides, so that the rounds come to an end
+_MIN_RELATIVE_GAIN = 0.5  # against the mean gain, for a cluster to be split in this round
+_OVERSIZE = 10  # times the average size
+_MAX_REMOVED_SIZE = 3  # likewise. Removing a larger cluster could make another oversized
 _MAX_NOISE = 0.05  # the share of the inertia that may be the rounding of packed rows
 _MIN_PROBES = 2
 _MIN_CANDIDATES = 96  # fewer centres cost a row no less
@@ -70,7 +72,7 @@ def _oversize_penalties(clustering: PackedClustering, gains: Floats) -> Floats:
     can_split = gains > 0
     if not can_split.any():
         return np.zeros(len(gains))
-    sizes = clustering.counts / (_OVERSIZE * clustering.counts.mean())
+    sizes = clustering.relative_sizes() / _OVERSIZE
     return np.median(gains[can_split]) * np.square(np.square(sizes)) * can_split  # type: ignore[no-any-return]
 
 
@@ -82,10 +84,15 @@ def _fill_by_splitting(clustering: PackedClustering, donors: Indices) -> float:
     empty = np.flatnonzero(clustering.counts == 0)
     while len(empty):
         errors[donors], gains[donors] = clustering.find_splits(donors)
-        count = min(len(empty), int(_GROWTH * (k - len(empty))) + 1, int(np.count_nonzero(gains > 0)))
+        priorities = gains + _oversize_penalties(clustering, gains)
+        # A round leaves room for the halves of its clusters, which may gain more than the next clusters in line.
+        n_filled = k - len(empty)
+        n_worthy = int(np.count_nonzero(priorities > _MIN_RELATIVE_GAIN * gains.sum() / n_filled))
+        room = min(len(empty), int(_GROWTH * len(empty) + _LAST_ROUND * k) + 1)
+        count = min(n_worthy, room, int(_GROWTH * n_filled) + 1)
         if not count:
             break
-        best = _largest(gains + _oversize_penalties(clustering, gains), count)
+        best = _largest(priorities, count)
         clustering.split(best, empty[:count])
         errors[best] -= gains[best]
         donors = np.concatenate([best, empty[:count]])
@@ -102,9 +109,9 @@ def _relocate(clustering: PackedClustering, min_gain: float) -> None:
     k = len(clustering.counts)
     errors, gains = clustering.find_splits(np.arange(k))
     rehoming_costs, successors = clustering.rehoming_costs()
-    penalties = _oversize_penalties(clustering, gains)
-    gains += penalties
-    costs = rehoming_costs - errors + _MERGED_PENALTY * penalties
+    gains += _oversize_penalties(clustering, gains)
+    costs = rehoming_costs - errors
+    costs[clustering.relative_sizes() > _MAX_REMOVED_SIZE] = np.inf
 
     # Two centres that share a group are each cheap to remove, but only while the other stays.
     cheapest = np.argsort(costs, kind="stable")

@@ -100,6 +100,11 @@ class PackedClustering:
         """The rows in each cluster, (k,)."""
         return self._clusters.counts
 
+    def relative_sizes(self) -> Floats:
+        """Each cluster against the average of all k, in rows or in weight, whichever is less, (k,)."""
+        weights = self._clusters.weights
+        return np.minimum(self.counts / self.counts.mean(), weights / weights.mean())  # type: ignore[no-any-return]
+
     def rounding_noise(self) -> float:
         return rounding_noise(self._table)
 
@@ -236,10 +241,12 @@ class PackedClustering:
         centers = self._centers()
         pack_rows_as_centers(centers.rows, self._unchanged, filing.packed, self._threads, self._clusters.changed)
         self._clusters.changed[:] = 0
-        slot_weights = centers.join_weights[members]
-        join_factors = np.where(members >= 0, slot_weights / (slot_weights + 1), 1).astype(np.float32)
+        join_weights = centers.join_weights[members]
+        row_weights = self._clusters.weights[members] / np.maximum(self.counts[members], 1)
+        join_factors = np.ones(len(members), np.float32)
+        np.divide(join_weights, join_weights + row_weights, out=join_factors, where=(members >= 0) & (join_weights > 0))
         file = probing.InvertedFile(
-            filing.cell_starts, join_factors, filing.slots, centers.stay_weights, centers.rows.factors
+            filing.cell_starts, join_factors, join_weights, filing.slots, centers.stay_weights, centers.rows.factors
         )
 
         old_labels = self._labels[batch]

@@ -63,7 +63,7 @@ ROUGH_TRAINING = TrainingEffort(
     tree_sample=SampleSize(0, 128),
     max_iter=5,
     min_gain=1e-3,
-    passes=(Pass(0.04), Pass(0.06)),
+    passes=(Pass(0.04), Pass(0.06, 1.0)),
     max_probes=4,
     border_iter=0,
 )

@@ -50,10 +50,11 @@ class KMeans(BaseKMeans):
     init : {"k-means++", "random", "uniform"}, array of shape (k, d) or callable, default="k-means++"
         The first centres: greedy k-means++, random rows, anywhere within each column's range, those given, or those
         that `init(X, n_clusters, random_state)` returns. Given centres keep their order; otherwise clusters are
-        numbered by size, largest first.
-    effort : {"auto", "plain", "quick", "standard", "thorough"}, default="auto"
-        "plain" seeds and runs Lloyd's algorithm. "quick" may do so on a sample. "standard" then searches for better
-        centres, and "thorough" searches long. "auto" is "standard" with k-means++, else "plain".
+        numbered by size, largest first. Past 1,024 centres, a tree of small fits stands in for k-means++.
+    effort : {"auto", "rough", "quick", "plain", "standard", "thorough"}, default="auto"
+        "plain" seeds and runs Lloyd's algorithm. "standard" then searches for better centres, and "thorough" searches
+        long. "rough" and "quick" train approximately, which suits large k, and still label every row exactly. "auto"
+        is "standard" with k-means++, else "plain".
     n_init : int or "auto", default="auto"
         How many times to seed. "auto" is ten for "random" or a callable, else one.
     max_iter : int, default=300

@@ -44,8 +44,8 @@ class _MiniBatchOptions(Options):
 class MiniBatchKMeans(KMeans):
     """A drop-in for `sklearn.cluster.MiniBatchKMeans`: good centres without many passes over the rows.
 
-    It takes no mini-batch steps. Like `KMeans(effort="quick")`, `fit` runs Lloyd's algorithm on one sample and then
-    labels every row. `partial_fit` and the other methods are those of `KMeans`.
+    It does not take scikit-learn's steps. Like `KMeans(effort="quick")`, `fit` trains on one sample and then labels
+    every row. `partial_fit` and the other methods are those of `KMeans`.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.kernels.packed_table import Clusters, PackedTable, locate, offset_from, packed_rows_of, prefetch_packed
-from kentroid.kernels.packing import PackedCenters, PackedRows, product_error
+from kentroid.kernels.packing import RESIDUAL, PackedCenters, PackedRows, product_error
 from kentroid.kernels.products import TILE_ROWS, ErrorBounds, error_bounds, score_tile
 from kentroid.kernels.rows import MAX_LANES, weight_of
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
@@ -46,13 +46,17 @@ _NO_CHOICE = TAGGED_INFINITY << _SLOT_BITS
 
 # A row that holds most of its cluster's weight lies almost on the mean. A larger `W / (W - w)` would magnify rounding.
 _MAX_STAY_FACTOR = 4
+# A move must save this many times the row's squared rounding error. Among nearly equal rows, the centre that happened
+# to round best would otherwise draw them all.
+_MIN_SAVING = 6
 
 
 class InvertedFile(NamedTuple):
     """Where the centres are filed, and what they weigh."""
 
     cell_starts: Int32_1D  # (cells + 1,): cell c has the slots `cell_starts[c]:cell_starts[c + 1]`, in whole panels
-    join_factors: Float32_1D  # (slots,): `W / (W + w)` for a row of average weight
+    join_factors: Float32_1D  # (slots,): `W / (W + w)` for a row that weighs as much as the cluster's average row
+    join_weights: Float64_1D  # (slots,): that W
     slots: Int32_1D  # (k,): each centre's slot
     weights: Float64_1D  # (k,): W, for a row that stays
     mean_factors: Float64_1D  # (k,): a centre is its cluster's mean times this. Empty if that is always 1
@@ -184,6 +188,21 @@ def _cost_of(choice: int) -> Any:
 
 
 @inline_function
+def _choice_at_cost(cost: float, slot: int) -> int:
+    return _choice(bitcast(splat(np.float32(cost)), np.int32)[0], 0, slot)
+
+
+@inline_function
+def _for_weight(choice: int, file: InvertedFile, weight: float) -> int:
+    """A choice with its true cost for a row of that weight."""
+    if choice >= _NO_CHOICE:
+        return choice
+    slot = choice & _SLOT_MASK
+    total = pointer(file.join_weights)[slot]
+    return _choice_at_cost(_cost_of(choice) / pointer(file.join_factors)[slot] * total / (total + weight), slot)
+
+
+@inline_function
 def _distance_to_own(table: PackedTable, i: int, clusters: Clusters, file: InvertedFile, j: int) -> Any:
     """The squared distance from row `i` to centre `j`, as `f^2 |row / f - mean|^2` for the mean's factor f."""
     factor = np.float32(weight_of(file.mean_factors, j))
@@ -212,9 +231,15 @@ def _rank_with_own(
         squared = _distance_to_own(table, i, clusters, file, j)
     total = pointer(file.weights)[j]
     cost = squared * total / max(total - weight_of(table.weights, i), total / _MAX_STAY_FACTOR)
-    if pointer(clusters.counts)[j] == 1:
+    residual = pointer(table.stats)[RESIDUAL * table.stats.shape[1] + i]
+    cost -= _MIN_SAVING * residual * residual
+    if pointer(clusters.counts)[j] == 1 or not cost > 0:
         cost = 0.0
-    own = _choice(bitcast(splat(np.float32(cost)), np.int32)[0], 0, slot)
+    own = _choice_at_cost(cost, slot)
+    if table.weights.size:
+        best = _for_weight(best, file, pointer(table.weights)[i])
+        second_best = _for_weight(second_best, file, pointer(table.weights)[i])
+        best, second_best = min(best, second_best), max(best, second_best)
     return min(own, best), min(max(own, best), second_best)
 
 
