@@ -73,7 +73,7 @@ def _oversize_penalties(clustering: PackedClustering, gains: Floats) -> Floats:
     if not can_split.any():
         return np.zeros(len(gains))
     sizes = clustering.relative_sizes() / _OVERSIZE
-    return np.median(gains[can_split]) * np.square(np.square(sizes)) * can_split  # type: ignore[no-any-return]
+    return np.median(gains[can_split]) * np.square(np.square(sizes)) * can_split
 
 
 def _fill_by_splitting(clustering: PackedClustering, donors: Indices) -> float:
