@@ -19,17 +19,23 @@ VARIANCE_SAMPLE = 1000  # rows that are enough to estimate the variance to about
 _MAX_SAMPLED_CENTERS = 1000
 
 
-def memberships(squares: Floats, labels: Ints, variance: float) -> Floats:
-    """Turn squared distances (n, k) into probabilities, in place. Each row's largest is at `labels` (n,).
-
-    The labels must be the nearest centres. They settle ties, and any that rounding creates.
-    """
+def softmax(squares: Floats, variance: float) -> Floats:
+    """Turn squared distances (n, k) into probabilities, in place."""
     squares -= squares.min(axis=1, keepdims=True)
-    squares[np.arange(len(labels)), labels] = 0
     with np.errstate(over="ignore"):  # a variance of 0 gives hard memberships
         squares /= -2 * max(variance, np.finfo(float).tiny)
     probabilities = np.exp(squares, out=squares)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def memberships(squares: Floats, labels: Ints, variance: float) -> Floats:
+    """The `softmax`, with each row's largest at `labels` (n,).
+
+    The labels must be the nearest centres. They settle ties, and any that rounding creates.
+    """
+    squares[np.arange(len(labels)), labels] = squares.min(axis=1)
+    probabilities = softmax(squares, variance)
     tied = np.flatnonzero(probabilities.argmax(axis=1) != labels)
     probabilities[tied, labels[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
     return probabilities

@@ -12,7 +12,7 @@ from kentroid.engine import Model
 from kentroid.memberships import (
     VARIANCE_SAMPLE,
     estimate_variance,
-    memberships,
+    softmax,
     squared_distances,
     variance_without_rows,
 )
@@ -77,8 +77,8 @@ class Centers:
         return distances
 
     def memberships(self, points: NDArray[Any], n_jobs: int | None = None) -> Floats:
-        """The probability that each row belongs to each cluster, (n, k). The largest is that of `nearest`."""
-        squares = np.empty((len(points), len(self.values)))
+        """The probability that each row belongs to each cluster, (n, k)."""
+        squares = np.empty((len(points), len(self.values)), order="F")  # NumPy is slow to reduce along short rows
         incomplete = incomplete_rows(points)
         complete = ~incomplete if incomplete.any() else slice(None)
         if not incomplete.all():
@@ -87,7 +87,7 @@ class Centers:
         for chunk in _chunks(len(rows), points.shape[1]):
             squares[rows[chunk]] = self._partial_squares(points[rows[chunk]]).T
         variance = variance_without_rows(self._model) if self.variance is None else self.variance
-        return memberships(squares, self.nearest(points, n_jobs), variance)
+        return softmax(squares, variance)
 
     def with_variance_of(self, points: NDArray[Any], weights: Floats) -> "Centers":
         """These centres, with the variance of the soft memberships estimated from a sample of the fitted rows."""
