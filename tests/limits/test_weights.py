@@ -121,3 +121,11 @@ def test_identical_rows_are_shared_out_by_weight():
     weights = np.resize([1.0, 2.0, 3.0], 60)
     model = KMeans(4, size_max="100%", size_by="weight", effort="plain", random_state=0)
     assert loads(model.fit(np.ones((60, 2)), sample_weight=weights), weights).tolist() == [30] * 4
+
+
+@pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+def test_a_row_with_an_extreme_value_counts_towards_a_limit_on_weight():
+    x = np.append(np.linspace(0, 1, 199), 500)
+    sales = np.append(np.ones(199), 60)
+    result = kentroid.cluster({"x": x, "sales": sales}, 2, weights="sales", size_max=131, size_by="weight")
+    assert np.bincount(result.labels, sales).max() <= 131

@@ -58,7 +58,8 @@ class Problem:
 
     def weights(self, rows: Encoded) -> Floats | None:
         weights = self.plan.profile.row_weights(rows.batch)
-        if not self.plan.may_have_extreme_values:
+        limits_count_weight = self.options.limited and self.options.size_by == "weight"  # then no weight may be lost
+        if limits_count_weight or not self.plan.may_have_extreme_values:
             return weights
         return np.where(rows.extreme, 0.0, 1.0 if weights is None else weights)
 
