@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kentroid.loading import load as load
     from kentroid.segments.pipeline import cluster as cluster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each public name and its module. They load on first use, so that importing the package costs nothing.
 _HOMES = {
