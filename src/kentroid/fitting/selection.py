@@ -25,8 +25,8 @@ _ROWS_PER_SEGMENT = 8  # on average, for more than the usual number
 _BEYOND = 3  # more solutions than are scored, since the first few merges repair the initial fit
 
 # Separation runs from -1 to 1; see `Borders.scores`.
-_SEPARATED = 0.9  # for a segment that holds a fair share of the rows
-_SEPARATED_IF_SMALL = 0.5  # five rows beside an empty valley score no more
+_SEPARATED = 0.92  # for a segment that holds a fair share of the rows
+_SEPARATED_IF_SMALL = 0.6  # five rows beside an empty valley score no more
 _SMALL = 0.2  # times the mean size of a segment
 _MOSTLY_SEPARATED = 0.5  # on average, for the silhouette to choose more than the usual number
 _STILL_SEPARATED = 0.7  # on average, beyond the largest k considered: the rows then form clumps at every scale

@@ -19,7 +19,6 @@ from kentroid.sources.base import MemorySource, Source
 from kentroid.tally import Tally
 
 FEW_ITERATIONS = LloydSettings(max_iter=8, tol=1e-4)  # a merge moves few rows, and later levels go on improving them
-_PROBE = LloydSettings(max_iter=3, tol=1e-4)  # enough to see whether any clusters are separated at a large k
 DEFAULT_MAX_K = 128  # the largest k that is looked for, unless the user names a limit
 _PROMISING = 0.1  # the mean separation from which every smaller k deserves a look
 _ROWS_PER_CLUSTER = 40  # in the sample, when the user names a large limit
@@ -68,9 +67,9 @@ class MergePath:
 
         They reach `at_least`, and go on towards `at_most` only as far as some clusters are separated.
         """
-        solution = self._refined(greedy_kmeans_plusplus(self._rows, at_most, self._rng), _PROBE)
+        solution = self._refined(greedy_kmeans_plusplus(self._rows, at_most, self._rng))
         while solution.k > at_least and not _promising(solution):
-            lower = self._merged(solution, max(int(solution.k * _SKIP), at_least), _PROBE)
+            lower = self._merged(solution, max(int(solution.k * _SKIP), at_least))
             if _promising(lower):
                 break
             solution = lower
@@ -86,9 +85,9 @@ class MergePath:
                 return [*path[: k - 1], below._replace(inertia=0.0)]
         return path
 
-    def _refined(self, start: Floats, settings: LloydSettings = FEW_ITERATIONS) -> PathLevel:
+    def _refined(self, start: Floats) -> PathLevel:
         rows = self._rows
-        state = converge(rows, start, settings)
+        state = converge(rows, start, FEW_ITERATIONS)
         centers = state.centers
         means = centers if rows.metric.centers_are_means else means_of(rows, centers, state.tally)
         between = center_distances(means, rows.space.scale)
@@ -97,14 +96,14 @@ class MergePath:
         weights = state.tally.weights.copy()
         return PathLevel(centers, means, weights, between, borders.scores(), borders.silhouette, inertia)
 
-    def _merged(self, solution: PathLevel, k: int, settings: LloydSettings = FEW_ITERATIONS) -> PathLevel:
+    def _merged(self, solution: PathLevel, k: int) -> PathLevel:
         means = solution.means.copy()
         weights = solution.weights / solution.weights.max()
         ward.merge_clusters(means, weights, solution.between.copy(), solution.k - k)
         kept = np.flatnonzero(weights >= 0)  # a cluster that was merged away weighs -1
         if solution.centers is self._rows.swept_centers:
             self._rows.reindex(kept)
-        return self._refined(self._rows.metric.project(means[kept], solution.centers[kept]), settings)
+        return self._refined(self._rows.metric.project(means[kept], solution.centers[kept]))
 
     def _grown(self, solution: PathLevel) -> PathLevel:
         """With one more centre, on the farthest row, which cannot be worse."""

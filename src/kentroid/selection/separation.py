@@ -20,7 +20,7 @@ from kentroid.sources.base import MemorySource
 _SEED = 0x9E3779B97F4A7C15
 
 _UNEVENNESS = 1.05  # the square root of how much fuller a peak may be without counting, however many rows there are
-_UNDECIDED_DEPTH = 1.6  # standard errors; a valley this deep counts neither for a cluster nor against it
+_UNDECIDED_DEPTH = 1.45  # standard errors; a valley this deep counts neither for a cluster nor against it
 _RAMP = 1.2  # standard errors over which the score moves from 0 to 0.76
 _COARSE = 10  # columns are coarse if their values combine into fewer rows than this many times the rows there are
 
