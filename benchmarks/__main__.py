@@ -7,7 +7,7 @@ import ast
 import re
 import subprocess
 import sys
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from benchmarks.timing import machine
@@ -46,6 +46,7 @@ def main(wanted):
         sys.exit(f"Topics: {', '.join(topics)}")
     failed = []
     for topic in wanted or topics:
+        print(f"\n== {topic}, {datetime.now():%H:%M:%S}", flush=True)
         if section := measure(topic):
             write(topic, section)
         else:

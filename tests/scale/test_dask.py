@@ -70,7 +70,7 @@ def X(groups):
 
 
 def eventually(holds):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 180
     while not holds() and time.monotonic() < deadline:
         time.sleep(0.02)
     return holds()

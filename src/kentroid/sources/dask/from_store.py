@@ -1,6 +1,7 @@
 """Fitting a `RowStore` on a Dask cluster: its rows are read from this machine's disk and scattered to the workers."""
 
 import math
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
@@ -19,6 +20,8 @@ from kentroid.sources.rules import NEAREST
 from kentroid.sources.scratch import Scratch
 
 _CONNECT_SECONDS = 10
+_SEND_ATTEMPTS = 5
+_RETRY_SECONDS = 0.5  # for the scheduler to notice that a worker is gone
 _BLOCKS_PER_WORKER = 2  # at least, so that the workers' shares come out nearly even
 _MIN_BLOCKS = 8  # so that there are some to move to workers that join later
 _MIN_BLOCK_ROWS = 1024  # a smaller block is all overhead
@@ -49,13 +52,22 @@ class DaskStoreSource(DaskSource):
 
     def resend(self, i: int) -> tuple[Any, str]:
         rows, first_row = self._blocks[i]
-        workers = list(self.usable_workers())
-        worker = workers[i % len(workers)]
-        key = self.new_key()
         block = RemoteBlock(rows.X, rows.weights, self.metric, first_row, max_threads=None)
-        futures = self.client.scatter({key: block}, workers=[worker])
-        rows.release(self._scratch)
-        return futures[key], worker
+        attempts_left = _SEND_ATTEMPTS
+        while True:
+            workers = list(self.usable_workers())
+            worker = workers[i % len(workers)]
+            key = self.new_key()
+            attempts_left -= 1
+            try:
+                futures = self.client.scatter({key: block}, workers=[worker])
+            except (KeyError, OSError):  # the worker died after it was listed
+                if not attempts_left:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+            else:
+                rows.release(self._scratch)
+                return futures[key], worker
 
     def labels(self) -> ChainedArray:
         """Computed here by one more sweep, which leaves them on disk. Fetching them would hold them all in memory."""
