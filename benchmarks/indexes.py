@@ -33,7 +33,7 @@ CASES = [
         6000,
     ),
     ("synthetic", partial(overlapping, 400_000 + N_QUERIES, 96, 12_000), 400_000, 12_000),
-    ("synthetic", partial(overlapping, 400_000 + N_QUERIES, 96, 65_536), 400_000, 65_536),
+    ("synthetic", partial(overlapping, 262_144 + N_QUERIES, 96, 65_536), 262_144, 65_536),
 ]
 
 

@@ -72,7 +72,7 @@ def test_quick_finds_nearly_every_one_of_many_groups(tile, monkeypatch):
 def test_quick_matches_lloyds_algorithm_on_tiny_clusters_of_rows_of_uneven_length(metric):
     rng = np.random.default_rng(1)
     X = (rng.normal(size=(1500, 96)) * rng.lognormal(size=(1500, 1))).astype(np.float32)
-    for k in (300, 1000):
+    for k in (100, 300, 1000):
         assert fit(X, k, "quick", metric=metric).inertia_ < 1.03 * fit(X, k, "plain", metric=metric).inertia_
 
 

@@ -110,7 +110,9 @@ class ApproximateStrategy(Strategy):
             return suggested
         if not self.options.uses_kmeans_plusplus:
             return initial_centers(self.source, self.k, self.options.init, self.rng)
-        return (kmeans_plusplus if is_coreset else fast_kmeans_plusplus)(rows, self.k, self.rng)
+        # Fast seeding can miss far rows. After a sample the labelling would show that, but otherwise nothing does.
+        is_careful = is_coreset or (self._training.seeds_as_plain and not self._sample_rows)
+        return (kmeans_plusplus if is_careful else fast_kmeans_plusplus)(rows, self.k, self.rng)
 
     def _show_step(self, centers: Floats, is_first: bool) -> bool:
         """Steps are measured on all the rows, as for every effort."""

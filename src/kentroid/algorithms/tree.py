@@ -21,7 +21,8 @@ _USUAL_COLUMNS = 192  # at which that ratio is 1
 _CELL_SAMPLE = SampleSize(1000, 100)
 _CELL_ITERATIONS = LloydSettings(max_iter=6, relaxation=OVER_RELAXATION)
 _LEAF_ITERATIONS = LloydSettings(max_iter=4, relaxation=OVER_RELAXATION)
-_MAX_LEAF_CLUSTERS = 256
+_MAX_FLAT_CLUSTERS = 256  # more than this get a tree
+_MAX_LEAF_CLUSTERS = 1024  # and a cell with more gets another level, whose many tiny fits cost much in Python
 _MAX_DIMENSION = 16  # real data with more columns seldom fills more dimensions within a cell
 
 FitCell = Callable[[int, int], Floats]  # takes a cell's number and its quota, and returns at most that many centres
@@ -44,7 +45,7 @@ def cell_centers(source: Source, n_cells: int, rng: np.random.Generator) -> Floa
 
 def tree_centers(rows: MemorySource, k: int, rng: np.random.Generator, cells: Floats | None = None) -> Floats:
     """At most `k` centres (m, d) from a tree of small fits, whose first level is `cells` if they are given."""
-    if k > _MAX_LEAF_CLUSTERS:
+    if k > (_MAX_LEAF_CLUSTERS if cells is None else _MAX_FLAT_CLUSTERS):
         cells = cell_centers(rows, cell_count(k, len(rows.space.scale)), rng) if cells is None else cells
         tally = rows.sweep(cells, final=True)
         if np.count_nonzero(tally.counts) > 1:

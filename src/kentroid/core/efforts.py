@@ -51,6 +51,7 @@ class TrainingEffort:
 
     sample: SampleSize  # for few centres
     tree_sample: SampleSize  # for many
+    seeds_as_plain: bool  # for few centres and too few rows to sample: whether to spend as much on seeding as plain
     max_iter: int | None  # of Lloyd's algorithm, besides the user's limit
     min_gain: float  # it also stops once an iteration gains less than this share of the inertia
     passes: tuple[Pass, ...]
@@ -61,6 +62,7 @@ class TrainingEffort:
 ROUGH_TRAINING = TrainingEffort(
     sample=SampleSize(1000, 64),
     tree_sample=SampleSize(0, 128),
+    seeds_as_plain=False,
     max_iter=5,
     min_gain=1e-3,
     passes=(Pass(0.04), Pass(0.06, 1.0)),
@@ -70,6 +72,7 @@ ROUGH_TRAINING = TrainingEffort(
 QUICK_TRAINING = TrainingEffort(
     sample=SampleSize(2000, 256),  # faiss also trains on 256 rows for each centre
     tree_sample=SampleSize(0, 400),
+    seeds_as_plain=True,
     max_iter=None,
     min_gain=4e-5,
     passes=(
