@@ -46,6 +46,14 @@ def test_files_that_the_first_release_saved_give_the_labels_that_it_gave(name):
 
 
 @pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
+@pytest.mark.parametrize("name", ["table.json", "estimator.npz"])
+def test_files_of_version_2_give_the_labels_that_they_gave(name):
+    folder = Path(__file__).with_name("version-2")
+    labels = json.loads((folder / "labels.json").read_text())[name]
+    assert load(folder / name).predict(folder / "rows.csv").tolist() == labels
+
+
+@pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
 def test_new_rows_are_read_as_the_fitted_ones_were(kinds):
     claims = np.where(kinds == 0, "-", (kinds * 1000 + np.arange(300) % 7 * 9).astype(str))
     result = cluster({"claims": claims, "share": 20.0 + 30 * kinds + np.arange(300) % 5}, 3)

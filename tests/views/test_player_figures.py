@@ -86,12 +86,12 @@ def pictures(visit, animation):
     return [list(map(Picture, run)) for run in zip(*frames, strict=True)]
 
 
-def check(frames, deviations=None, total_weight=None):
+def check(frames, deviations=None, lightest=1):
     """Returns how many moves it checked."""
     frames = [frame for frame in frames if len(frame.points)]
     moves = 0
     for before, frame in zip([None, *frames], frames, strict=False):
-        weights = frame.areas / frame.areas.sum() * (total_weight or len(frame.points))
+        weights = frame.areas / frame.areas.min() * lightest
         units = 1 if "z-scores" not in frame.unit else frame.points.std(axis=0) if deviations is None else deviations
         inertia = weights @ np.square((frame.points - frame.stars[frame.labels]) / units).sum(axis=1)
         assert number(frame.inertia) == pytest.approx(inertia, rel=0.01), frame.heading
@@ -126,7 +126,7 @@ def test_a_table_with_outliers_weights_and_missing_values_says_what_it_shows(vis
 
     animation = result.animate()
     (frames,) = pictures(visit, animation)
-    assert check(frames, np.array(deviations), weights[2:].sum() * (1 - trim)) > 3
+    assert check(frames, np.array(deviations), lightest=weights.min()) > 3
     last = frames[-1]
     assert len(last.points) + last.crosses == 150
     assert (last.crosses > 2) if trim else (last.crosses, last.hollow) == (2, 7)

@@ -38,12 +38,12 @@ class Run:
         return np.ones(len(self.data.points)) if self.weights is None else self.weights
 
     def trimmed_weights(self, centers: Floats, labels: Ints) -> Floats:
-        """The rows' weights, less the `trim` share that lies farthest from its centres. One row may count in part."""
+        """The rows' weights, less the `trim` share that lies farthest from its centres, to the nearest row."""
         weights = self.row_weights.copy()
         if self.trim:
             order = np.argsort(-self.losses(centers, labels), kind="stable")
-            beyond_the_cut = weights[order].cumsum() - self.trim * weights.sum()
-            weights[order] = beyond_the_cut.round(9).clip(0, weights[order])
+            weight_to_middle = weights[order].cumsum() - weights[order] / 2
+            weights[order[weight_to_middle <= self.trim * weights.sum()]] = 0
         return weights
 
     def losses_to_all(self, centers: Floats) -> Floats:
