@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.core.metric import METRICS
 from kentroid.core.steps import Step
 from kentroid.engine import Model
 from kentroid.errors import InputError
@@ -57,9 +58,9 @@ def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[PlotData, NDArray[np.
 
 
 def as_measured(model: Model, data: PlotData) -> PlotData:
-    """The cloud as the model measures it. Under the cosine metric only a row's direction counts."""
+    """The rows as the model measures it. Under the cosine metric only a row's direction counts."""
     data = replace(data, points=_measure(model, data.values))
-    return data.as_directions() if model.metric == "cosine" else data
+    return data.as_directions() if METRICS[model.metric].normalizes_rows else data
 
 
 def labels_at(model: Model, centers: Floats, values: Floats) -> NDArray[np.int32]:
@@ -88,4 +89,4 @@ def run_of(model: Model, steps: Sequence[Step], converged: bool, data: PlotData)
 
 def _measure(model: Model, values: Floats) -> Floats:
     points = np.asarray(values if model.scale is None else values * model.scale, dtype=np.float64)
-    return unit_length(points) if model.metric == "cosine" else points
+    return unit_length(points) if METRICS[model.metric].normalizes_rows else points

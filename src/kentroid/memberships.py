@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.core.metric import METRICS
 from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.model import Model
 
@@ -103,5 +104,4 @@ def _neighbours(model: Model, centers: Floats) -> tuple[Ints, Floats]:
 
 
 def _squared(model: Model, distances: Any) -> Floats:
-    values = np.asarray(distances, np.float64)
-    return 2 * values if model.metric == "cosine" else np.square(values)
+    return METRICS[model.metric].squared(np.asarray(distances, np.float64))

@@ -78,7 +78,9 @@ def start_of_split(block: Block, mean: Floats, rng: np.random.Generator) -> Floa
 
     Sparse rows that are too wide to pack start from two random ones.
     """
-    X, index, weights = block.X, NO_INTS, block.weights
+    X = block.X
+    index = NO_INTS
+    weights = block.weights
     is_sparse = not isinstance(X, np.ndarray)
     if is_sparse and block.d > _MAX_DENSIFIED_COLUMNS:
         return block.take(stratified_draw(block.row_weights(), 2, rng))  # such rows are all about equally far apart
@@ -86,7 +88,8 @@ def start_of_split(block: Block, mean: Floats, rng: np.random.Generator) -> Floa
     if block.n > 2 * size:
         index, weights = _sample_for_split(block, mean, size, rng)
     if is_sparse:
-        X, index = (X[index] if len(index) else X).toarray(), NO_INTS
+        X = (X[index] if len(index) else X).toarray()
+        index = NO_INTS
     space = _workspace(X, index, weights, mean, 1)
     centers = np.empty((2, block.d))
     n_starts = _SPLIT_STARTS if block.d <= _MAX_NARROW_COLUMNS else _WIDE_SPLIT_STARTS

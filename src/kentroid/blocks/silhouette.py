@@ -17,7 +17,7 @@ from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Matrix
 from kentroid.kernels import silhouette
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.silhouette import BLOCK, Clusters, EarlierRows, SparseMatrix
+from kentroid.kernels.silhouette import BLOCK, ClusterRuns, EarlierRows, SparseMatrix
 
 _CHUNK_CELLS = 1 << 18  # values that NumPy works on at a time
 _MIN_DENSITY = 0.07  # a sparse matrix with this share of values is faster to measure as a dense one
@@ -42,7 +42,7 @@ def silhouettes(block: Block, labels: Indices) -> Floats:
     """The coefficient of each row, (n,). `labels` uses every number from 0 to its largest. A lone row has 0."""
     order = np.argsort(labels, kind="stable")
     sizes = np.bincount(labels)
-    clusters = Clusters(labels[order].astype(np.int32), np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
+    clusters = ClusterRuns(labels[order].astype(np.int32), np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
     if block.metric.normalizes_rows:
         own_sums, nearest = _cosine_distances(block, order, clusters)
     else:
@@ -56,7 +56,7 @@ def silhouettes(block: Block, labels: Indices) -> Floats:
     return coefficients
 
 
-def _euclidean_distances(block: Block, order: Indices, clusters: Clusters) -> _Distances:
+def _euclidean_distances(block: Block, order: Indices, clusters: ClusterRuns) -> _Distances:
     n, d = block.n, block.d
     space = Space.of(block.column_stats(), False, block.metric)  # refuses values that are not finite, or too large
     if block.values_per_row < _MIN_DENSITY * d:
@@ -75,7 +75,7 @@ def _euclidean_distances(block: Block, order: Indices, clusters: Clusters) -> _D
     return _dense_distances(panels, d, clusters, block.threads)
 
 
-def _dense_distances(panels: NDArray[Any], d: int, clusters: Clusters, threads: int) -> _Distances:
+def _dense_distances(panels: NDArray[Any], d: int, clusters: ClusterRuns, threads: int) -> _Distances:
     """Take the rows in strips. Each strip meets the later rows here, and has met the earlier ones in their turns.
 
     `sums` has a column for each row of the strip. It has a line for each piece into which the borders of blocks and of
@@ -120,7 +120,7 @@ def _sum_runs(rows: Floats, firsts: Indices) -> Floats:
     return totals
 
 
-def _sparse_distances(X: Matrix, clusters: Clusters, threads: int) -> _Distances:
+def _sparse_distances(X: Matrix, clusters: ClusterRuns, threads: int) -> _Distances:
     n = X.shape[0]
     X.sort_indices()
     by_row, by_column = (
@@ -136,7 +136,7 @@ def _sparse_distances(X: Matrix, clusters: Clusters, threads: int) -> _Distances
     return found
 
 
-def _cosine_distances(block: Block, order: Indices, clusters: Clusters) -> _Distances:
+def _cosine_distances(block: Block, order: Indices, clusters: ClusterRuns) -> _Distances:
     """A mean cosine is the dot product with the mean unit vector, so no pair of rows needs measuring.
 
     As in scikit-learn, a row of zeros is at distance 1 from every other row.

@@ -36,6 +36,10 @@ class Metric:
         """Turn squared Euclidean distances into the distances that users see, in place."""
         return np.sqrt(squared, out=squared)  # type: ignore[no-any-return]
 
+    def squared(self, distances: Floats) -> Floats:
+        """The inverse of `distances`, in a new array."""
+        return np.square(distances)
+
 
 class CosineMetric(Metric):
     """Distance is 1 minus the cosine. Centres have length 1."""
@@ -56,6 +60,9 @@ class CosineMetric(Metric):
     def distances(self, squared: NDArray[Any]) -> NDArray[Any]:
         squared /= 2
         return squared
+
+    def squared(self, distances: Floats) -> Floats:
+        return 2 * distances
 
 
 EUCLIDEAN = Metric()

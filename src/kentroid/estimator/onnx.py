@@ -12,7 +12,9 @@ import numpy as np
 from kentroid.engine import Model
 from kentroid.inputs.arrays import check_width
 
-_FLOAT, _DOUBLE = 1, 11  # ONNX's codes for these types
+# ONNX's codes for these types
+_FLOAT = 1
+_DOUBLE = 11
 
 
 def set_output_types(operator: Any) -> None:

@@ -33,7 +33,8 @@ def nearby_labels(
     for k in counts:
         if k > len(rows):
             continue
-        fitted, labelled = rows.imputed, every_row
+        fitted = rows.imputed
+        labelled = every_row
         if learner:
             projection = learner.for_clusters(k, options.generator())
             fitted = rows.imputed @ projection

@@ -101,7 +101,8 @@ def null_table(rows: TrainingSample, rng: np.random.Generator) -> TrainingSample
     for column, span in zip(rows.columns, spans(rows.columns), strict=True):
         if column.kind == "category":
             points[:, span] = rng.permutation(rows.imputed[:, span])
-            two_valued += [span.start] * (column.width == 1)
+            if column.width == 1:
+                two_valued.append(span.start)
     if 1 < len(two_valued) <= _WIDE:
         points[:, two_valued] = _from_latent_normal(rows.imputed[:, two_valued], rng)
     points[np.isnan(rows.points)] = np.nan

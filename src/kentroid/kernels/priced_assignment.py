@@ -35,7 +35,7 @@ class CandidateGraph(NamedTuple):
     starts: Int64_1D  # (k + 2,), where each cluster's arcs begin
 
 
-class Clusters(NamedTuple):
+class ClusterState(NamedTuple):
     """Each (k,)."""
 
     low: Float64_1D
@@ -88,7 +88,7 @@ def cheapest_candidates(
 
 
 @kernel
-def choose_cheapest(graph: CandidateGraph, clusters: Clusters, margin: float) -> None:
+def choose_cheapest(graph: CandidateGraph, clusters: ClusterState, margin: float) -> None:
     """Give each row its cheapest candidate at the current prices, add up the loads, and group the arcs by cluster.
 
     Arcs that cost a row over `margin` more than its cheapest are left out, and so are rows that have no other.
@@ -132,21 +132,21 @@ def choose_cheapest(graph: CandidateGraph, clusters: Clusters, margin: float) ->
 
 
 @inline_function
-def _may_change(clusters: Clusters, j: int, change: float) -> bool:
+def _may_change(clusters: ClusterState, j: int, change: float) -> bool:
     """Whether that change of load would keep cluster `j` within its limits, or take it no farther beyond them."""
     load = pointer(clusters.loads)[j] + change
     return (change <= 0 or load <= pointer(clusters.high)[j]) and (change >= 0 or load >= pointer(clusters.low)[j])
 
 
 @inline_function
-def _is_beyond(clusters: Clusters, j: int, direction: float) -> bool:
+def _is_beyond(clusters: ClusterState, j: int, direction: float) -> bool:
     """Whether cluster `j` is above its upper limit (`_OUT`), or below its lower one (`_IN`)."""
     load = pointer(clusters.loads)[j]
     return load > pointer(clusters.high)[j] if direction > 0 else load < pointer(clusters.low)[j]
 
 
 @inline_function
-def _relax(clusters: Clusters, n_reached: int, parent: int, child: int, arc: int, reduced_cost: float) -> int:
+def _relax(clusters: ClusterState, n_reached: int, parent: int, child: int, arc: int, reduced_cost: float) -> int:
     distance = pointer(clusters.distances)[parent] + max(reduced_cost, 0.0)
     if distance < pointer(clusters.distances)[child]:
         if pointer(clusters.distances)[child] == np.inf:
@@ -159,7 +159,9 @@ def _relax(clusters: Clusters, n_reached: int, parent: int, child: int, arc: int
 
 
 @inline_function
-def _scan(graph: CandidateGraph, clusters: Clusters, j: int, direction: float, carried: float, n_reached: int) -> int:
+def _scan(
+    graph: CandidateGraph, clusters: ClusterState, j: int, direction: float, carried: float, n_reached: int
+) -> int:
     """Relax the arcs by which a row can leave (`_OUT`) or join (`_IN`) cluster `j`, which gains or loses `carried`."""
     c = graph.candidates.shape[1]
     candidates = pointer(graph.candidates)
@@ -186,7 +188,7 @@ def _scan(graph: CandidateGraph, clusters: Clusters, j: int, direction: float, c
 
 
 @device_function
-def _augment(graph: CandidateGraph, clusters: Clusters, source: int, direction: float, margin: float) -> int:
+def _augment(graph: CandidateGraph, clusters: ClusterState, source: int, direction: float, margin: float) -> int:
     """Move one row out of or into `source` along the cheapest chain, or else bring its price to 0 if that is cheaper.
 
     Returns the number of clusters that the search settled, negated if nothing costs under `margin`.
@@ -244,7 +246,7 @@ def _augment(graph: CandidateGraph, clusters: Clusters, source: int, direction: 
 
 @kernel
 def balance(
-    graph: CandidateGraph, clusters: Clusters, margin: float, slack: float, first: int, max_settled: int
+    graph: CandidateGraph, clusters: ClusterState, margin: float, slack: float, first: int, max_settled: int
 ) -> tuple[int, int]:
     """After `choose_cheapest`, bring each cluster within its limits, and within `slack` of a limit that has a price.
 

@@ -25,7 +25,7 @@ _TILE_CELLS = _TILE_FLOAT32 * PANEL
 _MIN_RELIABLE_SHARE = 1e-7
 
 
-class Clusters(NamedTuple):
+class ClusterRuns(NamedTuple):
     labels: Int32_1D  # (n,), in rising order
     starts: Int64_1D  # (k + 1,): cluster `c` is the rows `starts[c]:starts[c + 1]`
 
@@ -47,7 +47,13 @@ class SparseMatrix(NamedTuple):
 
 @kernel
 def measure_strip_float32(
-    queue: WorkQueue, panels: Float32_1D, d: int, first: int, clusters: Clusters, earlier: EarlierRows, sums: Float64_2D
+    queue: WorkQueue,
+    panels: Float32_1D,
+    d: int,
+    first: int,
+    clusters: ClusterRuns,
+    earlier: EarlierRows,
+    sums: Float64_2D,
 ) -> None:
     """Measure the strip of `BLOCK` rows from `first` against itself and all later rows, one block in each part.
 
@@ -60,7 +66,13 @@ def measure_strip_float32(
 
 @kernel
 def measure_strip_float64(
-    queue: WorkQueue, panels: Float64_1D, d: int, first: int, clusters: Clusters, earlier: EarlierRows, sums: Float64_2D
+    queue: WorkQueue,
+    panels: Float64_1D,
+    d: int,
+    first: int,
+    clusters: ClusterRuns,
+    earlier: EarlierRows,
+    sums: Float64_2D,
 ) -> None:
     """`measure_strip_float32`, in double precision."""
     for part in claim_parts(queue):
@@ -69,7 +81,14 @@ def measure_strip_float64(
 
 @inline_function
 def _measure_block(
-    panels: Pointer, d: int, first: int, part: int, clusters: Clusters, earlier: EarlierRows, sums: Pointer, tile: int
+    panels: Pointer,
+    d: int,
+    first: int,
+    part: int,
+    clusters: ClusterRuns,
+    earlier: EarlierRows,
+    sums: Pointer,
+    tile: int,
 ) -> None:
     n = clusters.labels.size
     labels = pointer(clusters.labels)
@@ -118,7 +137,7 @@ def measure_sparse(
     by_row: SparseMatrix,
     by_column: SparseMatrix,
     squared_lengths: Float64_1D,
-    clusters: Clusters,
+    clusters: ClusterRuns,
     own_sums: Float64_1D,
     nearest: Float64_1D,
 ) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, BinaryIO, Literal
 import msgspec
 import numpy as np
 
+from kentroid.core.parameters import MetricName
 from kentroid.engine import Model
 from kentroid.errors import InputError
 from kentroid.files import PathLike, atomic_write
@@ -71,7 +72,7 @@ class ModelFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
     format: str = FORMAT
     version: int = VERSION
-    metric: Literal["euclidean", "cosine"]
+    metric: MetricName
     columns: tuple[str, ...] | None = None  # of the data that was fitted, if they had names
     features: tuple[AnyEncoder, ...] | None = None  # None: the numbers are taken as they are
     per: Aggregation | None = None  # how a log is summed up first

@@ -23,14 +23,14 @@ _SAMPLE = SampleSize(6000, 40)
 _SAMPLE_SLACK = 2
 
 
-class Search(NamedTuple):
+class RangeResult(NamedTuple):
     k: int
     centers: Floats  # (k, d)
     scores: dict[int, float]  # of each k that was tried, in rising order
     inertia: dict[int, float]
 
 
-def search_range(source: Source, low: int, high: int, rng: np.random.Generator) -> Search:
+def search_range(source: Source, low: int, high: int, rng: np.random.Generator) -> RangeResult:
     """The best k from `low` to `high`. Both must be from 2 to the number of rows."""
     rows = source.sample_if_large(_SAMPLE.for_clusters(high), high, rng, _SAMPLE_SLACK)
     trainer = Trainer(QUICK_TRAINING, LloydSettings(), rng)
@@ -45,7 +45,7 @@ def search_range(source: Source, low: int, high: int, rng: np.random.Generator) 
             if not len(best) or (scores[k], -k) > (scores[len(best)], -len(best)):
                 best = centers
         untried = _midpoints_beside(len(best), sorted(scores))
-    return Search(len(best), best, dict(sorted(scores.items())), dict(sorted(inertia.items())))
+    return RangeResult(len(best), best, dict(sorted(scores.items())), dict(sorted(inertia.items())))
 
 
 def _midpoints_beside(k: int, tried: list[int]) -> list[int]:

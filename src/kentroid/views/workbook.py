@@ -160,7 +160,7 @@ def _number_format(measure: Measure) -> str:
     # As many decimals as the report shows.
     fractions = (average.text.partition(".")[2] for average in [measure.overall, *measure.segments])
     decimals = max((len(digits) for digits in fractions if digits.isdecimal()), default=0)
-    return "#,##0" + "." * bool(decimals) + "0" * decimals
+    return "#,##0." + "0" * decimals if decimals else "#,##0"
 
 
 def _charts(book: Any, styles: _Styles, findings: Findings, charted: list[tuple[int, Measure]]) -> None:

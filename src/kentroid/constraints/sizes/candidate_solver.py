@@ -72,7 +72,7 @@ class CandidateSolver:
             np.empty(k + 2, np.int64),
         )
         search_state = np.full(k, np.inf), np.empty(k, np.int32), np.empty(k, np.int64), np.empty(k, np.int32)
-        self._clusters = priced_assignment.Clusters(low, high, np.zeros(k), np.zeros(k), *search_state)
+        self._clusters = priced_assignment.ClusterState(low, high, np.zeros(k), np.zeros(k), *search_state)
         self._first_arcs = np.arange(n) * c
         self._listed_centers: Floats | None = None  # those for which the lists were made
         self._mean_cost = 0.0
