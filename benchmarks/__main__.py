@@ -26,7 +26,8 @@ def measure(topic):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=FOLDER.parent) as process:
         for line in process.stdout:
             print(line, end="", flush=True)
-            lines.append(line)
+            if not line.startswith("WARNING: "):  # SuperKMeans prints its own among the tables
+                lines.append(line)
     if process.returncode:
         return None
     source = f"From `make bench TOPICS={topic}`, on {machine()}, {date.today()}."

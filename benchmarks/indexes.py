@@ -1,8 +1,8 @@
 """Thousands of centres
 
 Whole jobs on float32 rows: centres, and every row's nearest centre. SuperKMeans runs with `hierarchical=True`, and
-labels by `assign_training_points`. faiss's `contrib.e_means` makes 3 passes, and labels by a flat search. Both
-otherwise have their defaults, and run once.
+labels by `assign_training_points`, which in two of the cases warns that it cannot prune. faiss's `contrib.e_means`
+makes 3 passes, and labels by a flat search. Both otherwise have their defaults, and run once.
 
 Recall is the share of each of 1,000 held-out queries' 10 nearest rows that lie in the
 lists scanned, when those hold 0.3%, 1% and 3% of the rows on average. Token embeddings of these three models, and

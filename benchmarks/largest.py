@@ -22,6 +22,7 @@ def seconds_to_fit(X, k, **options):
 
 
 def narrow():
+    seconds_to_fit(np.random.default_rng(0).random((4096, 2)), 256, effort="rough")  # for the imports
     heading("Narrow rows", "case", "rough", "quick", "plain")
     for k in (4096, 16_384, 65_536):
         X = np.random.default_rng(0).random((16 * k, 2))

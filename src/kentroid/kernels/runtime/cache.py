@@ -20,7 +20,10 @@ from kentroid.kernels.runtime.target import Tier
 _KERNELS = Path(__file__).parents[1]
 BUILT = _KERNELS / "built"  # exists in a wheel, and not in a checkout
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_KERNEL_IMPORT = re.compile(rb"^from kentroid\.kernels(?:\.(?!runtime)(\w+) import| import ([\w, ]+))", re.MULTILINE)
+# A pattern, because parsing the sources would cost more than a small fit.
+_KERNEL_IMPORT = re.compile(
+    rb"^from kentroid\.kernels(?:\.(?!runtime)(\w+) import| import (\([^)]*\)|[\w, ]+))", re.MULTILINE
+)
 
 
 def file_name(name: str, source: Path, tier: Tier) -> str:
@@ -50,8 +53,8 @@ def _with_imports(source: Path) -> frozenset[Path]:
     """`source` and the kernel modules that it imports, directly or not. Their code and constants are compiled in."""
     paths = {source}
     for module, modules in _KERNEL_IMPORT.findall(_read_source(source)):
-        for name in (module or modules).decode().split(","):
-            paths |= _with_imports(_KERNELS / f"{name.strip()}.py")
+        for name in re.findall(r"\w+", (module or modules).decode()):
+            paths |= _with_imports(_KERNELS / f"{name}.py")
     return frozenset(paths)
 
 

@@ -38,7 +38,10 @@ def _reset_lock() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_lock)
+    # A fork waits for another thread to finish compiling, or the child would inherit Numba's locks held.
+    os.register_at_fork(
+        before=lambda: _lock.acquire(), after_in_parent=lambda: _lock.release(), after_in_child=_reset_lock
+    )
 
 
 class Kernel:

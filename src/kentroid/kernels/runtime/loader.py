@@ -80,6 +80,9 @@ def load(code: bytes, symbol: str) -> Callable[..., Any]:
     linker = _linker()
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
-    definition = _PyMethodDef(symbol.encode(), linker.get_function_address(symbol), _METH_VARARGS, None)
+    address = linker.get_function_address(symbol)
+    if not address:
+        raise RuntimeError(f"The compiled kernel {symbol} could not be linked on this platform.")
+    definition = _PyMethodDef(symbol.encode(), address, _METH_VARARGS, None)
     _definitions.append(definition)
     return _new_builtin(ctypes.addressof(definition), ENTRY_CONSTANTS, None)
