@@ -8,9 +8,10 @@ from hypothesis import given
 from numpy.testing import assert_array_equal
 
 from kentroid import InputError, KMeans
-from kentroid.blocks import final_screen
+from kentroid.blocks import final_screen, search
 from kentroid.blocks.dense import DenseBlock
 from kentroid.core.metric import EUCLIDEAN
+from kentroid.model import Model
 from kentroid.sources.base import MemorySource
 
 
@@ -80,3 +81,30 @@ def test_a_final_sweep_survives_any_later_change_of_centres(problem):
             tally = source.sweep(centers)
             assert_nearest(source.labels(), problem.rows, centers, source.space.scale, problem.cosine)
             assert_array_equal(tally.counts, np.bincount(source.labels()[problem.counted > 0], minlength=len(centers)))
+
+
+def nearly_equal_centres():
+    """400 centres, of which 300 are too close together for int8, and rows around both kinds."""
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(400, 64))
+    centers[100:] = centers[100] + 0.002 * rng.normal(size=(300, 64))
+    X = centers[rng.integers(400, size=900)] + 0.001 * rng.normal(size=(900, 64))
+    return centers, X
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_rows_among_nearly_equal_centres_are_exact(count, monkeypatch):
+    monkeypatch.setattr(search, "_DEFERRED_CELLS", 64 * 100)
+    centers, X = nearly_equal_centres()
+    squares = naive.squares(X, centers)
+    labels, distances = Model(centers).nearest(X, count)
+    assert_array_equal(labels, squares.argsort(axis=1, kind="stable")[:, :count])
+    np.testing.assert_allclose(np.square(distances), np.sort(squares, axis=1)[:, :count], rtol=1e-9)
+    assert_array_equal(Model(centers).predict(X), labels[:, 0])
+
+
+def test_a_bad_row_among_nearly_equal_centres_is_named():
+    centers, X = nearly_equal_centres()
+    X[700, 5] = np.nan
+    with pytest.raises(InputError, match="row 700"):
+        Model(centers).predict(X)

@@ -1,6 +1,6 @@
 """Exact nearest-centre search for fixed centres, as `predict`, `nearest` and `score` need it.
 
-A search prepares the centres once. After that it does not change, so it serves any number of blocks and threads.
+A search prepares the centres once. It keeps nothing about rows, so it serves any number of blocks and threads.
 """
 
 from typing import Protocol
@@ -21,6 +21,10 @@ _NO_DISTANCES = np.empty((0, 1))
 # Where int8 products overtook int16 on an AMD Zen 5. With fewer, its extra candidates cost more than it saves.
 _MIN_INT8_CENTERS = 256
 _MIN_INT8_COLUMNS = 64
+# Measuring a candidate costs what scoring about 50 centres in int16 does. So beyond this share, a second search pays.
+_MAX_CANDIDATE_SHARE = 1 / 48
+_CANDIDATES_PER_NEIGHBOR = 16  # allowed besides, since no precision leaves fewer than are asked for
+_DEFERRED_CELLS = 1 << 21  # values of deferred rows that are copied at a time
 _CANDIDATE_NS = 0.15  # for each column of a float64 distance
 _SHORTLIST_CELLS = 1 << 21  # distances held at a time (16 MB)
 _SHORTLIST_TOLERANCE = 1e-8  # the relative error of `Block.pairwise_distances` in float64, with room to spare
@@ -68,13 +72,18 @@ class ScreenSearch:
 
 
 class FlatSearch:
-    """Any number of nearest centres for dense rows, by `kernels.flat_search`."""
+    """Any number of nearest centres for dense rows, by `kernels.flat_search`.
 
-    def __init__(self, block: Block, centers: Floats, quantization: Quantization) -> None:
+    int8 cannot tell nearly equal centres apart. Rows that lie among many such centres are searched again in int16.
+    """
+
+    def __init__(self, block: Block, centers: Floats, quantization: Quantization, allow_int8: bool = True) -> None:
         k, d = centers.shape
         self._centers = centers
         self._quantization = quantization
-        tile = choose_tile(int8_pays=k >= _MIN_INT8_CENTERS and d >= _MIN_INT8_COLUMNS)
+        tile = choose_tile(int8_pays=allow_int8 and k >= _MIN_INT8_CENTERS and d >= _MIN_INT8_COLUMNS)
+        self._defers = tile != choose_tile(int8_pays=False)
+        self._finer: FlatSearch | None = None
         self._packed = new_packed_centers(slots_in_order(k), d, tile)
         pack_centers(centers, quantization, self._packed, block.threads)
         self._row_ns = yinyang.row_ns(k, d)
@@ -92,7 +101,9 @@ class FlatSearch:
     def _search(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats, bool]:
         labels = np.empty((block.n, count), np.int32)
         squared = np.empty((block.n, count)) if with_distances or count > 1 else _NO_DISTANCES
-        flags = np.zeros(2, np.int32)
+        flags = np.zeros(3, np.int32)
+        k = len(self._centers)
+        max_candidates = int(_MAX_CANDIDATE_SHARE * k) + _CANDIDATES_PER_NEIGHBOR * count if self._defers else k
         row_ns = self._row_ns + count * _CANDIDATE_NS * block.d
         size = part_size(block.n, row_ns)
         parallel_for(
@@ -104,6 +115,7 @@ class FlatSearch:
             block.rows,
             size,
             self._block_rows,
+            max_candidates,
             self._centers,
             self._quantization,
             self._packed,
@@ -111,10 +123,28 @@ class FlatSearch:
             squared,
             flags,
         )
-        any_bad_row, any_tie = flags.tolist()
+        any_bad_row, any_tie, any_deferred = flags.tolist()
+        if any_deferred:
+            any_tie |= self._search_deferred(block, labels, squared)
         if any_bad_row:
             block.raise_not_finite(int(np.argmax(labels[:, -1] < 0)))
         return labels, squared, bool(any_tie)
+
+    def _search_deferred(self, block: Block, labels: Ints, squared: Floats) -> bool:
+        """Fill in the deferred rows of `labels` and `squared`. Returns whether any had a tie."""
+        if self._finer is None:
+            self._finer = FlatSearch(block, self._centers, self._quantization, allow_int8=False)
+        deferred = np.flatnonzero(labels[:, 0] == flat_search.DEFERRED)
+        size = _DEFERRED_CELLS // block.d + 1
+        any_tie = False
+        for start in range(0, len(deferred), size):
+            rows = deferred[start : start + size]
+            found, distances, has_tie = self._finer._search(block.subset(rows, None), labels.shape[1], squared.size > 0)
+            labels[rows] = found
+            if squared.size:
+                squared[rows] = distances
+            any_tie |= has_tie
+        return any_tie
 
 
 class ShortlistSearch:

@@ -37,6 +37,8 @@ from kentroid.kernels.runtime.simd import (
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.runtime.tiles import TILE_VARIANTS
 
+DEFERRED = -2  # the label of a row that had too many candidates
+
 _MAX_BLOCK_ROWS = 64  # rows that share each load of a panel of centres
 _SCORE_BYTES = 1 << 18  # for the scores of a block, which should stay in the L2 cache
 _BLOCK_STATS = 3 * _MAX_BLOCK_ROWS
@@ -143,6 +145,7 @@ def nearest_centers(
     rows: DenseRows,
     part_size: int,
     block_size: int,
+    max_candidates: int,
     centers: Float64_2D,
     quantization: Quantization,
     packed: PackedCenters,
@@ -154,6 +157,7 @@ def nearest_centers(
 
     Centre j must be in slot j. `squared_distances` may be empty if `n_nearest` is 1. A row with too few finite
     distances gets -1 as its last label, and sets `flags[0]` to 1. A tie for the nearest centre sets `flags[1]`.
+    A row with more than `max_candidates` gets only the first label `DEFERRED`, and sets `flags[2]`.
     """
     k, d = centers.shape
     n_nearest = labels.shape[1]
@@ -197,6 +201,10 @@ def nearest_centers(
                 n_candidates = _list_candidates(scores + r * stride, k, limits[r], candidates)
                 if n_candidates == 1 and not squared_distances.size and limits[r] < np.inf:
                     row_labels[0] = candidates[0]
+                    continue
+                if n_candidates > max_candidates and limits[r] < np.inf:
+                    row_labels[0] = DEFERRED
+                    pointer(flags)[2] = 1
                     continue
                 row = row_of(open_range(rows, i, 1, buffer), 0)
                 for c in range(n_candidates):
