@@ -34,6 +34,7 @@ oldest: $(VENV)/.base
 	$(VENV)-oldest/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 bench: $(VENV)/.bench
+	$(BIN)/python -m kentroid.kernels.compiler.build
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 pictures: $(VENV)/.dev

@@ -29,4 +29,6 @@ def main():
     if "avx2" not in FEATURES:
         print("This CPU has no AVX2.")
         return
-    subprocess.run([sys.executable, "-c", SCRIPT], env=os.environ | SETTINGS, check=True)
+    environment = os.environ | SETTINGS
+    subprocess.run([sys.executable, "-m", "kentroid.kernels.compiler.build"], env=environment, check=True)
+    subprocess.run([sys.executable, "-c", SCRIPT], env=environment, check=True)
