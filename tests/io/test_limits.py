@@ -29,9 +29,13 @@ before = peak_after(sys.argv[1])
 print(peak_after(sys.argv[2]) - before)
 """
 
+# Arrow's and Polars' allocators give freed pages back on a timer, so the peak would depend on how busy the machine is.
+FREE_AT_ONCE = {"MIMALLOC_PURGE_DELAY": "0", "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0"}
+
 
 def run(program, *arguments):
     environment = os.environ | {"PYTHONPATH": str(Path(kentroid.__file__).parents[1]), "POLARS_MAX_THREADS": "2"}
+    environment |= FREE_AT_ONCE
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True, timeout=300
     )
