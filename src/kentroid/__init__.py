@@ -1,4 +1,4 @@
-"""Fast, exact k-means that finds the best clusters by default and shows what it did."""
+"""Fast k-means that looks for the best clusters by default and shows what it did."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,16 +1,20 @@
 """The manual's Python examples run, page by page, and its links lead somewhere."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+import sklearn.cluster
 
+import kentroid
+from kentroid import lessons
 from kentroid.cli.main import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -39,6 +43,20 @@ def test_the_analysts_commands_run(tmp_path, monkeypatch, capsys):
     assert "is in segment" in capsys.readouterr().out
     for name in ("january/clustered.csv", "february-labelled.csv", "february/report.html"):
         assert "Big spenders" in Path(name).read_text(encoding="utf-8")
+
+
+def test_the_reference_names_all_that_is_public():
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")))
+    ours = set(inspect.signature(kentroid.KMeans).parameters) - set(
+        inspect.signature(sklearn.cluster.KMeans).parameters
+    )
+    assert {*kentroid.__all__, *ours} <= words
+
+
+def test_every_lesson_has_its_section():
+    page = (ROOT / "docs" / "how-it-works.md").read_text(encoding="utf-8")
+    sections = re.findall(r"^### .* \(`(.*)`\)", page, re.MULTILINE)
+    assert sections == [name for name, example in lessons.EXAMPLES.items() if example.lesson]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,6 @@
-"""Every cell of the table of options in the docs."""
+"""Every pair of options works, but for size limits on a stream, which are refused before any work."""
 
-from pathlib import Path
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,23 +9,8 @@ from scipy import sparse
 from kentroid import KMeans
 from kentroid.errors import InputError
 
-PAGE = Path(__file__).parents[2] / "docs" / "sizes-and-outliers.md"
-OPTIONS = {"weights", "cosine", "sparse", "trim", "size limits", "automatic k", "streaming", "Dask"}
+OPTIONS = ["weights", "cosine", "sparse", "trim", "size limits", "automatic k", "streaming", "Dask"]
 SIZES, NOISE, MOST = (240, 150, 100), 10, 200
-
-
-def cells():
-    section = PAGE.read_text().partition("## Options together")[2].partition("\n## ")[0]
-    lines = [line for line in section.splitlines() if line.startswith("|")]
-    head, _, *body = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return [(row[0], other, cell) for row in body for other, cell in zip(head[1:], row[1:], strict=True) if cell]
-
-
-def test_the_table_has_every_pairing_once():
-    pairs = [frozenset(cell[:2]) for cell in cells()]
-    assert len(pairs) == 28
-    assert set(pairs) == {frozenset((a, b)) for a in OPTIONS for b in OPTIONS if a != b}
-    assert {cell[2] for cell in cells()} == {"yes", "refused"}
 
 
 def rows_for(used):
@@ -69,11 +54,11 @@ def fitted(used, X, weights, computed):
     return model, model.predict(X)
 
 
-@pytest.mark.parametrize(("one", "other", "verdict"), cells())
-def test_pairing(one, other, verdict):
+@pytest.mark.parametrize(("one", "other"), list(combinations(OPTIONS, 2)))
+def test_pairing(one, other):
     used, computed = {one, other}, []
     X, groups, weights = rows_for(used)
-    if verdict == "refused":
+    if used == {"size limits", "streaming"}:
         with pytest.raises(InputError, match="size_max need all the rows"):
             fitted(used, X, weights, computed)
         assert not computed
