@@ -15,7 +15,7 @@ from kentroid.views.storyboard import Storyboard
 if TYPE_CHECKING:
     from kentroid.estimator.kmeans import KMeans
 
-MOST_POINTS = 3_000
+MAX_POINTS = 3_000
 
 
 def animate(
@@ -30,13 +30,13 @@ def animate(
     """Show how `model`, fitted to `X` with `history=True`, found its clusters.
 
     `path` is a `.gif`, an `.html` player, or a folder for numbered PNG frames. The value returned shows as the player
-    in a notebook, and has `save(path)`. Each frame lasts `seconds`. More than two columns are projected, unless
-    `columns` picks one or two; of more than 3,000 rows a random sample is drawn. Give the `sample_weight` of
-    the fit, if it had one.
+    in a notebook, and has `save(path)`. A frame lasts `seconds`, or longer if it has much to read. More than two
+    columns are projected, unless `columns` picks one or two; of more than 3,000 rows a random sample is drawn. Give the
+    `sample_weight` of the fit, if it had one.
     """
     steps = fitted.history_of(model)
     refuse_limits(fitted.is_limited(model))
-    data, rows = fitted.rows_of(model, X, MOST_POINTS)
+    data, rows = fitted.rows_of(model, X, MAX_POINTS)
     weights = None if sample_weight is None else as_weights(sample_weight, data.total)
     run = fitted.run_of(model.model_, steps, model.converged_, data)
     run = replace(run, trim=model.trim, weights=None if weights is None else weights[rows])

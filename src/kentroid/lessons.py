@@ -36,7 +36,7 @@ class Variant:
 class Example:
     k: int
     variants: Callable[[], list[Variant]]
-    lesson: str = ""  # true of this k, and of the starts that the variants fix
+    lesson: str = ""  # shown only if the user changed no option, since it may then be untrue
 
 
 def _three_groups() -> Floats:
@@ -89,7 +89,7 @@ EXAMPLES = {
         3,
         _bad_start,
         "The same points from two starts. The bad one gets stuck: it splits a group and merges two others. Then "
-        "Kentroid's search moves a centre from where it is least use to where the error is largest.",
+        "Kentroid's search moves the least useful centre into the cluster with the largest error.",
     ),
     "unscaled": Example(
         2,
@@ -119,24 +119,25 @@ EXAMPLES = {
 
 
 def animate_example(
-    name: str, seed: int = 0, seconds: float = 0.5, columns: Columns = None, **chosen: Any
+    name: str, seed: int = 0, seconds: float = 0.5, columns: Columns = None, **overrides: Any
 ) -> Animation:
-    """Run an example by the textbook, but for the engine options in `chosen`."""
+    """Run an example with the textbook's options, except for the user's `overrides` of the engine's `Options`."""
     if name not in EXAMPLES:
         raise InputError(f"There is no example named {name!r}. Name a file, or one of {', '.join(EXAMPLES)}.")
     example = EXAMPLES[name]
-    usual = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
-    usual["max_iter"] = Options.max_iter
+    defaults = {**TEXTBOOK, "n_clusters": example.k, "standardize": True, "random_state": seed, "history": True}
+    defaults["max_iter"] = Options.max_iter
     variants = example.variants()
     changed = False
     runs = []
     for variant in variants:
-        own = usual | variant.options
-        changes = {option for option, value in chosen.items() if not np.array_equal(value, own.get(option, ""))}
-        if (seed or changes & {"n_clusters", "init"}) and not isinstance(own["init"], str):
+        planned = defaults | variant.options
+        changes = {option for option, value in overrides.items() if not np.array_equal(value, planned.get(option, ""))}
+        has_fixed_centers = not isinstance(planned["init"], str)
+        if has_fixed_centers and (seed or changes & {"n_clusters", "init"}):
             raise InputError(f"The {name} lesson places its own {example.k} centres. Leave out -k, --init and --seed.")
         changed = changed or bool(changes)
-        options = own | chosen
+        options = planned | overrides
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # the captions tell of empty clusters and early stops
             fit = engine.fit(variant.X, Options(**options))

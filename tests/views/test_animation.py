@@ -5,7 +5,7 @@ from PIL import Image, ImageColor, ImageSequence
 from kentroid import FitWarning, InputError, KMeans, datasets
 from kentroid.animation import animate
 from kentroid.lessons import animate_example
-from kentroid.views import palette, storyboard
+from kentroid.views import captions, palette, storyboard
 
 X = datasets.three_boxes()
 B = np.array([[0.0, 0], [1, 1], [10, 10], [11, 11]])
@@ -29,7 +29,7 @@ def test_frames_follow_the_engines_run():
     moves = len(model.history_) - 1
     assert [frame.kind for frame in board.frames] == ["points", "start", "assign", *["move", "assign"] * moves, "end"]
     assert [len(scene.switched) for scene in board.scenes[1:]] == [step.moved for step in model.history_[1:]]
-    assert board.frames[4].caption == f"{model.history_[1].moved} points switched."
+    assert board.frames[4].caption == f"{model.history_[1].moved} points switched (ringed)."
     assert np.array_equal(board.scenes[-1].labels, model.labels_)
     assert "no point switched" in board.frames[-1].caption
 
@@ -45,7 +45,7 @@ def test_a_move_takes_each_centre_to_the_mean_of_the_points_shown_in_its_colour(
 def test_a_centre_with_no_points_stays_visible():
     board = board_of(textbook(B, init=np.array([[0, 0], [11, 11], [90, -50]]), empty="keep"), B)
     assert all(((scene.centers > 0) & (scene.centers < 1)).all() for scene in board.scenes)
-    assert "1 centre has no points" in board.frames[2].caption
+    assert all("1 centre has no points." in frame.caption for frame in board.frames[2:])
 
 
 def test_the_last_frame_tells_of_an_early_stop():
@@ -95,6 +95,15 @@ def test_a_gif_has_every_frame_at_half_a_second_and_starts_grey(tmp_path):
     first, second = ({colour for _, colour in image.getcolors()} for _, image in frames[:2])
     assert ImageColor.getrgb(palette.colour(1)) in second - first
     assert frames[0][1].getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_a_gif_leaves_time_to_read_the_searchs_captions(tmp_path):
+    animation = animate_example("bad-start")
+    animation.save(tmp_path / "run.gif")
+    with Image.open(tmp_path / "run.gif") as gif:
+        durations = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    slow = [frame.kind for frame, time in zip(animation.storyboards[0].frames, durations, strict=True) if time >= 3000]
+    assert slow == ["search", "jump"]
 
 
 def test_frames_replace_an_earlier_runs_and_nothing_else(tmp_path):
@@ -150,6 +159,11 @@ def test_kmeans_plusplus_shades_each_point_by_its_chance(k):
         assert frame.chances == pytest.approx(squares / squares.sum())
 
 
+def test_only_the_first_draws_of_kmeans_plusplus_get_frames():
+    frames = board_of(textbook(X, 200, init="k-means++", effort="plain"), X).frames
+    assert [frame.kind for frame in frames].count("seed") == captions.MAX_SEEDING_FRAMES
+
+
 def test_weights_that_were_not_given_are_pointed_out():
     weights = np.arange(len(X)) % 5 + 1
     model = KMeans(3, history=True, random_state=0).fit(X, sample_weight=weights)
@@ -163,7 +177,7 @@ def test_unequal_axes_and_covered_points_are_pointed_out():
     raw, scaled = animate_example("unscaled").storyboards
     assert ("differ in scale" in raw.note, "differ in scale" in scaled.note) == (True, False)
     twice = np.vstack([B, B])
-    assert "in the same place: 4 points" in board_of(textbook(twice, 2), twice).note
+    assert "4 points are hidden" in board_of(textbook(twice, 2), twice).note
 
 
 def test_only_z_scores_find_the_age_groups():

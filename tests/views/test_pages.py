@@ -66,6 +66,20 @@ def test_play_glides_at_half_a_second_a_frame_and_stops_at_the_end(visit, animat
     assert len(page.get_attribute(".past", "points").split()) == len(animation) - 2
 
 
+def test_play_waits_on_a_long_caption(visit):
+    lesson = animate_example("bad-start")
+    search = [frame.kind for frame in lesson.storyboards[0].frames].index("search")
+    page = visit(lesson.html())
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.fill("#slider", str(search - 1))
+    page.click("#play")
+    page.clock.run_for(3000)
+    assert page.input_value("#slider") == str(search)
+    page.clock.run_for(2000)
+    assert page.input_value("#slider") == str(search + 1)
+
+
 def test_space_plays_after_a_click(visit, animation):
     page = visit(animation.html())
     page.click("#forward")

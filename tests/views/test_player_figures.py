@@ -130,5 +130,5 @@ def test_a_table_with_outliers_weights_and_missing_values_says_what_it_shows(vis
     last = frames[-1]
     assert len(last.points) + last.crosses == 150
     assert (last.crosses > 2) if trim else (last.crosses, last.hollow) == (2, 7)
-    for words in ("area is its weight", "as crosses: 2 outliers", "their edge: 2 points", "filled in: 7 points"):
+    for words in ("area is its weight", "(2 here) are crosses", "2 points are beyond", "7 points are hollow"):
         assert words in animation.storyboards[0].note

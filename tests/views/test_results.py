@@ -144,11 +144,11 @@ def test_a_tables_animation_ends_on_its_labels():
     assert np.array_equal(result.animate().storyboards[0].scenes[-1].labels, result.labels)
 
 
-def test_a_wild_row_does_not_squeeze_the_others_into_a_corner():
+def test_an_extreme_row_does_not_squeeze_the_others_into_a_corner():
     result = cluster(np.vstack([datasets.uniform(200), [1e6, 1e6]]), k=3)
     (board,) = result.animate().storyboards
     assert np.ptp(board.positions[:-1], axis=0).min() > 0.5
-    assert "drawn on their edge: 1 point" in board.note
+    assert "1 point is beyond the axes" in board.note
     assert "Beyond the edge: 1 outlier." in words(result.plot())
     mild = cluster(np.vstack([datasets.uniform(200), [125, 125]]), k=3, trim=0.005)
     assert mild.outliers[-1]

@@ -1,5 +1,6 @@
 """`kentroid animate`: the algorithm step by step."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,16 +17,17 @@ if TYPE_CHECKING:
     from kentroid.segments.result import Result
 
 _EXAMPLES = "uniform (the default), boxes, k-means++, bad-start, unscaled, outlier, rings or no-structure."
+_EXAMPLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]*\+*")  # any bare word, so that a misspelt name gets the list
 
 
 def animate(
     source: Annotated[str | None, Argument(metavar="[FILE]", help="A table, or the name of an example.")] = None,
-    k: Annotated[int | None, Option("-k", metavar="N", min=1, help="How many clusters; examples have theirs.")] = None,
+    k: Annotated[int | None, Option("-k", metavar="N", min=1, help="How many clusters; needed for a file.")] = None,
     output: Annotated[
         str, Option("--output", "-o", metavar="OUT", help="A .gif, an .html player, or a folder for PNG frames.")
     ] = "kmeans.gif",
     example: Annotated[str | None, Option(metavar="NAME", help=_EXAMPLES)] = None,
-    seconds: Annotated[float, Option(metavar="X", help="How long each frame lasts.")] = 0.5,
+    seconds: Annotated[float, Option(metavar="X", help="How long an ordinary frame lasts.")] = 0.5,
     axes: Annotated[str | None, Option(metavar="X,Y", help="Two columns to draw, in place of a projection.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives other first centres.")] = 0,
     init: Annotated[
@@ -34,7 +36,7 @@ def animate(
     effort: Annotated[
         str | None, Option(metavar="HOW", help="plain (the default), or standard for the search too.")
     ] = None,
-    max_iter: Annotated[int, Option("--max-iter", "--max_iter", metavar="N", help="The most moves.")] = 300,
+    max_iter: Annotated[int, Option("--max-iter", "--max_iter", metavar="N", help="The most iterations.")] = 300,
     force: Annotated[bool, Option("--force", help="Replace a file that is not an earlier animation.")] = False,
     columns: flags.Columns = None,
     exclude: flags.Exclude = None,
@@ -54,7 +56,7 @@ def animate(
 
     if source is not None and example is not None:
         raise InputError("Give a file or --example, not both.")
-    if source and source[0].isalpha() and source.replace("-", "").rstrip("+").isalnum() and not Path(source).is_file():
+    if source and _EXAMPLE_NAME.fullmatch(source) and not Path(source).exists():
         source, example = None, source
     _check_output(output, source, seconds, force)
     given = {"n_clusters": k, "init": init, "effort": effort, "max_iter": max_iter}
@@ -76,11 +78,11 @@ def animate(
 
 
 def _check_output(output: str, source: str | None, seconds: float, force: bool) -> None:
-    from kentroid.views.animation import check_seconds, files_at, is_signed
+    from kentroid.views.animation import check_seconds, files_at, is_animation
 
     check_seconds(seconds)
     refuse_inputs([output], [Path(source)] if source else [])
-    foreign = [file for file in files_at(output) if not is_signed(file)]
+    foreign = [file for file in files_at(output) if not is_animation(file)]
     if foreign and not force:
         raise InputError(f"{foreign[0]} exists and is not a Kentroid animation. Choose another -o, or add --force.")
 

@@ -59,5 +59,5 @@ def table_run(clustering: Clustering, drawing: Drawing, findings: Findings, colu
         weights=drawing.weights,
         trim=problem.options.trim,
         filled=filled,
-        in_frame=SegmentMap.of(findings, columns).inside,
+        within_axes=SegmentMap.of(findings, columns).inside,
     )

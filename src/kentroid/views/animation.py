@@ -16,7 +16,7 @@ from kentroid.views.player import render_player
 from kentroid.views.storyboard import Storyboard
 
 SIGNATURE = "Kentroid animation"  # near the start of each file, to tell ours from the user's own
-LAST_FRAME_HOLD = 5  # frames' worth of time, to read why it stopped before a GIF starts again
+LAST_FRAME_DURATION = 5  # in multiples of `seconds`: time to read why the run stopped before a GIF starts again
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,23 +36,27 @@ class Animation:
     def __repr__(self) -> str:
         return f"<Animation of {len(self)} frames>"
 
+    def _durations(self) -> list[int]:
+        """How long each frame lasts, in multiples of `seconds`."""
+        return [max(board.frame(index).duration for board in self.storyboards) for index in range(len(self))]
+
     def html(self) -> str:
         """The player, as one page that needs no network."""
-        return render_player(self.storyboards, self.lesson, self.seconds, SIGNATURE)
+        return render_player(self.storyboards, self.lesson, self.seconds, self._durations(), SIGNATURE)
 
     def _repr_html_(self) -> str:
-        # A frame keeps the player's styles and keys apart from the notebook's. The player then fits it to its height.
-        look = "width: 100%; height: 780px; border: 0"
+        # An iframe keeps the player's styles and keys apart from the notebook's. The player then sets its height.
+        style = "width: 100%; height: 780px; border: 0"
         return (
-            f'<div><iframe title="k-means, step by step" style="{look}" srcdoc="{escape(self.html())}"></iframe></div>'
+            f'<div><iframe title="k-means, step by step" style="{style}" srcdoc="{escape(self.html())}"></iframe></div>'
         )
 
     def save(self, path: PathLike) -> None:
         """Write a `.gif`, the player as `.html`, or numbered PNG frames into a folder."""
-        form = form_of(path)
-        if form == "html":
+        file_format = _format_of(path)
+        if file_format == "html":
             write_text(path, self.html())
-        elif form == "gif":
+        elif file_format == "gif":
             self._save_gif(path)
         else:
             self._save_frames(Path(path))
@@ -67,15 +71,15 @@ class Animation:
             image.quantize(palette=colours, dither=Image.Dither.NONE)
             for image in render_frames(self.storyboards, self.lesson)
         )
-        pause = round(1000 * self.seconds)
-        pauses = [pause] * len(rest) + [pause * LAST_FRAME_HOLD]
+        milliseconds = round(1000 * self.seconds)
+        durations = [milliseconds * duration for duration in [*self._durations()[:-1], LAST_FRAME_DURATION]]
         with atomic_write(path) as draft:
             first.save(
                 draft,
                 "GIF",
                 save_all=True,
                 append_images=rest,
-                duration=pauses,
+                duration=durations,
                 loop=0,
                 comment=SIGNATURE,
                 optimize=False,
@@ -86,14 +90,14 @@ class Animation:
 
         from kentroid.views.frames import render_frames
 
-        signed = PngInfo()
-        signed.add_text("Software", SIGNATURE)
+        metadata = PngInfo()
+        metadata.add_text("Software", SIGNATURE)
         paths = [folder / f"frame-{number:03}.png" for number in range(1, len(self) + 1)]
         with ExitStack() as drafts:
             for path, image in zip(paths, render_frames(self.storyboards, self.lesson), strict=True):
-                image.save(drafts.enter_context(atomic_write(path)), "PNG", pnginfo=signed, compress_level=3)
+                image.save(drafts.enter_context(atomic_write(path)), "PNG", pnginfo=metadata, compress_level=3)
         for earlier in set(files_at(folder)) - set(paths):  # a longer run's last frames would pass for this one's
-            if is_signed(earlier):
+            if is_animation(earlier):
                 earlier.unlink()
 
 
@@ -110,7 +114,7 @@ def refuse_limits(limited: bool) -> None:
         )
 
 
-def form_of(path: PathLike) -> Literal["gif", "html", "frames"]:
+def _format_of(path: PathLike) -> Literal["gif", "html", "frames"]:
     suffix = Path(path).suffix.lower()
     if suffix == ".gif":
         return "gif"
@@ -126,12 +130,13 @@ def form_of(path: PathLike) -> Literal["gif", "html", "frames"]:
 
 def files_at(path: PathLike) -> list[Path]:
     """The files that saving to `path` could replace."""
-    if form_of(path) == "frames":
+    if _format_of(path) == "frames":
         return sorted(file for file in Path(path).glob("frame-[0-9][0-9][0-9].png") if file.is_file())
     return [Path(path)] if Path(path).is_file() else []
 
 
-def is_signed(path: Path) -> bool:
+def is_animation(path: Path) -> bool:
+    """Whether Kentroid wrote this file, so that it may be replaced without asking."""
     try:
         with path.open("rb") as file:
             return SIGNATURE.encode() in file.read(1024)

@@ -27,17 +27,19 @@ from kentroid.views.wording import figure as number
 
 # In pixels. Every frame has one layout, so that nothing but the algorithm moves.
 DPI = 100
-PANEL = 640
-EDGE = 20
-LINE = 17  # of small print
+PANEL_WIDTH = 640
+MARGIN = 20
+LINE_HEIGHT = 17  # of small print
 
 
 @dataclass(frozen=True)
 class _Panel:
+    """The part of the image that shows one run."""
+
     board: Storyboard
     ax: Axes
     left: int
-    top: int  # where the heading starts
+    top: int  # where the heading starts, in pixels from the top
 
 
 def render_frames(boards: Sequence[Storyboard], lesson: str = "") -> Iterator[Image.Image]:
@@ -46,19 +48,19 @@ def render_frames(boards: Sequence[Storyboard], lesson: str = "") -> Iterator[Im
         canvas = FigureCanvasAgg(Figure(dpi=DPI))
         panels = _lay_out(canvas.figure, boards, lesson)
         canvas.draw()  # type: ignore[no-untyped-call]
-        blank = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]
+        background = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]
         for index in range(max(len(board.frames) for board in boards)):
-            canvas.restore_region(blank)  # type: ignore[no-untyped-call]
+            canvas.restore_region(background)  # type: ignore[no-untyped-call]
             for panel in panels:
                 frame = panel.board.frame(index)
-                for artist in sorted([*_picture(panel, frame), *_words(panel, frame)], key=Artist.get_zorder):
+                for artist in sorted([*_marks(panel, frame), *_caption(panel, frame)], key=Artist.get_zorder):
                     canvas.figure.draw_artist(artist)
                     artist.remove()
             yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
 
 
 def gif_palette() -> Image.Image:
-    """One palette for all frames, so that no colour flickers: each ink, in tints down to white."""
+    """One palette for all frames, so that no colour flickers: each colour, in tints down to white."""
     inks = np.array([to_rgb(ink) for ink in (*palette.COLOURS, palette.INK, palette.GREY, palette.RULE)])
     tints = [1 - strength * (1 - inks) for strength in np.linspace(0.1, 1, 15)]
     shades = [(1 - strength) * inks + strength * np.array(to_rgb(palette.INK)) for strength in (0.25, 0.5, 0.75)]
@@ -70,28 +72,34 @@ def gif_palette() -> Image.Image:
 
 
 def _lay_out(figure: Figure, boards: Sequence[Storyboard], lesson: str) -> list[_Panel]:
+    """Size the figure, and draw what never changes.
+
+    From the top, a panel has its title, room for a heading, a caption and the inertia, then the axes and the notes.
+    The lesson runs under all the panels. Positions are in pixels from the top left, and text widths in characters.
+    """
     tick_lengths = [len(label) for board in boards for _, label in board.chart.y.ticks]
-    gutter = 44 + 8 * max(tick_lengths) if tick_lengths else EDGE  # one column has no upright axis
+    axis_margin = 44 + 8 * max(tick_lengths) if tick_lengths else MARGIN  # one column has no y axis
     aspect = max(board.chart.aspect for board in boards)
-    width = min(PANEL - gutter - 2 * EDGE, int(520 / aspect))
+    width = min(PANEL_WIDTH - axis_margin - 2 * MARGIN, int(520 / aspect))
     notes = [wrap(board.note, 88) for board in boards]
-    moral = wrap(lesson, 88 * len(boards) - 10)
+    lesson_lines = wrap(lesson, 88 * len(boards) - 10)
     top = 14 + 26 * any(board.title for board in boards)
     box_top = top + 92
     notes_top = box_top + int(width * aspect) + 54
-    moral_top = notes_top + LINE * max(map(len, notes)) + 4
-    height = moral_top + (LINE + 3) * len(moral) + 8
-    figure.set_size_inches(PANEL * len(boards) / DPI, height / DPI)
+    lesson_top = notes_top + LINE_HEIGHT * max(map(len, notes)) + 4
+    height = lesson_top + (LINE_HEIGHT + 3) * len(lesson_lines) + 8
+    figure.set_size_inches(PANEL_WIDTH * len(boards) / DPI, height / DPI)
 
     panels = []
     for place, (board, note) in enumerate(zip(boards, notes, strict=True)):
-        left = place * PANEL + EDGE
-        tall = width * board.chart.aspect
-        box = np.array([left + gutter - 8, height - box_top - tall, width, tall]) / np.tile(figure.bbox.size, 2)
+        left = place * PANEL_WIDTH + MARGIN
+        box_height = width * board.chart.aspect
+        pixels = np.array([left + axis_margin - 8, height - box_top - box_height, width, box_height])
+        box = pixels / np.tile(figure.bbox.size, 2)  # Matplotlib wants shares of the figure, from the bottom left
         panels.append(_Panel(board, _axes(figure.add_axes(tuple(box)), board), left, top))
         _text(figure, left, 14, board.title, fontsize=11, color=palette.colour(0), fontweight="bold")
         _text(figure, left, notes_top, "\n".join(note), fontsize=8.5, color=palette.MUTED)
-    _text(figure, EDGE, moral_top, "\n".join(moral), fontsize=10, color=palette.INK)
+    _text(figure, MARGIN, lesson_top, "\n".join(lesson_lines), fontsize=10, color=palette.INK)
     return panels
 
 
@@ -106,12 +114,12 @@ def _axes(ax: Axes, board: Storyboard) -> Axes:
     return ax
 
 
-def _text(figure: Figure, x: float, below_top: float, text: str, **look: Any) -> Artist:
+def _text(figure: Figure, x: float, below_top: float, text: str, **options: Any) -> Artist:
     width, height = figure.bbox.size
-    return figure.text(x / width, 1 - below_top / height, text, va="top", **literal(text), **look)
+    return figure.text(x / width, 1 - below_top / height, text, va="top", **literal(text), **options)
 
 
-def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
+def _caption(panel: _Panel, frame: Frame) -> Iterator[Artist]:
     figure = panel.ax.get_figure(root=True)
     assert figure is not None
     yield _text(figure, panel.left, panel.top, frame.heading, fontsize=14, fontweight="bold", color=palette.INK)
@@ -122,7 +130,7 @@ def _words(panel: _Panel, frame: Frame) -> Iterator[Artist]:
         yield _text(figure, panel.left, panel.top + 68, inertia, fontsize=10, color=palette.MUTED)
 
 
-def _picture(panel: _Panel, frame: Frame) -> Iterator[Artist]:
+def _marks(panel: _Panel, frame: Frame) -> Iterator[Artist]:
     ax = panel.ax
     board = panel.board
     yield from _points(ax, board, frame)
@@ -158,8 +166,8 @@ def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
     shapes = np.array([palette.shape(cluster) for cluster in scene.labels.tolist()])
     for shape in np.unique(shapes).tolist():
         rows = (shapes == shape) & (areas > 0)
-        look: dict[str, Any] = {"marker": palette.SHAPES[shape][0], "alpha": 0.85, "lw": 1.0 * board.filled[rows]}
-        yield ax.scatter(*xy(positions[rows]), s=areas[rows], fc=faces[rows], ec=inks[rows], zorder=2, **look)
+        options: dict[str, Any] = {"marker": palette.SHAPES[shape][0], "alpha": 0.85, "lw": 1.0 * board.filled[rows]}
+        yield ax.scatter(*xy(positions[rows]), s=areas[rows], fc=faces[rows], ec=inks[rows], zorder=2, **options)
     if (crosses := areas == 0).any():
         yield ax.scatter(*xy(positions[crosses]), s=30, c=inks[crosses], marker="x", lw=1.3, zorder=3, clip_on=False)
 
@@ -167,16 +175,16 @@ def _points(ax: Axes, board: Storyboard, frame: Frame) -> Iterator[Artist]:
 def _assignment(ax: Axes, board: Storyboard, frame: Frame, scene: Scene, centers: Floats) -> Iterator[Artist]:
     """The lines from points to centres, the regions, the rings of points that switched, and the centres' trails."""
     positions = board.positions
-    each = colours(np.arange(len(centers), dtype=np.int32))
+    cluster_colours = colours(np.arange(len(centers), dtype=np.int32))
     labels = scene.labels[scene.weights > 0]
     spokes = list(np.stack([positions[scene.weights > 0], centers[labels]], axis=1))
-    inks = each[labels]
+    inks = cluster_colours[labels]
     inks[:, 3] = np.where(labels == frame.largest_error, 0.9, palette.spoke_opacity(len(positions)))
     yield ax.add_collection(LineCollection(spokes, colors=inks, lw=0.7, zorder=1), False)
     if scene.regions:
         drawn = [len(polygon) > 0 for polygon in scene.regions]
         polygons = [polygon for polygon in scene.regions if len(polygon)]
-        yield ax.add_collection(PolyCollection(polygons, fc=each[drawn], lw=0, alpha=0.1, zorder=0), False)
+        yield ax.add_collection(PolyCollection(polygons, fc=cluster_colours[drawn], lw=0, alpha=0.1, zorder=0), False)
         yield ax.add_collection(PolyCollection(polygons, fc="none", ec="white", lw=1.2, zorder=0.5), False)
     if frame.kind == "assign" and len(scene.switched):
         gap = palette.ring_gap(len(positions))

@@ -16,46 +16,51 @@ from kentroid.views.projection import Chart, Columns, Projection
 from kentroid.views.regions import regions
 from kentroid.views.run import Run
 
-MOST_CLUSTERS = 256
+MAX_CLUSTERS = 256
 FIRST_STEPS = 70  # of a longer run, the middle is skipped, and a caption says so
 LAST_STEPS = 30
 _SAME_PLACE = 1 / 600  # of the picture's width: about a pixel
+_EDGE = 0.015  # how far inside the axes a row that lies beyond them is drawn, so that its mark is whole
 
 
 @dataclass(frozen=True)
 class Storyboard:
+    """All that is needed to draw one run."""
+
     chart: Chart
     positions: Floats  # (m, 2), from 0 to 1 on each axis; a row beyond the axes is on their edge
     filled: NDArray[np.bool_]  # (m,), drawn hollow
     scenes: list[Scene] = field(repr=False)
     frames: list[Frame] = field(repr=False)
-    unit: str
-    note: str
+    unit: str  # of the inertia
+    note: str  # the small print under the picture
     title: str = ""
 
     @classmethod
-    def of(cls, run: Run, columns: Columns = None, title: str = "", also_hold: Sequence[Floats] = ()) -> Storyboard:
-        """`also_hold` is more points for the axes to hold, so that runs side by side can share them."""
-        if run.k > MOST_CLUSTERS:
-            raise InputError(f"An animation shows up to {MOST_CLUSTERS} clusters, not {run.k:,}. Plot it instead.")
+    def of(cls, run: Run, columns: Columns = None, title: str = "", extra_points: Sequence[Floats] = ()) -> Storyboard:
+        """`extra_points` widen the axes, so that runs side by side can have the same ones."""
+        if run.k > MAX_CLUSTERS:
+            raise InputError(f"An animation shows up to {MAX_CLUSTERS} clusters, not {run.k:,}. Plot it instead.")
         count = len(run.steps)
         shown = [step for step in range(count) if step < FIRST_STEPS or step >= count - LAST_STEPS]
-        framed = run.data if run.in_frame is None else run.data.only(run.in_frame)
+        covered_rows = run.data if run.within_axes is None else run.data.only(run.within_axes)
         centers = [run.measure(run.steps[step].centers) for step in shown]
-        chart = Chart.of(framed, Projection.of(framed, columns), np.vstack([*also_hold, *centers]))
+        chart = Chart.of(covered_rows, Projection.of(covered_rows, columns), np.vstack([*extra_points, *centers]))
         scenes = [_scene(run, step, chart) for step in shown]
         positions = chart.place(run.data.points, spread=True)
         filled = np.zeros(len(positions), bool) if run.filled is None else run.filled
         note = " ".join(filter(None, [*_notes_on_axes(run, chart), *_notes_on_rows(run, scenes, positions)]))
         unit = f"{run.unit}, over the rows drawn" if run.is_sample else run.unit
-        return cls(chart, positions.clip(0, 1), filled, scenes, frames_of(run, scenes), unit, note, title)
+        positions = np.select([positions < 0, positions > 1], [_EDGE, 1 - _EDGE], positions)
+        return cls(chart, positions, filled, scenes, frames_of(run, scenes), unit, note, title)
 
     def frame(self, index: int) -> Frame:
-        """Beside a longer run, this one rests on its last frame."""
+        """The frame at `index`, or the last one, which stays in view while a longer run goes on beside it."""
         return self.frames[min(index, len(self.frames) - 1)]
 
 
 def _shows_true_distances(run: Run, chart: Chart) -> bool:
+    """Whether every column is drawn, and no learned distance lies between the picture and the fit."""
     return len(set(chart.projection.columns)) == len(run.data.names) and run.data.whitening is None
 
 
@@ -99,11 +104,18 @@ def _notes_on_rows(run: Run, scenes: list[Scene], positions: Floats) -> list[str
     if run.trim:
         notes.append(f"Crosses are the farthest {100 * run.trim:g}%, which are left out of the means and the inertia.")
     if weightless := int((run.row_weights == 0).sum()):
-        notes.append(f"Left out of the means and the inertia, as crosses: {counted(weightless, 'outlier')}.")
+        notes.append(
+            f"Points with an extreme value or no weight ({weightless:,} here) are crosses, "
+            "and are left out of the means and the inertia."
+        )
     if beyond := int(((positions < 0) | (positions > 1)).any(axis=1).sum()):
-        notes.append(f"Beyond the axes, and drawn on their edge: {counted(beyond, 'point')}.")
+        notes.append(f"{_points_are(beyond)} beyond the axes, and drawn at their edge.")
     if run.filled is not None and run.filled.any():
-        notes.append(f"Hollow, with a missing value filled in: {counted(int(run.filled.sum()), 'point')}.")
-    if covered := len(positions) - len(np.unique(np.rint(positions.clip(0, 1) / _SAME_PLACE), axis=0)):
-        notes.append(f"Hidden under others in the same place: {counted(covered, 'point')}.")
+        notes.append(f"{_points_are(int(run.filled.sum()))} hollow, because a missing value was filled in.")
+    if hidden := len(positions) - len(np.unique(np.rint(positions.clip(0, 1) / _SAME_PLACE), axis=0)):
+        notes.append(f"{_points_are(hidden)} hidden under others in the same place.")
     return notes
+
+
+def _points_are(count: int) -> str:
+    return f"{counted(count, 'point')} {'is' if count == 1 else 'are'}"
