@@ -101,6 +101,13 @@ def test_places_have_true_distances(kinds, middles):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Lon", "Lat")
 
 
+def test_places_all_round_the_tropics_have_a_tropical_average():
+    random = np.random.default_rng(0)
+    latitude, longitude = random.uniform(5, 20, 400), random.uniform(-180, 180, 400)
+    result = cluster({"latitude": latitude, "longitude": longitude}, 1)
+    assert result.centers[0, 0] == pytest.approx(latitude.mean())
+
+
 @pytest.mark.filterwarnings("ignore::kentroid.FitWarning")
 def test_a_lone_far_place_is_an_outlier(kinds):
     places = np.random.default_rng(0).normal(np.array([(48, 2), (48.5, 3), (49, 2)])[kinds], 0.05)

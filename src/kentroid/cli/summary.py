@@ -48,15 +48,12 @@ def _averages(findings: Findings) -> list[str]:
     if not shown:
         return []
     headings = short_headings([column.name for column in shown], 32)
+    # A latitude and a longitude have one share, under both names. It stands beside the first.
+    says = {name.rpartition(", ")[0]: share_text(share) for name, share in findings.shares.items()}
+    says |= {name: share_text(share) for name, share in findings.shares.items()}
     rows = [["", "say", "overall", *(str(segment.cluster) for segment in findings.segments[:_SEGMENTS_ACROSS])]]
     for column in shown:
-        say = (
-            "-"
-            if not column.used
-            else share_text(findings.shares[column.name])
-            if column.name in findings.shares
-            else ""
-        )
+        say = says.get(column.name, "") if column.used else "-"
         for measure in telling_measures(column, _CATEGORIES):
             label = shortened(headings[column.name] + measure.label.removeprefix(column.name))
             averages = (measure.overall, *measure.segments[:_SEGMENTS_ACROSS])

@@ -81,7 +81,7 @@ class RowExplainer:
             return f"{encoder.show(values[0])} ({values[0]:.0f})", None
         text = self._means.text(encoder, values)
         if isinstance(encoder, NumericEncoder) and not text.endswith("%"):
-            return f"{values[0]:,.10g}" if values[0] == round(values[0], 4) else f"{values[0]:,.6g}", None
+            return f"{values[0]:,.15g}" if values[0] == round(values[0], 4) else f"{values[0]:,.6g}", None
         return text, None
 
     def _mean(self, encoder: Encoder, cluster: int, category: int | None) -> str:

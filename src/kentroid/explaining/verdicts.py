@@ -54,7 +54,7 @@ def _separated(found: Separation) -> Verdict:
         return Verdict(answer, "The rows thin out between segments, but too little to be sure of a gap.", evidence)
     first, *rest = (joined(list(map(str, group))) for group in groups if len(group) > 1)
     evidence = f"Segments {first} run into each other" + "".join(f"; so do {names}" for names in rest)
-    return Verdict(answer, f"Real gaps part the segments into {len(groups)} groups.", f"{evidence}.")
+    return Verdict(answer, f"Real gaps divide the segments into {len(groups)} groups.", f"{evidence}.")
 
 
 def _repeatable(agreement: float) -> Verdict:

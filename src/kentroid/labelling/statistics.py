@@ -65,6 +65,9 @@ class SegmentStatistics:
         if isinstance(column, NumberColumn) and isinstance(column.encoder, LocationEncoder):
             segments = column.encoder.degrees(segments)
             overall = column.encoder.degrees(overall[None])[0]
+            # Only longitudes need the globe. There, the mean of places all round the tropics would lie near a pole.
+            plain = self._features[self._feature_slices[column.name]]
+            segments[:, 0], overall[0] = plain.means[:, 0], plain.overall[0]
         return ColumnMeans(segments, overall, sums.totals, int(sums.missing[:1].sum()))
 
     def feature_means(self) -> Floats:
