@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from kentroid.aggregation.choosing import choose_aggregation
+from kentroid.aggregation.groups import Groups
+from kentroid.core.types import Floats
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.errors import InputError
 from kentroid.io import Table, find_names
-from kentroid.io.cells import clean_text
 from kentroid.parsing.batch import ParsedBatch
+from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.scan import Progress
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.aggregates import Aggregate, Aggregation
@@ -31,8 +33,9 @@ def sum_up_log(
     keys = log.find([per], "per") if isinstance(per, str | int) else []
     if len(keys) != 1:
         raise OptionError(f"The name of one column is needed, and not {per!r}.", Remedy("name it", "per", "NAME"))
-    options = replace(ColumnOptions.resolve(log, missing=missing), exclude=(*keys, *_of_the_log(log, exclude)))
-    parsed = ParsedTable(log, (), progress)
+    excluded = *keys, *_of_the_log(log, exclude)
+    options = replace(ColumnOptions.resolve(log, missing=missing), exclude=excluded, per=Aggregation(keys[0], ()))
+    parsed = ParsedTable(log, (), progress, keep=keys)
     plan = Plan(parsed, options)
     aggregation = choose_aggregation(plan, keys[0])
     decisions = [decision for decision in plan.decisions if decision.code in _ABOUT_VALUES]
@@ -64,7 +67,7 @@ def sum_up_again(aggregation: Aggregation, table: Table, progress: Progress) -> 
     if aggregation.key in lacking:
         raise InputError(f"{table.name} lacks {quoted(aggregation.key)}, by which the model sums up its rows.")
     own = {name: match for name, match in found.items() if match}
-    parsed = ParsedTable(table, list(own.values()), progress)
+    parsed = ParsedTable(table, list(own.values()), progress, keep=[own[aggregation.key]])
     aggregates = []
     for aggregate in aggregation.aggregates:
         if aggregate.column in own:
@@ -83,20 +86,36 @@ def _summed(log: ParsedTable, aggregation: Aggregation, decisions: list[Decision
         if doubt := log.formats[name].doubt:
             raise doubt
     numbers = [name for name, aggregate in by_column.items() if aggregate.statistic in ("total", "mean")]
-    batches = log.batches("Summing up", numbers, [key, *(name for name in by_column if name not in numbers)])
-    frames = [
-        pl.DataFrame([_key(batch, key), *(_values(batch, one) for one in by_column.values())]) for batch in batches
-    ]
-    rows = pl.concat(frames, how="vertical_relaxed")
-    n_without_key = rows[key].null_count()
-    if n_without_key == rows.height:
+    cells = [key, *(name for name in by_column if name not in numbers)]
+    batches = list(log.batches("Summing up", numbers, cells))
+    groups = Groups(pl.concat([_key_cells(batch, key) for batch in batches], how="vertical_relaxed").to_series())
+    if groups.keys.is_empty():
         raise OptionError(f"Column {quoted(key)} has no values.", Remedy("name another", "per"))
-    for name, aggregate in by_column.items():
-        if aggregate.statistic == "days_since_last":
-            rows = rows.with_columns(_without_far_dates(rows[name], log, decisions))
-    aggregation = Aggregation(key, tuple(_with_latest(aggregate, rows) for aggregate in aggregation.aggregates))
-    frame = rows.drop_nulls(key).group_by(key, maintain_order=True).agg(map(_expression, aggregation.aggregates))
-    frame = frame.with_columns([_tidy(frame[one.name], one) for one in aggregation.aggregates])
+    totals = {}  # a column's total and its mean share one sum
+    columns = [groups.keys.alias(key)]
+    aggregates = []
+    for aggregate in aggregation.aggregates:
+        name = aggregate.column
+        if aggregate.statistic == "count":
+            column = pl.Series(groups.sizes, dtype=pl.Int64)
+        elif aggregate.statistic == "mode":
+            column = groups.mode(_answers(batches, name))
+        elif aggregate.statistic == "days_since_last":
+            days = _without_far_dates(_values(batches, aggregate), name, batches, decisions)
+            aggregate = _with_latest(aggregate, days)
+            since = (np.nan if aggregate.latest is None else aggregate.latest) - groups.maximum(days)
+            column = pl.Series(since, nan_to_null=True).cast(pl.Int64)
+        else:
+            if name not in totals:
+                values = _values(batches, aggregate)
+                totals[name] = groups.total(values), groups.count(values)
+            total, count = totals[name]
+            column = _tidy(total if aggregate.statistic == "total" else total / count)
+        columns.append(column.alias(aggregate.name))
+        aggregates.append(aggregate)
+    aggregation = Aggregation(key, tuple(aggregates))
+    frame = pl.DataFrame(columns)
+    n_without_key = log.rows - int(groups.sizes.sum())
 
     decisions = [*log.decisions(by_column), *decisions, *_decisions(log, aggregation, frame.height, n_without_key)]
     decisions += _differing_case(frame[key])
@@ -116,46 +135,50 @@ def _summed(log: ParsedTable, aggregation: Aggregation, decisions: list[Decision
     return table, aggregation
 
 
-def _key(batch: ParsedBatch, key: str) -> pl.Series:
+def _key_cells(batch: ParsedBatch, key: str) -> pl.DataFrame:
     cells = batch.cells[key]
-    if cells.dtype.is_numeric():
-        return cells.fill_nan(None) if cells.dtype.is_float() else cells
-    text = cells.cast(pl.String).str.strip_chars()
-    distinct = text.filter(text.str.len_bytes() < 8).unique()  # only short text can be a word for a missing value
-    return text.set(text.is_in(distinct.filter(clean_text(distinct).is_null()).implode()).fill_null(False), None)
+    return (cells if cells.dtype.is_numeric() else cells.cast(pl.String)).to_frame()
 
 
-def _values(batch: ParsedBatch, aggregate: Aggregate) -> pl.Series:
+def _answers(batches: list[ParsedBatch], name: str) -> Dictionary:
+    """A column's answers, in one dictionary in alphabetical order."""
+    parts = [batch.answers(name) for batch in batches]
+    distinct = sorted({answer for answers, _ in parts for answer in answers if answer is not None})
+    places = {answer: place for place, answer in enumerate([*distinct, None])}
+    codes = [part.spread(np.array([places[a] for a in answers], np.int32), places[None]) for answers, part in parts]
+    return Dictionary(pl.Series(distinct, dtype=pl.String), np.concatenate(codes))
+
+
+def _values(batches: list[ParsedBatch], aggregate: Aggregate) -> Floats:
+    """What a statistic other than the mode is taken of, with NaN for missing values."""
     name = aggregate.column
-    if aggregate.statistic == "mode":
-        answers, dictionary = batch.answers(name)
-        return pl.Series(name, [*answers, None], pl.String).cast(pl.Categorical).gather(dictionary.codes)
     if aggregate.statistic == "rate":
-        answers, dictionary = batch.answers(name)
-        is_category = [None if answer is None else answer.lower() == aggregate.category.lower() for answer in answers]
-        return pl.Series(name, [*is_category, None], pl.Boolean).gather(dictionary.codes)
+        answers = _answers(batches, name)
+        matches = [answer.lower() == aggregate.category.lower() for answer in answers.distinct.to_list()]
+        return answers.spread(np.array(matches, np.float64), np.nan)
     if aggregate.statistic == "days_since_last":
-        return pl.Series(name, np.floor(batch.days(name, aggregate.order)), nan_to_null=True)
-    values = batch.values(name, aggregate.conventions)
-    if aggregate.missing:
-        values = np.where(np.isin(values, aggregate.missing), np.nan, values)
-    return pl.Series(name, values, nan_to_null=True)
+        return np.concatenate([np.floor(batch.days(name, aggregate.order)) for batch in batches])
+    values = np.concatenate([batch.values(name, aggregate.conventions) for batch in batches])
+    return np.where(np.isin(values, aggregate.missing), np.nan, values) if aggregate.missing else values
 
 
-def _without_far_dates(days: pl.Series, log: ParsedTable, decisions: list[Decision]) -> pl.Series:
+def _without_far_dates(days: Floats, name: str, batches: list[ParsedBatch], decisions: list[Decision]) -> Floats:
     """One mistyped year would move the day that all recency is counted to. Adds to `decisions` if it finds any."""
-    if not days.count():
+    known = days[~np.isnan(days)]
+    if not len(known):
         return days
-    early, late = np.quantile(days.drop_nulls().to_numpy(), [0.01, 0.99], method="lower")
-    far = (days > late + max(late - early, 365)).fill_null(False)
+    known.sort()
+    early, late = (known[int(share * (len(known) - 1))] for share in (0.01, 0.99))
+    far = days > late + max(late - early, 365)
     if count := int(far.sum()):
-        lines = np.concatenate([batch.lines for batch in log.batches("Summing up", ())])[far.to_numpy()].tolist()
+        lines = np.concatenate([batch.lines for batch in batches])[far].tolist()
         message = (
-            f"In {quoted(days.name)}, {counted(count, 'date')} far after the others counted as missing, "
+            f"In {quoted(name)}, {counted(count, 'date')} far after the others counted as missing, "
             f"the first in row {lines[0]:,}."
         )
-        decisions.append(Decision("far_dates", message, None, (days.name,), count, tuple(lines[:5]), sets_aside=True))
-    return days.set(far, None)
+        decisions.append(Decision("far_dates", message, None, (name,), count, tuple(lines[:5]), sets_aside=True))
+        return np.where(far, np.nan, days)
+    return days
 
 
 def _differing_case(keys: pl.Series) -> list[Decision]:
@@ -172,34 +195,15 @@ def _differing_case(keys: pl.Series) -> list[Decision]:
     return [Decision("key_case", message, None, (keys.name,), len(later), example=quoted(later[0]), sets_aside=True)]
 
 
-def _with_latest(aggregate: Aggregate, rows: pl.DataFrame) -> Aggregate:
+def _with_latest(aggregate: Aggregate, days: Floats) -> Aggregate:
     """Days are counted to the log's last date. A few new rows are not a whole log, so it never moves back."""
-    if aggregate.statistic != "days_since_last":
-        return aggregate
-    known = [day for day in (rows[aggregate.column].max(), aggregate.latest) if isinstance(day, float)]
-    return msgspec.structs.replace(aggregate, latest=max(known, default=None))
+    latest = np.fmax.reduce(days, initial=np.nan if aggregate.latest is None else aggregate.latest)
+    return msgspec.structs.replace(aggregate, latest=None if np.isnan(latest) else float(latest))
 
 
-def _expression(aggregate: Aggregate) -> pl.Expr:
-    values = pl.col(aggregate.column)
-    expressions = {
-        "count": pl.len().cast(pl.Int64),
-        "total": pl.when(values.count() > 0).then(values.sum()),
-        "mean": values.mean(),
-        "rate": values.mean(),
-        "days_since_last": (pl.lit(aggregate.latest, pl.Float64) - values.max()).cast(pl.Int64),
-        "mode": values.drop_nulls().mode().min(),  # on a tie, the first in alphabetical order
-    }
-    return expressions[aggregate.statistic].alias(aggregate.name)
-
-
-def _tidy(column: pl.Series, aggregate: Aggregate) -> pl.Series:
-    """Sums without the noise of rounding, so that they do not depend on the order of the rows."""
-    if aggregate.statistic == "mode":
-        return column.cast(pl.String)
-    if aggregate.statistic not in ("total", "mean", "rate"):
-        return column
-    column = column.round_sig_figs(12)
+def _tidy(sums: Floats) -> pl.Series:
+    """Sums without the noise of binary fractions, and as integers if they all are."""
+    column = pl.Series(sums, nan_to_null=True).round_sig_figs(12)
     return column.cast(pl.Int64) if ((column % 1 == 0) & (column.abs() < 1e12)).all() else column
 
 

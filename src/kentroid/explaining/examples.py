@@ -78,7 +78,7 @@ class Examples:
         cells = [shortened(cell or "", 200) for cell in as_text(batch.cells[name].gather(chosen))]
         if name == plan.options.id:
             return cells
-        if name in plan.categories:
+        if plan.table.formats[name].kind == "text":
             public = batch.category_codes(name, plan.public_values(name))[chosen] >= 0
             return [cell if shown or not cell else _RARE for cell, shown in zip(cells, public, strict=True)]
         is_date = ~np.isnan(batch.days(name, plan.table.formats[name].date_order)[chosen])

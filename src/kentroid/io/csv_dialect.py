@@ -40,7 +40,7 @@ def find_dialect(file: TextFile, delimiter: str, lines: list[str]) -> Dialect:
     strict = f"^{quoting.strict_pattern}$"
     ditto = f'(?:^|{quoting.escaped})"(?:{quoting.escaped}|$)'
     counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
-    if not counts or delimiter == " ":
+    if not counts or delimiter == " " or not file.may_have_quotes:
         return quoting
     n_delimiters = counts.most_common(1)[0][0]
     header = next(line for line in lines if line.count(delimiter) == n_delimiters)

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
+from kentroid.io.csv_plain import count_plain_rows
 
 MAX_CELL = 1_000_000  # characters
 _LINE_END = re.compile(r"\r\n|\r|\n|\Z")
@@ -18,14 +19,27 @@ _UNCLOSED = re.compile(r'"(?:[^"]++|"")*+\Z')
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records as text, without their line endings."""
+    """Consecutive records."""
 
-    text: pl.Series
+    content: pl.Series | bytes  # a string for each; or the file's own lines, if all are plain rows
     lines: NDArray[np.int64]  # where each starts, from 1
     terminated: bool = True  # whether a line ending follows the last
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def are_plain(self) -> bool:
+        return isinstance(self.content, bytes)
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """Each record, without its line ending."""
+        return split_lines(self.content) if isinstance(self.content, bytes) else self.content
+
+    def joined(self) -> bytes:
+        """The records as lines of text."""
+        return self.content if isinstance(self.content, bytes) else self.content.str.join("\n").cast(pl.Binary).item()
 
     def filter(self, keep: NDArray[np.bool_]) -> "Records":
         if keep.all():
@@ -103,15 +117,29 @@ class Dialect:
                 records = records.clone().scatter(rows, records.gather(rows).str.replace_all('"[^"]*"', ""))
         return records.str.count_matches(self.delimiter, literal=True).to_numpy().astype(np.int64) + 1
 
-    def is_empty(self, records: pl.Series) -> NDArray[np.bool_]:
+    def is_empty(self, records: Records) -> NDArray[np.bool_]:
+        if records.are_plain:
+            return np.zeros(len(records), bool)
         blank = r'\s*(?:"\s*"\s*)?' if self.quoted else r"\s*"
-        return records.str.contains(f"^{blank}(?:{self.escaped}{blank})*$").to_numpy()
+        return records.text.str.contains(f"^{blank}(?:{self.escaped}{blank})*$").to_numpy()
 
-    def records(self, blocks: Iterable[bytes], name: str) -> Iterator[Records]:
-        """The records of a file, given in `blocks` of whole lines."""
+    def records(
+        self, blocks: Iterable[bytes], name: str, width: int = 0, plain_rows: dict[int, int] | None = None
+    ) -> Iterator[Records]:
+        """The records of a file, given in `blocks` of whole lines.
+
+        A block of plain rows of `width` cells stays whole. `plain_rows` keeps their count for later passes, by line.
+        """
+        plain_rows = {} if plain_rows is None else plain_rows
         line = 1
         rest = b""  # the start of a record whose quoted field goes on in the next block
         for block in blocks:
+            if not rest and line not in plain_rows:
+                plain_rows[line] = count_plain_rows(block, self.delimiter, self.quoted, width, MAX_CELL)
+            if not rest and plain_rows[line]:
+                yield Records(block, line + np.arange(plain_rows[line]))
+                line += plain_rows[line]
+                continue
             text = rest + block
             lines = split_lines(text)
             if self.delimiter == " " and b'"' not in text:

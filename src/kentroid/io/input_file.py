@@ -81,8 +81,9 @@ class TextFile:
     def __init__(self, file: InputFile, encoding: str | None) -> None:
         self.name = file.name
         self._file = file
-        self.encoding = codecs.lookup(encoding or self._detect_encoding()).name
         self._is_valid_utf8 = False  # known after one whole pass
+        self.may_have_quotes = True  # likewise
+        self.encoding = codecs.lookup(encoding or self._detect_encoding()).name
         self.decisions = []
         if encoding is None and not self.encoding.startswith("utf"):
             remedy = Remedy("choose another encoding", "encoding")
@@ -90,11 +91,16 @@ class TextFile:
 
     def _detect_encoding(self) -> str:
         # Encodings agree on ASCII, so the evidence starts at the first block that has other bytes.
+        has_quotes = False
         with self._file.open() as file:
-            blocks = iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b"")
-            sample = next((block for block in blocks if not block.isascii()), b"")
-        if not sample:
-            return "utf-8"
+            for sample in iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b""):
+                if not sample.isascii():
+                    break
+                has_quotes = has_quotes or b'"' in sample
+            else:
+                self._is_valid_utf8 = True
+                self.may_have_quotes = has_quotes
+                return "utf-8"
         import chardet
 
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]

@@ -51,6 +51,8 @@ class CsvReader(Reader):
         self._last_header_line = lines[layout.start - 1] if layout.start else int(self.has_hint)
         self._even = len(set(map(len, body[:-1]))) == 1  # whether the first rows all have the same number of cells
         self._regular_blocks: set[int] = set()  # the first line of each block that later passes need not check
+        self._plain_rows: dict[int, int] = {}  # see `Dialect.records`
+        self._n_footnotes: int | None = None  # known after one whole pass
         if any(headings):
             self._drop_blank_columns()
 
@@ -103,26 +105,25 @@ class CsvReader(Reader):
 
     def read(self, columns: Sequence[str]) -> Iterator[Batch]:
         for records in self._data_records():
-            yield Batch(0, self.parse(records.text, columns), records.lines)
+            yield Batch(0, self.parse(records, columns), records.lines)
 
     def originals(self) -> Iterator[Batch]:
-        """`original` is a series with the text of each record."""
+        """`original` is the `Records`."""
         for records in self._data_records():
-            yield Batch(0, pl.DataFrame(), records.lines, original=records.text)
+            yield Batch(0, pl.DataFrame(), records.lines, original=records)
 
     @property
     def has_blank_columns(self) -> bool:
         return len(self.headings) < len(self._fields)
 
-    def parse(self, records: pl.Series, columns: Sequence[str]) -> pl.DataFrame:
+    def parse(self, records: Records, columns: Sequence[str]) -> pl.DataFrame:
         if not columns:
             return pl.DataFrame(height=len(records))
         # A dummy first row keeps Polars from taking the first cell for a byte order mark or a compressed file.
-        dummy = pl.Series([self.delimiter * (len(self._fields) - 1) or " "])
-        text = pl.concat([dummy, records]).str.join("\n")
+        dummy = self.delimiter * (len(self._fields) - 1) or " "
         wanted = set(columns)
         cells = pl.read_csv(
-            text.cast(pl.Binary).item(),
+            f"{dummy}\n".encode() + records.joined(),
             has_header=False,
             separator=self.delimiter,
             quote_char='"' if self.dialect.quoted else None,
@@ -139,20 +140,25 @@ class CsvReader(Reader):
 
         def filled() -> Iterator[Records]:
             nonlocal n_empty
-            for records in self.dialect.records(self.text.blocks(size), self.name):
+            blocks = _with_header_apart(self.text.blocks(size), self._last_header_line)
+            for records in self.dialect.records(blocks, self.name, len(self._fields), self._plain_rows):
                 below_header = records.lines > self._last_header_line
-                empty = self.dialect.is_empty(records.text)
+                empty = self.dialect.is_empty(records)
                 n_empty += int((empty & below_header).sum())
                 if (keep := below_header & ~empty).any():
                     yield records.filter(keep)
 
         for records, is_last in _with_last(filled()):
             if is_last:
-                records = self._without_footnotes(records, n_empty)
+                if self._n_footnotes is None:
+                    self._n_footnotes = self._count_footnotes(records, n_empty)
+                records = records.filter(np.arange(len(records)) < len(records) - self._n_footnotes)
                 self._refuse_cut_short(records)
-            yield records if int(records.lines[0]) in self._regular_blocks else self._rectangular(records)
+            is_regular = records.are_plain or int(records.lines[0]) in self._regular_blocks
+            yield records if is_regular else self._rectangular(records)
 
-    def _without_footnotes(self, records: Records, n_empty: int) -> Records:
+    def _count_footnotes(self, records: Records, n_empty: int) -> int:
+        """Count those that end the file's last `records`, and note what was skipped."""
         n_tail = min(TAIL_ROWS, max(5, _HEAD_CELLS // len(self._fields)))
         tail = [self.dialect.split(record) for record in records.text.tail(n_tail)]
         lines = records.lines[-n_tail:].tolist()
@@ -160,7 +166,7 @@ class CsvReader(Reader):
         first = len(tail) - count
         skipped = skipped_rows(self.name, n_empty, tail[first:], lines[first:])
         self.decisions = [*self.text.decisions, *self._layout.decisions, *skipped]
-        return records.filter(np.arange(len(records)) < len(records) - count)
+        return count
 
     def _refuse_cut_short(self, records: Records) -> None:
         if records.terminated or not self._even or len(records) < 2:
@@ -211,6 +217,16 @@ def _with_row_names(headings: list[str], body: list[list[str]]) -> list[str]:
     named = all(row[0] == str(number) or row[0][:1].isalpha() for number, row in enumerate(body, 1))
     unique = len({row[0] for row in body}) == len(body)
     return ["", *headings] if named and unique else headings
+
+
+def _with_header_apart(blocks: Iterator[bytes], n_lines: int) -> Iterator[bytes]:
+    """The blocks, with the first cut after `n_lines`, so that the rest of it may be all plain rows."""
+    first = next(blocks, b"")
+    header = re.match(rb"(?:[^\r\n]*+\r?\n){%d}" % n_lines, first)
+    cut = header.end() if header else 0
+    yield from filter(None, (first[:cut], first[cut:]))
+    del first, header
+    yield from blocks
 
 
 def _with_last(blocks: Iterable[Records]) -> Iterator[tuple[Records, bool]]:

@@ -7,10 +7,8 @@ from datetime import date
 from numbers import Number
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from numpy.typing import NDArray
 
 from kentroid.errors import InputError
@@ -50,6 +48,10 @@ def open_objects(data: Any, key: Callable[[Any], Any] | None) -> InMemory:
     if type(data).__module__.startswith(("scipy.sparse", "dask")):
         raise InputError(f"cluster() takes tables in memory or in files. Give a {type(data).__name__} to KMeans.")
     if key is None:
+        if isinstance(data, pl.DataFrame):
+            return InMemory(FrameReader(data.columns, data.get_columns()), data.__getitem__, data)
+        from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+
         if is_pandas_dataframe(data) or is_pandas_series(data):
             return _open_pandas(data)
         if isinstance(data, Mapping):
@@ -71,6 +73,8 @@ def open_objects(data: Any, key: Callable[[Any], Any] | None) -> InMemory:
 
 def _open_frame(data: Any) -> InMemory | None:
     """A frame or series of any library that Narwhals knows, or that exports Arrow."""
+    import narwhals as nw
+
     try:
         given = nw.from_native(data, pass_through=True, allow_series=True)
     except nw.exceptions.DuplicateError as error:

@@ -56,7 +56,8 @@ class _Rewritten(Output):
         if isinstance(self.source, CsvReader):
             dialect = self.source.dialect
             later_fields = rf"(?:{dialect.escaped}{dialect.field_pattern}){{{len(self.headings) - position - 1}}}"
-            return _spliced(original, dialect.escaped, dialect.field_pattern, later_fields, dialect.fields(cells))
+            text = _spliced(original.text, dialect.escaped, dialect.field_pattern, later_fields, dialect.fields(cells))
+            return replace(original, content=text)
         if isinstance(self.source, JsonLinesReader):
             name = pl.escape_regex(json.dumps(self.headings[self._column], ensure_ascii=False))
             encoded = cells.replace_strict(

@@ -13,7 +13,7 @@ import polars as pl
 
 from kentroid.decisions import Decision
 from kentroid.io.cells import as_text
-from kentroid.io.csv_records import Dialect
+from kentroid.io.csv_records import Dialect, Records
 from kentroid.io.output import Output
 from kentroid.io.read_csv import CsvReader
 from kentroid.io.reader import prefetch
@@ -71,9 +71,8 @@ def _is_plain(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype == pl.Boolean
 
 
-def _may_hold_formula(records: pl.Series) -> bool:
+def _may_hold_formula(text: bytes) -> bool:
     """Every match of `_FORMULA` has one of a few signs or a capital letter. Those are quicker to look for."""
-    text = records.str.join().cast(pl.Binary).item()
     if any(sign in text for sign in b"=(|!["):
         return True
     return bool((np.frombuffer(text, np.uint8) - ord("A")).min(initial=255) < 26)
@@ -138,14 +137,16 @@ class _CsvWriter:
                 return column.replace_strict(names, dialect.fields(names))
         return dialect.fields(self._as_text(column))
 
-    def _escaped_records(self, records: pl.Series, source: CsvReader) -> pl.Series:
+    def _escaped_records(self, original: Records, source: CsvReader) -> pl.Series:
         """Only the records that may hold a formula are parsed, and only those that do are written anew."""
-        if not _may_hold_formula(records):
+        records = original.text
+        if not _may_hold_formula(original.joined()):
             return records
-        suspects = records.str.contains(rf'(?:^|["{source.dialect.escaped}]){_FORMULA}').arg_true()
+        is_suspect = records.str.contains(rf'(?:^|["{source.dialect.escaped}]){_FORMULA}')
+        suspects = is_suspect.arg_true()
         if suspects.is_empty():
             return records
-        cells = source.parse(records.gather(suspects), list(source.headings))
+        cells = source.parse(original.filter(is_suspect.to_numpy()), list(source.headings))
         found = cells.select(pl.any_horizontal(pl.all().str.contains(f"^{_FORMULA}"))).to_series().arg_true()
         escaped = pl.DataFrame([self._escaped(column) for column in cells[found]]).fill_null("")
         rewritten = pl.Series(map(source.dialect.join, escaped.iter_rows()), dtype=pl.String)

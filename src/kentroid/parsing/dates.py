@@ -7,11 +7,13 @@ import polars as pl
 
 from kentroid.core.types import Floats
 from kentroid.io.cells import clean_text
+from kentroid.parsing.dictionary import Dictionary
 
 DateOrder = Literal["dmy", "mdy"]
 
 _DAY = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|(?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ]+\w{1,9}[-/., ]+[0-9]{2,4}"
 _DATE = rf"^(?<day>{_DAY})(?:[T ,]+(?<hour>[0-9]{{1,2}}):(?<minute>[0-9]{{2}})(?::(?<second>[0-9]{{2}}))?.{{0,20}})?$"
+_ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
 _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}$"
 _YEAR_FIRST = "%Y %m %d"
 _NAMED_MONTH = ("%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y")
@@ -28,12 +30,15 @@ def date_orders(cells: pl.Series) -> list[DateOrder]:
     """The orders of day and month that read these cells best. Empty if they are not dates; two if ambiguous."""
     if is_date_type(cells.dtype):
         return ["dmy"]
-    if cells.dtype != pl.String or not cells.str.contains("[0-9]").any():
+    if cells.dtype != pl.String or not _may_be_dates(cells):
         return []
-    text = clean_text(cells).drop_nulls()
-    if text.is_empty() or text.str.contains(_DATE).sum() < _LEAST_SHARE * len(text):
+    dictionary = Dictionary.of(cells.drop_nulls())
+    text = clean_text(dictionary.distinct)
+    counts = np.bincount(dictionary.codes)
+    n_filled = counts[text.is_not_null().to_numpy()].sum()
+    if not n_filled or counts[text.str.contains(_DATE).fill_null(False).to_numpy()].sum() < _LEAST_SHARE * n_filled:
         return []
-    text = text.unique()
+    text = text.drop_nulls().unique()
     days = {order: read_dates(text, order) for order in _FORMATS}
     read = {order: int(np.isfinite(values).sum()) for order, values in days.items()}
     most = max(read.values())
@@ -45,11 +50,18 @@ def date_orders(cells: pl.Series) -> list[DateOrder]:
     return best[:1] if order_is_moot or dotted else best
 
 
+def _may_be_dates(cells: pl.Series) -> bool:
+    """A quick test that spares names and ids a closer look. A date has three parts, the last of them a number."""
+    return cells.str.contains("[^0-9A-Za-z].+[^0-9A-Za-z][0-9]").any()
+
+
 def read_dates(cells: pl.Series, order: DateOrder) -> Floats:
     """Days since 1970, or NaN. `order` settles dates that start with a day or a month in digits."""
     if is_date_type(cells.dtype):
         return (cells.cast(pl.Datetime("ms")).dt.epoch("ms") / (1000 * _SECONDS_A_DAY)).to_numpy()
     text = cells.cast(pl.String)
+    if text.head(1).str.contains(_ISO_DAY).any() and text.str.contains(_ISO_DAY).all():
+        return read_dates(text.str.to_date("%Y-%m-%d", strict=False, cache=False), order)
     if text.head(1).str.contains(_ISO_TIME).any() and text.str.contains(_ISO_TIME).all():  # a log's usual form
         times = text.str.replace("T", " ", literal=True).str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
         return read_dates(times, order)

@@ -25,12 +25,17 @@ class Dictionary(NamedTuple):
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Dictionary":
-        """`cells` are String, or an Enum, which is encoded already."""
+        """`cells` are numbers, String, or an Enum, which is encoded already."""
+        if cells.dtype.is_numeric():
+            numbers = cells.drop_nulls().unique(maintain_order=True)
+            places = cells.replace_strict(numbers, np.arange(len(numbers)), default=len(numbers), return_dtype=pl.Int32)
+            return cls(numbers, places.to_numpy())
         if not isinstance(cells.dtype, pl.Enum):
             cells = as_enum(cells)
         assert isinstance(cells.dtype, pl.Enum)
         distinct = cells.dtype.categories
-        return cls(distinct, cells.to_physical().cast(pl.Int32).fill_null(len(distinct)).to_numpy())
+        codes = cells.to_physical().cast(pl.Int32)
+        return cls(distinct, (codes.fill_null(len(distinct)) if codes.has_nulls() else codes).to_numpy())
 
     def spread(self, values: NDArray[Any], for_null: object) -> NDArray[Any]:
         """A value for each cell, from one for each of the `distinct`."""

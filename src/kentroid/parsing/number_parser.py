@@ -27,6 +27,7 @@ _MAY_BE_NUMBER = rf"^\s*(?:[-+('.,0-9]|{SYMBOL}|{MISSING}\s*$|[^\x00-\x7f])"
 _SOUTH_OR_WEST = r"^°?\s*[SW]$"
 _THREE_DIGITS = r"^-?[1-9][0-9]{2}$"
 _SURE_POINT = re.compile(r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\.")
+_INTEGER = re.compile(r"[+-]?[0-9]+")
 _PROBED_CELLS = 32  # of a plain column; one sure decimal point among them spares a look at the rest
 
 
@@ -68,22 +69,36 @@ class Spellings:
 
 
 def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int) -> dict[str, Numbers]:
-    """Those of a batch's text columns that hold only plain numbers, with no doubtful mark. This is the fast path."""
-    columns = zip(cells, cells.cast(pl.Float64, strict=False), strict=True)
-    plain = [(text, floats) for text, floats in columns if text.null_count() == floats.null_count()]
+    """Those of a batch's text columns that hold only plain numbers, with no doubtful mark. This is the fast path.
+
+    Until a column proves that its point is a decimal mark, only whole numbers are plain.
+    """
+    by_type: dict[type[pl.DataType], list[pl.Series]] = defaultdict(list)
+    for text in cells:
+        if dtype := _plain_type(text, spellings[text.name].marks[file]):
+            by_type[dtype].append(text)
     parsed = {}
-    for text, floats in plain:
-        tally = spellings[text.name]
-        votes = tally.marks[file]
-        sure = votes.sure["."] > votes.sure[","] or any(
-            map(_SURE_POINT.search, filter(None, text.head(_PROBED_CELLS).to_list()))
-        )
-        figures = floats.to_numpy()
-        if (sure or not text.str.contains(".", literal=True).any()) and not np.isinf(figures).any():
-            count = tally.add_plain(figures)
-            votes.sure["."] += count if sure else 0
-            parsed[text.name] = Numbers(figures)
+    for dtype, texts in by_type.items():
+        for text, numbers in zip(texts, pl.DataFrame(texts).cast(dtype, strict=False), strict=True):
+            if text.null_count() != numbers.null_count():
+                continue
+            figures = numbers.to_numpy().astype(np.float64, copy=False)
+            if not np.isinf(figures).any():
+                tally = spellings[text.name]
+                count = tally.add_plain(figures)
+                tally.marks[file].sure["."] += count if dtype is pl.Float64 else 0
+                parsed[text.name] = Numbers(figures)
     return parsed
+
+
+def _plain_type(text: pl.Series, votes: MarkVotes) -> type[pl.DataType] | None:
+    """The type that a column's cells would have if all were plain; None if its first cells rule that out."""
+    if votes.sure["."] > votes.sure[","]:
+        return pl.Float64
+    probed = list(filter(None, text.head(_PROBED_CELLS).to_list()))
+    if any(map(_SURE_POINT.search, probed)):
+        return pl.Float64
+    return pl.Int64 if all(map(_INTEGER.fullmatch, probed)) else None
 
 
 def parse_column(cells: pl.Series, tally: Spellings, start: int, file: int) -> Numbers | None:

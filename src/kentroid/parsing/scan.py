@@ -34,22 +34,28 @@ class ScannedBatch:
     lines: NDArray[np.int64]
     file: int
     numbers: dict[str, Numbers]  # parsed from text
-    categories: dict[str, pl.Series]  # text of few values, as Enums
+    text: dict[str, pl.Series]  # as Enums where it has few values, and otherwise only if it was asked for
     has_total_label: NDArray[np.bool_]
 
 
 class Scan:
-    """Reads the table once. `read_again` then gives its rows from what was kept, as far as that goes."""
+    """Reads the table once. `read_again` then gives its rows from what was kept, as far as that goes.
 
-    def __init__(self, source: Table, columns: list[str], cache_bytes: int, progress: Progress) -> None:
+    The text of the columns in `keep` is always kept.
+    """
+
+    def __init__(
+        self, source: Table, columns: list[str], cache_bytes: int, progress: Progress, keep: Collection[str] = ()
+    ) -> None:
         self.source = source
+        self._keep = keep
         self.spans: list[range] = []  # the positions that each batch covers
         self.file_ends: dict[int, int] = {}  # the position after each file's last row
         self.spellings: dict[str, Spellings] = defaultdict(Spellings)
         self.batches: SpillList[ScannedBatch] = SpillList(cache_bytes)
         self.other_cells: Counter[str] = Counter()  # by column: cells whose type is neither a number nor text
         self._numeric_cells: Counter[str] = Counter()  # cells that are numbers by their type
-        self._kept_as_categories: Counter[str] = Counter()  # batches
+        self._kept_text: Counter[str] = Counter()  # batches
 
         reservoir = Reservoir()
         progress("Reading", 0, None)
@@ -79,12 +85,12 @@ class Scan:
             yield next(iter(self.batches)), self.sample
             return
         typed = dict.fromkeys(name for name in numbers if self._numeric_cells[name] or self.other_cells[name])
-        kept = {name for name in cells if self._kept_as_categories[name] == len(self.spans)}
+        kept = {name for name in cells if self._kept_text[name] == len(self.spans)}
         wanted = [name for name in dict.fromkeys([*cells, *typed]) if name not in kept]
         frames = (batch.cells for batch in self.source.batches(wanted)) if wanted else repeat(pl.DataFrame())
         for scanned, frame in zip(self.batches, frames, strict=bool(wanted)):
             if kept:
-                frame = pl.DataFrame([*frame, *(scanned.categories[name] for name in kept)])
+                frame = pl.DataFrame([*frame, *(scanned.text[name] for name in kept)])
             parsed = {name: scanned.numbers[name] for name in numbers if name in scanned.numbers}
             parsed |= _typed_numbers([column for column in frame if column.name in typed and column.count()])
             positions = np.arange(scanned.start, scanned.start + len(scanned.lines))
@@ -92,7 +98,7 @@ class Scan:
 
     def as_written(self, rows: ParsedBatch) -> ParsedBatch:
         """The rows with their text as String again."""
-        names = [name for name in rows.cells.columns if self._kept_as_categories[name]]
+        names = [name for name in rows.cells.columns if self._kept_text[name]]
         return replace(rows, cells=rows.cells.cast(dict.fromkeys(names, pl.String)))
 
     def _scan_batch(self, batch: Batch) -> tuple[ParsedBatch, int]:
@@ -115,16 +121,19 @@ class Scan:
     def _scan_text(self, batch: Batch, text: pl.DataFrame) -> ScannedBatch:
         """Parse a batch's columns of text, and keep the result."""
         numbers = parse_plain(text, self.spellings, batch.file) if text.width else {}
-        scanned = ScannedBatch(batch.start, batch.lines, batch.file, numbers, {}, np.zeros(len(batch), bool))
+        kept = {name: text[name] for name in self._keep if name in text}
+        scanned = ScannedBatch(batch.start, batch.lines, batch.file, numbers, kept, np.zeros(len(batch), bool))
         for name in [name for name in text.columns if name not in numbers]:
             cells = text[name]
             if has_repeats(cells):
-                cells = scanned.categories[name] = as_enum(cells)
+                cells = kept[name] = as_enum(cells)
             if parsed := parse_column(cells, self.spellings[name], batch.start, batch.file):
                 numbers[name] = parsed
             scanned.has_total_label[totals.has_label(cells)] = True
-        self._kept_as_categories.update(scanned.categories.keys())
-        self.batches.append(scanned, size=len(batch) * (9 * len(numbers) + 4 * len(scanned.categories) + 9))
+        self._kept_text.update(kept.keys())
+        row_bytes = 9 * len(numbers) + 9 + sum(16 if cells.dtype == pl.String else 4 for cells in kept.values())
+        text_bytes = sum(int(cells.estimated_size()) for cells in kept.values() if cells.dtype == pl.String)
+        self.batches.append(scanned, size=len(batch) * row_bytes + text_bytes)
         return scanned
 
 

@@ -25,10 +25,18 @@ MAX_OTHER_COLUMNS = 200  # that are read beside those asked for, to describe the
 
 
 class ParsedTable:
-    """Each column's format, a random sample of the rows, and the rows again in `batches`."""
+    """Each column's format, a random sample of the rows, and the rows again in `batches`.
+
+    The cells of the columns in `keep` are held, which spares reading the input again for them.
+    """
 
     def __init__(
-        self, table: Table, needed: Collection[str] = (), progress: Progress = no_progress, memory: int | None = None
+        self,
+        table: Table,
+        needed: Collection[str] = (),
+        progress: Progress = no_progress,
+        memory: int | None = None,
+        keep: Collection[str] = (),
     ) -> None:
         self.source = table
         self.all_columns = [*table.columns, *(name for name in table.index_columns if name in needed)]
@@ -37,7 +45,7 @@ class ParsedTable:
         self.columns = [name for name in self.all_columns if name not in self.unread]
         self.cache_bytes = min((memory or allowed_memory()) // 16, MAX_CACHE_BYTES)
         self._progress = progress
-        self._scan = Scan(table, self.columns, self.cache_bytes, progress)
+        self._scan = Scan(table, self.columns, self.cache_bytes, progress, keep)
         self.spans = self._scan.spans
         self.spellings = self._scan.spellings
         self.filled = self._scan.filled
@@ -132,7 +140,8 @@ class ParsedTable:
             )
             remedy = Remedy("cluster them too", "keep_totals", True)
             decisions.append(Decision("totals", message, remedy, (), count, self._total_lines, sets_aside=True))
-        spellings = {name: self.spellings[name] for name in self.numeric_columns if name in columns}
+        wanted = set(columns)
+        spellings = {name: self.spellings[name] for name in self.numeric_columns if name in wanted}
         delimiters = [file.delimiter for file in self.source.files]
         return [*decisions, *spelling_decisions(spellings, self.formats, delimiters)]
 

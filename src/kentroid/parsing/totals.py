@@ -30,8 +30,9 @@ def has_label(cells: pl.Series) -> NDArray[np.bool_]:
     """Which cells, String or Enum, have a word such as "Total"."""
     if cells.dtype == pl.String:
         return cells.str.contains(_LABEL).fill_null(False).to_numpy()
-    dictionary = Dictionary.of(cells)
-    return dictionary.spread(has_label(dictionary.distinct), False)
+    assert isinstance(cells.dtype, pl.Enum)
+    labels = has_label(cells.dtype.categories)
+    return Dictionary.of(cells).spread(labels, False) if labels.any() else np.zeros(len(cells), bool)
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,11 @@ class _Sums:
 
     @classmethod
     def of(cls, rows: Floats) -> "_Sums":
-        filled = np.nan_to_num(rows)
-        return cls(np.array([(~np.isnan(rows)).sum(axis=0), filled.sum(axis=0), np.vecdot(filled.T, filled.T)]))
+        counts = np.full(rows.shape[1], len(rows))
+        if (missing := np.isnan(rows)).any():
+            counts -= missing.sum(axis=0)
+            rows = np.where(missing, 0, rows)
+        return cls(np.array([counts, rows.sum(axis=0), np.vecdot(rows.T, rows.T)]))
 
     def __add__(self, other: "_Sums") -> "_Sums":
         return _Sums(self.moments + other.moments)

@@ -55,7 +55,7 @@ class Plan:
             for name, form in table.formats.items():
                 table.use_conventions(name, msgspec.structs.replace(form.conventions, zero_words=False))
         self.profile = profile_table(table, options.weights, vector_statistics=options.scale in ("zscore", "minmax"))
-        self._visible = [name for name in table.columns if name not in options.exclude]
+        self._visible = dict.fromkeys(name for name in table.columns if name not in options.exclude)
         self.decisions = table.decisions(self._visible)
         if options.scale != "auto":  # these tell what the default scale does with a bare array
             self.decisions = [decision for decision in self.decisions if not decision.code.startswith("array_as")]
@@ -63,9 +63,9 @@ class Plan:
 
         self.codes = self._missing_codes() | {e.name: e.missing for e in encoders if isinstance(e, NumericEncoder)}
         self.values = {name: self.profile.values(name, self.codes.get(name, ())) for name in self.profile.numbers}
-        texts = [name for name, form in table.formats.items() if form.kind == "text"]
-        self.categories = {name: Categories.of(table.sample, name) for name in texts}
-        self.guessed = roles.assign_roles(self.profile, self.values, self.categories)
+        self._categories: dict[str, Categories] = {}
+        key = options.per.key if options.per else None
+        self.guessed = roles.assign_roles(self.profile, self.values, self.categories_of, key)
         self.roles = choose_columns(table, self.guessed, options, given_features)
         self.decisions += unused_columns(self.roles, options)
         self.decisions += self._doubts()
@@ -185,9 +185,11 @@ class Plan:
 
     def _repeated_rows(self) -> Iterator[Decision]:
         """Point out a table with several rows for each customer or firm."""
+        if self.options.per:
+            return
         for name, role in self.roles.items():
             counts = self.categories_of(name).counts if role.names_rows and name in self._visible else []
-            if len(counts) < _LEAST_ENTITIES or self.options.per:
+            if len(counts) < _LEAST_ENTITIES:
                 continue
             # How many rows share a row's value, from the pairs in the sample. The commonest may be a placeholder.
             others = np.array(counts[1:])
@@ -199,7 +201,9 @@ class Plan:
                 return
 
     def categories_of(self, name: str) -> Categories:
-        return self.categories.get(name) or Categories.of(self.table.sample, name)
+        if name not in self._categories:
+            self._categories[name] = Categories.of(self.table.sample, name)
+        return self._categories[name]
 
     def _check_kept_columns(self) -> None:
         """An earlier model's encoder, and not this table's cells, says what kind a column is."""
@@ -213,7 +217,8 @@ class Plan:
             )
 
     def _fit_encoders(self) -> Iterator[AnyEncoder]:
-        names = list(dict.fromkeys([*(name for name in self.options.columns if name in self.used), *self.used]))
+        used = dict.fromkeys(self.used)
+        names = list(dict.fromkeys([*(name for name in self.options.columns if name in used), *used]))
         for name in names:
             if self.missing(name) == self.table.rows:
                 raise OptionError(f"Column {quoted(name)} has no values.", CHOOSE)

@@ -1,7 +1,6 @@
 """The values of a column of text: which are common enough to be categories, and whether they have an order."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,11 +54,12 @@ class Categories:
     def of(cls, sample: ParsedBatch, name: str) -> "Categories":
         answers, dictionary = sample.answers(name)
         spellings: dict[str, str] = {}
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = {}
         for answer, count in zip(answers, np.bincount(dictionary.codes, minlength=len(answers)).tolist(), strict=False):
             if answer is not None and count:
-                spellings.setdefault(answer.lower(), answer)
-                counts[answer.lower()] += count
+                key = answer.lower()
+                spellings.setdefault(key, answer)
+                counts[key] = counts.get(key, 0) + count
         keys = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
         is_ordered = isinstance(sample.cells[name].dtype, pl.Enum)
         declared = [answer for answer in answers if answer is not None] if is_ordered else None

@@ -1,7 +1,7 @@
 """The role of each column: whether it is clustered on by default, and if not, why."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,9 +39,9 @@ _MOSTLY_MISSING = Role("nearly all missing")
 
 
 def assign_roles(
-    profile: TableProfile, values: Mapping[str, Values], categories: Mapping[str, Categories]
+    profile: TableProfile, values: Mapping[str, Values], categories_of: Callable[[str], Categories], key: str | None
 ) -> dict[str, Role]:
-    """The role that each column has unless the user says otherwise."""
+    """The role that each column has unless the user says otherwise. `key` is the column that a log is summed up by."""
     table = profile.table
     roles = {}
     for name, form in table.formats.items():
@@ -50,7 +50,7 @@ def assign_roles(
         elif form.kind == "number":
             roles[name] = _number_role(profile, name, values[name])
         elif form.kind == "text":
-            roles[name] = _text_role(name, categories[name], len(table.sample))
+            roles[name] = _FREE_TEXT if name == key else _text_role(name, categories_of(name), len(table.sample))
         elif form.kind == "date":
             roles[name] = Role("dates", describes=True)
         else:

@@ -53,19 +53,15 @@ class Tails:
             return
         if not self.complete:
             values = values[(values <= self.values[TAIL_VALUES - 1]) | (values >= self.values[-TAIL_VALUES])]
-        ordered = np.sort(values)
+        ordered = np.concatenate([self.values, values])
+        ordered.sort()
         is_first = np.ones(len(ordered) + 1, bool)  # of a run of equal values; the last entry closes the last run
-        is_first[1:-1] = ordered[1:] != ordered[:-1]
-        edges = np.flatnonzero(is_first)
-        distinct, counts = self._trimmed(ordered[edges[:-1]], edges[1:] - edges[:-1])
-        if len(self.values):
-            merged = np.concatenate([self.values, distinct])
-            distinct = np.unique(merged)
-            counts = np.bincount(distinct.searchsorted(merged), np.concatenate([self.counts, counts])).astype(np.intp)
-        self.values, self.counts = self._trimmed(distinct, counts)
-
-    def _trimmed(self, values: Floats, counts: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
-        if len(values) <= 2 * TAIL_VALUES:
-            return values, counts
-        self.complete = False
-        return values[_BOTH_ENDS], counts[_BOTH_ENDS]
+        np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:-1])
+        (edges,) = is_first.nonzero()
+        distinct = ordered[edges[:-1]]
+        counts = edges[1:] - edges[:-1]
+        counts[distinct.searchsorted(self.values)] += self.counts - 1  # each earlier value was sorted in once
+        if len(distinct) > 2 * TAIL_VALUES:
+            self.complete = False
+            distinct, counts = distinct[_BOTH_ENDS], counts[_BOTH_ENDS]
+        self.values, self.counts = distinct, counts
