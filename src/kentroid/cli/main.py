@@ -18,6 +18,7 @@ from kentroid.cli.inspect import inspect
 from kentroid.cli.predict import predict
 from kentroid.cli.rename import rename
 from kentroid.cli.terminal import say
+from kentroid.cli.tuning import tune_process
 from kentroid.decisions import DataWarning, OptionError
 from kentroid.errors import InputError
 
@@ -52,7 +53,7 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that drafts and scratch files are removed
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    gc.set_threshold(100_000)  # importing makes many objects and no garbage
+    tune_process()
     warnings.showwarning = _show_warning
     warnings.simplefilter("ignore", DataWarning)
     try:

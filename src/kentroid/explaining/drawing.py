@@ -57,8 +57,8 @@ class Drawing:
                 for array in (values, means):
                     array[:, first : first + 2] = _unwrapped(encoder, array[:, first : first + 2])
                 place = (first + 1, first) if share >= 0.5 or len(encoders) == 1 else place
-        projection = None
-        if centers.projection is not None or points.shape != complete.shape:
+        projection = centers.projection
+        if points.shape != complete.shape:  # a place has three coordinates, and is drawn with two
             ordinary = ~outliers | outliers.all()
             projection = _linear_fit(points[ordinary], centers.project(complete[ordinary]))
         logarithmic = [isinstance(e, ScalarEncoder) and e.log_shift is not None for e in encoders]

@@ -20,7 +20,7 @@ from kentroid.labelling.clustering import Clustering
 from kentroid.labelling.columns import YES, Column, Purpose
 from kentroid.preprocessing.encoders import LocationEncoder
 from kentroid.text import counted, quoted
-from kentroid.views.findings import Alternative, ColumnFinding, Findings, Segment, Verdict, WhyK
+from kentroid.views.findings import Alternative, ColumnFinding, Findings, MapSample, Segment, Verdict, WhyK
 
 _DRAWN_ROWS = 3000
 _JUDGED_ROWS = 10_000
@@ -52,6 +52,10 @@ class Explanation:
     def drawing(self) -> Drawing:
         return Drawing(self._clustering, self._evidence, self._random_rows(_DRAWN_ROWS))
 
+    def prepare(self, compare: bool) -> object:
+        """Work out now the slow parts of `findings` and, to `compare`, of `comparison`. They are kept for later."""
+        return self._verdicts, self._map, compare and self._alternatives
+
     def findings(self, names: Sequence[str], decisions: Sequence[Decision], interface: Interface) -> Findings:
         """All that the report says of segments with these `names`, with options spelt for this `interface`."""
         clustering = self._clustering
@@ -80,7 +84,7 @@ class Explanation:
             outliers=examples.farthest(),
             row_columns=examples.columns,
             notes=tuple(notes(decisions, interface, private=True)),
-            sample=self.drawing.sample(),
+            sample=self._map,
         )
 
     def comparison(self, findings: Findings) -> tuple[Alternative, ...]:
@@ -108,6 +112,10 @@ class Explanation:
             if profile.total_shares is not None and not profile.category:
                 columns[f"{label} share of total"] = profile.total_shares.tolist()
         return columns
+
+    @cached_property
+    def _map(self) -> MapSample:
+        return self.drawing.sample()
 
     @cached_property
     def _profiles(self) -> list[ColumnProfile]:

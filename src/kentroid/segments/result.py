@@ -1,6 +1,9 @@
 """What `cluster()` hands back."""
 
+import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
 from kentroid.decisions import Interface, decisions_json, notes
+from kentroid.errors import FitWarning
 from kentroid.explaining.explanation import Explanation
 from kentroid.files import PathLike, atomic_write, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
@@ -123,6 +127,18 @@ class Result:
         findings = replace(self._explanation.findings(self.names, self.decisions, interface), change=self._change)
         return replace(findings, alternatives=self._explanation.comparison(findings)) if compare else findings
 
+    @contextmanager
+    def _preparing_findings(self, compare: bool) -> Iterator[None]:
+        """Run the refits behind the findings on another thread. Writing a large table mostly leaves the GIL free."""
+        if self._table.is_small:
+            yield
+            return
+        # The refits ignore these warnings too, but only the outermost block is sure to restore the filters.
+        with warnings.catch_warnings(action="ignore", category=FitWarning), ThreadPoolExecutor(1) as pool:
+            prepared = pool.submit(self._explanation.prepare, compare)
+            yield
+            prepared.result()
+
     def _added_columns(self) -> Iterator[pl.DataFrame]:
         clustering = self._clustering
         points = (rows.points for rows in clustering.problem.encoded("Writing"))
@@ -231,7 +247,8 @@ class Result:
         refuse_inputs(paths, self._table.source.paths)
         written = [path for path, wanted in zip(paths, (True, True, report, workbook), strict=True) if wanted]
         with atomic_write_all(written, remove=set(paths) - set(written)) as drafts:
-            changes = self._table.write(drafts[0], self._added_columns())
+            with self._preparing_findings(compare=report):
+                changes = self._table.write(drafts[0], self._added_columns())
             self.decisions = [*self._clustering.decisions, *changes]
             self.findings = self._findings(interface, compare=report)
             drafts[1].write_bytes(self._segmenter.to_json())
