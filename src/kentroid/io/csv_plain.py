@@ -6,12 +6,25 @@ from numpy.typing import NDArray
 from kentroid.core.types import Indices
 
 _LF, _CR, _QUOTE = b'\n\r"'
+_PIECE_BYTES = 1 << 20  # checked at a time, so that the arrays stay in the processor's cache
 
 
 def count_plain_rows(block: bytes, delimiter: str, quoted: bool, width: int, longest: int) -> int:
     """The number of lines, if each is a row of `width` cells that is neither empty nor over `longest` bytes; else 0."""
     if width < 2 or delimiter == " " or not block.endswith(b"\n"):
         return 0
+    n_rows = 0
+    start = 0
+    while start < len(block):
+        stop = block.find(b"\n", start + _PIECE_BYTES) + 1 or len(block)
+        if not (count := _count_in_piece(block[start:stop], delimiter, quoted, width, longest)):
+            return 0
+        n_rows += count
+        start = stop
+    return n_rows
+
+
+def _count_in_piece(block: bytes, delimiter: str, quoted: bool, width: int, longest: int) -> int:
     text = np.frombuffer(block, np.uint8)
     is_end = text == _LF
     n_lines = int(np.count_nonzero(is_end))

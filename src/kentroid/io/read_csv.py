@@ -121,16 +121,20 @@ class CsvReader(Reader):
             return pl.DataFrame(height=len(records))
         # A dummy first row keeps Polars from taking the first cell for a byte order mark or a compressed file.
         dummy = self.delimiter * (len(self._fields) - 1) or " "
+        text = f"{dummy}\n".encode() + records.joined()
         wanted = set(columns)
+        positions = [position for position, name in enumerate(self._fields) if name in wanted]
+        has_quotes = self.dialect.quoted and b'"' in text
         cells = pl.read_csv(
-            f"{dummy}\n".encode() + records.joined(),
+            text,
             has_header=False,
             separator=self.delimiter,
-            quote_char='"' if self.dialect.quoted else None,
+            quote_char='"' if has_quotes else None,
             schema=dict.fromkeys(self._fields, pl.String),
-            columns=[position for position, name in enumerate(self._fields) if name in wanted],
-            null_values="",
-        ).slice(1)
+            columns=positions if len(positions) < len(self._fields) else None,
+            null_values="" if has_quotes else None,  # an empty cell without quotes is null anyway
+        )
+        cells = cells.rechunk().slice(1)
         return cells if cells.columns == list(columns) else cells[list(columns)]
 
     def _data_records(self) -> Iterator[Records]:

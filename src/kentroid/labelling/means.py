@@ -46,7 +46,7 @@ class Sums:
         if not blocks:
             return
         if len(blocks) > _FEW_COLUMNS:  # a call for each column would cost more than the sums
-            blocks = [np.hstack(blocks)]
+            blocks = [np.concatenate([block.T for block in blocks]).T]
         k = len(self.totals)
         group_weights = np.bincount(groups, weights, k + 1)[:k, None]
         end = 0

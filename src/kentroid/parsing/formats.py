@@ -143,15 +143,12 @@ def conventions_of(name: str, spellings: Spellings, sample: Numbers, rows: int) 
 
 def _percent_is_fraction(sample: Numbers) -> bool:
     """58% is 0.58, unless the column's bare numbers are themselves percentages: 61 beside 58%."""
-    percent = sample.flagged(Flag.PERCENT)
     sizes = abs(sample.figures)
+    percent = sample.flagged(Flag.PERCENT) & (sizes > 0)
+    if not percent.any():
+        return not (sizes > 1.5).any()  # this matters only for new rows, which may have the sign
     bare = sizes[~percent & (sizes > 0)]
-    signed = sizes[percent & (sizes > 0)]
-    if not len(bare):
-        return True
-    if not len(signed):
-        return bool(bare.max() <= 1.5)  # this matters only for new rows, which may have the sign
-    return bool(np.median(bare) < np.median(signed) / 10)
+    return not len(bare) or bool(np.median(bare) < np.median(sizes[percent]) / 10)
 
 
 def _zero_words_are_zero(spellings: Spellings, sample: Numbers, rows: int) -> bool:

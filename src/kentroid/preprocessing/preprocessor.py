@@ -11,6 +11,7 @@ from kentroid.core.types import Indices
 from kentroid.parsing.batch import ParsedBatch
 from kentroid.parsing.table import ParsedTable
 from kentroid.preprocessing.encoders import Encoder
+from kentroid.preprocessing.stacking import stack_encoders
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Preprocessor:
         self.number_columns = [name for encoder in encoders for name in encoder.number_columns]
         self.cell_columns = [encoder.name for encoder in encoders if not encoder.number_columns]
         self.feature_names = [name for encoder in encoders for name in encoder.feature_names]
+        self._stacks = list(stack_encoders(self.encoders, self.slices))
 
     def batches(
         self, table: ParsedTable, stage: str, numbers: Sequence[str] = (), cells: Sequence[str] = ()
@@ -60,8 +62,8 @@ class Preprocessor:
             batch = batch.take(np.flatnonzero(usable))
             values = [block[usable] for block in values]
         extreme = np.zeros(len(batch), bool)
-        for encoder, block in zip(self.encoders, values, strict=True):
-            if (beyond := encoder.is_extreme(block)) is not None:
+        for stack in self._stacks:
+            if (beyond := stack.encoder.is_extreme(stack.gather(values))) is not None:
                 extreme |= beyond
         return Encoded(batch, values, self.points(values), extreme)
 
@@ -70,6 +72,6 @@ class Preprocessor:
         if len(self.encoders) == 1:  # vectors keep their own, often narrow, type
             return self.encoders[0].encode(values[0])
         points = np.empty((len(values[0]), self.slices[-1].stop), order="F")
-        for encoder, block, place in zip(self.encoders, values, self.slices, strict=True):
-            points[:, place] = encoder.encode(block)
+        for stack in self._stacks:
+            points[:, stack.coordinates] = stack.encoder.encode(stack.gather(values))
         return points

@@ -84,8 +84,10 @@ def past_far_groups(rising: Floats, edge: float, fence: float) -> float:
 
     A group is tight if its farthest value is at most twice as far from the bulk as its nearest.
     """
+    if len(rising) < _LEAST_GROUP or not rising[-_LEAST_GROUP] > fence:
+        return float(fence)
     distances = rising[rising > fence] - edge
-    nearest = distances[: max(len(distances) - _LEAST_GROUP + 1, 0)]
+    nearest = distances[: len(distances) - _LEAST_GROUP + 1]
     farthest = distances[_LEAST_GROUP - 1 :]
     tight = farthest[farthest <= 2 * nearest]
     return float(edge + 2 * tight[-1] if len(tight) else fence)

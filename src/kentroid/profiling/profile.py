@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kentroid.core.types import Floats
 from kentroid.errors import InputError
@@ -131,7 +132,7 @@ class TableProfile:
         column = self.numbers[name]
         tails = column.tails
         sample = self.table.sample.values(name, column.conventions)
-        is_code = np.isin(tails.values, codes)
+        is_code = _is_among(tails.values, codes)
         removed = dict(zip(tails.values[is_code], tails.counts[is_code], strict=True))
         for code in set(codes) - removed.keys():  # a code in the midst of the values can only be counted in the sample
             removed[code] = round((sample == code).mean() * self.table.rows)
@@ -139,17 +140,21 @@ class TableProfile:
         mean = column.moments.mean
         if count < column.count:
             mean = (mean * column.count - sum(code * times for code, times in removed.items())) / (count or 1)
-        kept = ~np.isnan(sample) & ~np.isin(sample, codes)
+        kept = ~np.isnan(sample) & ~_is_among(sample, codes)
         weights = self.row_weights(self.table.sample)
         return Values(
             count=count,
             mean=float(mean) if count and np.isfinite(mean) else None,
-            tails=np.repeat(tails.values[~is_code], tails.counts[~is_code].clip(max=100)),
+            tails=np.repeat(tails.values[~is_code], np.minimum(tails.counts[~is_code], 100)),
             distinct=int((~is_code).sum()) if tails.complete else None,
             exact=column.weighted if count == column.count else None,
             sample=sample[kept],
             weights=None if weights is None else weights[kept],
         )
+
+
+def _is_among(values: Floats, codes: Sequence[float]) -> NDArray[np.bool_]:
+    return np.isin(values, codes) if codes else np.zeros(len(values), bool)  # few columns have any, and isin is slow
 
 
 def profile_table(table: ParsedTable, weights: str | None, vector_statistics: bool) -> TableProfile:

@@ -57,7 +57,8 @@ class ScalarEncoder(Encoder, frozen=True, kw_only=True):
     def is_extreme(self, values: Floats) -> NDArray[np.bool_] | None:
         if self.fences is None:
             return None
-        return (values[:, 0] < self.fences[0]) | (values[:, 0] > self.fences[1])
+        beyond = (values < self.fences[0]) | (values > self.fences[1])
+        return beyond[:, 0] if beyond.shape[1] == 1 else np.asarray(beyond.any(axis=1))  # see `stacking`
 
     def show(self, value: float) -> str:
         """One of its values, for reading."""
