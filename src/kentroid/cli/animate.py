@@ -20,6 +20,7 @@ _EXAMPLES = "uniform (the default), boxes, k-means++, bad-start, unscaled, outli
 _EXAMPLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]*\+*")  # any bare word, so that a misspelt name gets the list
 
 
+@flags.with_reading
 def animate(
     source: Annotated[str | None, Argument(metavar="[FILE]", help="A table, or the name of an example.")] = None,
     k: Annotated[int | None, Option("-k", metavar="N", min=1, help="How many clusters; needed for a file.")] = None,
@@ -43,13 +44,8 @@ def animate(
     scale: flags.Scale = "auto",
     weights: flags.Weights = None,
     missing: flags.Missing = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    dates: flags.Dates = None,
-    keep_totals: flags.KeepTotals = False,
+    *,
+    reading: flags.Reading,
 ) -> None:
     """Show k-means step by step: place centres, assign, move, repeat."""
     from kentroid import lessons
@@ -63,7 +59,6 @@ def animate(
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     drawn = None if axes is None else [name.strip() for name in axes.split(",")]
     preparing = columns, exclude, scale, weights, missing
-    reading = sheet, header, separator, decimal, encoding, dates, keep_totals
     # The captions tell of empty clusters and early stops.
     with compile_notice(), warnings.catch_warnings(action="ignore", category=FitWarning):
         if source is not None:
@@ -87,10 +82,10 @@ def _check_output(output: str, source: str | None, seconds: float, force: bool) 
         raise InputError(f"{foreign[0]} exists and is not a Kentroid animation. Choose another -o, or add --force.")
 
 
-def _fit(source: str, preparing: tuple[Any, ...], reading: tuple[Any, ...], options: dict[str, Any]) -> "Result":
+def _fit(source: str, preparing: tuple[Any, ...], reading: flags.Reading, options: dict[str, Any]) -> "Result":
     from kentroid.segments.pipeline import cluster
 
-    table = flags.open_table([source], *reading)
+    table = reading.open([source])
     if "n_clusters" not in options:
         raise InputError(
             f"Say how many clusters to look for, as in -k 3. `kentroid fit {source}` can suggest a number."

@@ -10,6 +10,7 @@ from kentroid.cli import flags
 from kentroid.cli.terminal import compile_notice, print_json, progress, say
 
 
+@flags.with_reading
 def explain(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model.json of an earlier fit.")],
     file: Annotated[str, Argument(metavar="FILE", help="The table that holds the row.")],
@@ -18,20 +19,15 @@ def explain(
         str | None, Option(metavar="COLUMN", help="The column that names a row; by default, the fit's.")
     ] = None,
     as_json: flags.Json = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    dates: flags.Dates = None,
-    keep_totals: flags.KeepTotals = False,
+    *,
+    reading: flags.Reading,
 ) -> None:
     """Show why a row is in its segment, and not in the next nearest."""
     from kentroid.segments.model_file import read_model
     from kentroid.segments.row_lookup import SheetRow, explain_with_model
 
     saved = read_model(model)
-    table = flags.open_table([file], sheet, header, separator, decimal, encoding, dates, keep_totals)
+    table = reading.open([file])
     digits = row.replace(",", "")  # as the report prints it
     wanted = SheetRow(int(digits)) if digits.isdecimal() and len(digits) < 19 else row
     with compile_notice(), progress() as report:

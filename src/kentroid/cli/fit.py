@@ -19,6 +19,7 @@ Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folde
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.html.")]
 
 
+@flags.with_reading
 def fit(
     files: flags.Files,
     k: Annotated[
@@ -41,13 +42,8 @@ def fit(
     like: Annotated[
         Path | None, Option(metavar="MODEL", help="Refit, keeping this model's preparation, segment numbers and names.")
     ] = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    dates: flags.Dates = None,
-    keep_totals: flags.KeepTotals = False,
+    *,
+    reading: flags.Reading,
     seed: Annotated[
         int,
         Option(
@@ -107,7 +103,7 @@ def fit(
     }
     scale = "zscore" if standardize else scale
     arguments |= flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
-    table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
+    table = reading.open(files)
     _run(table, arguments | {"per": per}, output, force, as_json, no_report, workbook)
 
 

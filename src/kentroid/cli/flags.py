@@ -1,8 +1,11 @@
 """The arguments and options that several commands share."""
 
 import re
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -49,20 +52,42 @@ Per = Annotated[
     Option(metavar="COLUMN", help="Sum up a log to one row for each value of this column, and cluster those."),
 ]
 
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
-Header = Annotated[int | None, Option(metavar="LINE", help="The header's line, from 1; 0 if there is none.")]
-Separator = Annotated[str | None, Option(metavar="CHARACTER", help="The delimiter between cells, or the word tab.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as utf-8 or cp1252.")]
-Dates = Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates such as 01/02/2024.")]
-KeepTotals = Annotated[bool, Option("--keep-totals", help="Read rows of totals and footnotes as data.")]
+
+class Reading(NamedTuple):
+    """The flags that say how to read a file: the fields of `ReadOptions`."""
+
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")] = None
+    header: Annotated[int | None, Option(metavar="LINE", help="The header's line, from 1; 0 if there is none.")] = None
+    separator: Annotated[
+        str | None, Option(metavar="CHARACTER", help="The delimiter between cells, or the word tab.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as utf-8 or cp1252.")] = None
+    dates: Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates such as 01/02/2024.")] = None
+    keep_totals: Annotated[bool, Option("--keep-totals", help="Read rows of totals and footnotes as data.")] = False
+
+    def open(self, files: list[str]) -> "Table":
+        from kentroid.io import ReadOptions, Table
+
+        return Table(list(map(Path, files)), ReadOptions(**self._asdict()))
 
 
-def open_table(files: list[str], *reading: Any) -> "Table":
-    """`reading` is the fields of `ReadOptions`, in order."""
-    from kentroid.io import ReadOptions, Table
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer, which has no groups of options, the fields of `Reading` in place of the parameter `reading`."""
 
-    return Table(list(map(Path, files)), ReadOptions(*reading))
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = Reading(*map(given.pop, Reading._fields))
+        command(**given, reading=reading)
+
+    parameters = [
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for own in signature(command).parameters.values()
+        for flag in (signature(Reading).parameters.values() if own.name == "reading" else [own])
+    ]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in parameters}
+    return run
 
 
 def column_arguments(

@@ -7,6 +7,7 @@ from kentroid.cli.terminal import bullets, print_json, progress
 from kentroid.text import counted, grid, rounded, shortened
 
 
+@flags.with_reading
 def inspect(
     files: flags.Files,
     as_json: flags.Json = False,
@@ -19,13 +20,8 @@ def inspect(
     column_weights: flags.ColumnWeights = None,
     outcome: flags.Outcome = None,
     per: flags.Per = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    dates: flags.Dates = None,
-    keep_totals: flags.KeepTotals = False,
+    *,
+    reading: flags.Reading,
 ) -> None:
     """Show how a table is read, and what fit would do with each column."""
     from kentroid.aggregation.summing import sum_up_log
@@ -33,7 +29,7 @@ def inspect(
     from kentroid.preprocessing.options import ColumnOptions
     from kentroid.preprocessing.plan import Plan
 
-    table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
+    table = reading.open(files)
     arguments = flags.column_arguments(columns, exclude, scale, weights, missing, id, column_weights, outcome)
     with progress() as report:
         aggregation = None

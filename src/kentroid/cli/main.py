@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -22,15 +23,7 @@ from kentroid.cli.tuning import tune_process
 from kentroid.decisions import DataWarning, OptionError
 from kentroid.errors import InputError
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (demo, fit, rename, explain, predict, export, inspect, animate):
-    app.command()(command)
+_COMMANDS = demo, fit, rename, explain, predict, export, inspect, animate
 
 
 def _show_version(asked: bool) -> None:
@@ -39,11 +32,27 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _kentroid(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Find the segments in a table, with k-means. Start with: kentroid demo"""
+
+
+def _app_of(commands: Iterable[Callable[..., None]]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_kentroid,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        app.command()(command)
+    return app
+
+
+app = _app_of(_COMMANDS)
 
 
 def main() -> None:
@@ -58,7 +67,8 @@ def main() -> None:
     warnings.simplefilter("ignore", DataWarning)
     try:
         try:
-            app(prog_name="kentroid")
+            named = [command for command in _COMMANDS if [command.__name__] == sys.argv[1:2]]
+            (_app_of(named) if named else app)(prog_name="kentroid")  # Typer builds every command that it is given
         finally:
             gc.freeze()  # or Python would spend a tenth of a short run on freeing its modules one by one
             sys.stdout.flush()

@@ -15,6 +15,7 @@ from kentroid.views.wording import share_text
 _LISTED_SEGMENTS = 20
 
 
+@flags.with_reading
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model.json of an earlier fit.")],
     files: flags.Files,
@@ -23,13 +24,8 @@ def predict(
     ],
     as_json: flags.Json = False,
     force: flags.Force = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    dates: flags.Dates = None,
-    keep_totals: flags.KeepTotals = False,
+    *,
+    reading: flags.Reading,
     n_jobs: flags.Jobs = None,
 ) -> None:
     """Label new rows with a saved model."""
@@ -38,7 +34,7 @@ def predict(
     from kentroid.segments.prediction import predict_table
 
     saved = read_model(model)
-    table = flags.open_table(files, sheet, header, separator, decimal, encoding, dates, keep_totals)
+    table = reading.open(files)
     refuse_inputs([output], [model, *table.paths])
     refuse_earlier([output], force)
     check_output(output, table)

@@ -196,7 +196,7 @@ class Explanation:
         if options.weights:
             sentences.append(f"Averages and percentages are weighted by {quoted(options.weights)}.")
         if any(isinstance(encoder, LocationEncoder) for encoder in self._clustering.problem.plan.encoders):
-            sentences.append("Places are averaged on the globe.")
+            sentences.append("Longitudes are averaged as angles.")
         if count := self._clustering.statistics.rows_left_out:
             if self._clustering.problem.options.trim:
                 rows = f"{counted(count, 'row')} that the fit trimmed or set aside"
