@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from kentroid import InputError
+from kentroid.io import csv_plain, csv_records
 
 N_EXAMPLES = int(os.environ.get("KENTROID_FUZZ", "30"))
 seeded = settings(max_examples=N_EXAMPLES, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
@@ -179,3 +180,32 @@ def test_a_damaged_file_is_read_or_refused(read, write, suffix):
         path.write_bytes(damaged)
         outcomes.add(survives(read, write, path))
     assert outcomes == {True, False}
+
+
+PLAIN_CELLS = ["1", "2.5", "ab", "é", "", " ", '"a"', '""', '" "', '"a,b"', '"a""b"', 'a"', '"', "\r", "x^", "\ufeffa"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plain_blocks_read_as_any_others_do(read, small_batches, monkeypatch, seed):
+    rng = random.Random(seed)
+    counts = []
+
+    def outcome(text, count_plain_rows):
+        monkeypatch.setattr(csv_records, "count_plain_rows", count_plain_rows)
+        try:
+            found = read(text, header=1, separator=",", encoding="utf-8")
+        except InputError as error:
+            return str(error)
+        return found.rows, found.lines, found.decisions
+
+    def counting(*arguments):
+        counts.append(csv_plain.count_plain_rows(*arguments))
+        return counts[-1]
+
+    monkeypatch.setattr(csv_plain, "_PIECE_BYTES", 40)
+    for _ in range(25):
+        cells = ["7"] * 4 + rng.sample(PLAIN_CELLS, 2)
+        rows = [",".join(rng.choices(cells, k=3 - (rng.random() < 0.01))) for _ in range(50)]
+        text = rng.choice(["\n", "\r\n"]).join(["a,b,c", *rows, ""])
+        assert outcome(text, counting) == outcome(text, lambda *_: 0)
+    assert 0 < counts.count(0) < len(counts)

@@ -2,11 +2,16 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import FitWarning, InputError, cluster, load
+from kentroid.parsing.batch import ParsedBatch
+from kentroid.parsing.numbers import Numbers
+from kentroid.preprocessing.encoders import NumericEncoder
+from kentroid.preprocessing.preprocessor import Preprocessor
 
 
 def answers(kinds, values, noise=0.08, seed=0):
@@ -115,3 +120,27 @@ def test_a_lone_far_place_is_an_outlier(kinds):
     result = cluster({"latitude": places[:, 0], "longitude": places[:, 1]}, 3)
     assert result.outliers[7]
     assert (np.delete(result.labels, 7) == np.delete(kinds, 7)).all()
+
+
+def test_a_wide_table_is_encoded_as_its_columns_are_one_by_one():
+    rng = np.random.default_rng(0)
+    encoders = [
+        NumericEncoder(
+            name=str(column),
+            center=rng.normal(),
+            spread=1 + rng.random(),
+            fences=None if column % 5 == 0 else (-2.5 - rng.random(), 2.5 + rng.random()),
+            clip=column % 3 == 0,
+            weight=2.0 if column % 7 == 0 else 1.0,
+            log_shift=9.0 if column % 11 == 0 else None,
+        )
+        for column in range(200)
+    ]
+    cells = np.where(rng.random((200, 60)) < 0.1, np.nan, rng.normal(size=(200, 60)))
+    numbers = {str(column): Numbers(values) for column, values in enumerate(cells)}
+    rows = Preprocessor(encoders).encode(ParsedBatch(np.arange(60), np.arange(60), pl.DataFrame(), numbers))
+    pairs = list(zip(encoders, cells[:, :, None], strict=True))
+    np.testing.assert_array_equal(rows.points, np.hstack([encoder.encode(values) for encoder, values in pairs]))
+    extreme = np.any([encoder.is_extreme(values) for encoder, values in pairs if encoder.fences], axis=0)
+    assert 0 < extreme.sum() < 60
+    np.testing.assert_array_equal(rows.extreme, extreme)
