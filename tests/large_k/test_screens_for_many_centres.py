@@ -11,6 +11,7 @@ from kentroid import InputError, KMeans
 from kentroid.blocks import final_screen, search
 from kentroid.blocks.dense import DenseBlock
 from kentroid.core.metric import EUCLIDEAN
+from kentroid.kernels.runtime.tiles import TILES
 from kentroid.model import Model
 from kentroid.sources.base import MemorySource
 
@@ -108,3 +109,25 @@ def test_a_bad_row_among_nearly_equal_centres_is_named():
     X[700, 5] = np.nan
     with pytest.raises(InputError, match="row 700"):
         Model(centers).predict(X)
+
+
+@pytest.mark.parametrize("tile", TILES)
+@pytest.mark.parametrize("tied", [2, 3, 4])
+def test_ties_within_one_vector_lane_go_to_the_lowest_centre(tied, tile, monkeypatch):
+    monkeypatch.setenv("KENTROID_TILE", tile)
+    rng = np.random.default_rng(0)
+    centers = np.tile(rng.normal(size=(48, 120)), (tied, 1))
+    centers[:48:2] += 1e-9 * rng.normal(size=(24, 120))  # for half of the rows a later copy is nearer
+    X = centers[rng.integers(48, size=700)] + 0.1 * rng.normal(size=(700, 120))
+    assert_array_equal(Model(centers).predict(X), naive.assign(X, centers))
+
+
+@pytest.mark.skipif("int8" not in TILES, reason="this CPU has no int8 products")
+@pytest.mark.parametrize(("noise", "expected"), [(0.1, np.uint8), (100, np.int16)])
+def test_int8_is_given_up_if_it_leaves_many_candidates(noise, expected):
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(200, 200))
+    X = centers[rng.integers(200, size=1000)] + noise * rng.normal(size=(1000, 200))
+    model = Model(centers)
+    assert_array_equal(model.predict(X), naive.assign(X, centers))
+    assert model._queries["flat"]._tile == expected

@@ -141,7 +141,7 @@ class DenseBlock(Block):
         if d < 64 and n * k * d < 2e6:  # too little work to repay packing the rows
             return "hamerly"
         if not bounded:
-            return "yinyang" if d >= 112 or (d >= 12 and k * d >= 9000) else "hamerly"
+            return "yinyang" if d >= (96 if k > 16 else 112) or (d >= 12 and k * d >= 9000) else "hamerly"
         can_cache_packed_rows = d * (self.X.itemsize - 3) >= 24  # an int16 copy fits the memory budget
         # The copy is read in place of the rows, which saves more the wider their dtype is.
         groups_pay = k * d >= 6000 or k * (d - 16) >= (2800 / self.X.itemsize if can_cache_packed_rows else 2000)

@@ -3,7 +3,7 @@
 A search prepares the centres once. It keeps nothing about rows, so it serves any number of blocks and threads.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,19 +13,22 @@ from kentroid.blocks.screens import yinyang
 from kentroid.blocks.screens.packed import MAX_COLUMNS, choose_tile, new_packed_centers, pack_centers, slots_in_order
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels import flat_search, selection
+from kentroid.kernels.flat_search import BAD_ROWS, DEFERRED_ROWS, MEASURED, N_COUNTS, RESCORED_ROWS, TIES, Results
+from kentroid.kernels.packing import PackedCenters
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import DenseRows
 from kentroid.kernels.runtime.threadpool import parallel_for
 
 _NO_DISTANCES = np.empty((0, 1))
-# Where int8 products overtook int16 on an AMD Zen 5. With fewer, its extra candidates cost more than it saves.
-_MIN_INT8_CENTERS = 256
-_MIN_INT8_COLUMNS = 64
+# With fewer centres, or fewer values in them, int8 did not overtake int16 on an AMD Zen 5 on any data.
+_MIN_INT8_CENTERS = 48
+_MIN_INT8_VALUES = 8000
+_INT8_PRODUCT_NS = 0.002  # for each column of a row and a centre. int16 takes twice as long
+_TRIAL_ROWS = 128  # on which int8 is judged, at the least
 # Measuring a candidate costs what scoring about 50 centres in int16 does. So beyond this share, a second search pays.
 _MAX_CANDIDATE_SHARE = 1 / 48
 _CANDIDATES_PER_NEIGHBOR = 16  # allowed besides, since no precision leaves fewer than are asked for
 _DEFERRED_CELLS = 1 << 21  # values of deferred rows that are copied at a time
-_CANDIDATE_NS = 0.15  # for each column of a float64 distance
 _SHORTLIST_CELLS = 1 << 21  # distances held at a time (16 MB)
 _SHORTLIST_TOLERANCE = 1e-8  # the relative error of `Block.pairwise_distances` in float64, with room to spare
 
@@ -74,77 +77,99 @@ class ScreenSearch:
 class FlatSearch:
     """Any number of nearest centres for dense rows, by `kernels.flat_search`.
 
-    int8 cannot tell nearly equal centres apart. Rows that lie among many such centres are searched again in int16.
+    int8 multiplies twice as fast as int16, but leaves more candidates, and how many depends on the data. So it is
+    tried on a sample, and given up as soon as its candidates have cost more than it saved. Until then, single rows
+    that lie among many nearly equal centres are searched again in int16.
     """
 
-    def __init__(self, block: Block, centers: Floats, quantization: Quantization, allow_int8: bool = True) -> None:
+    def __init__(self, block: Block, centers: Floats, quantization: Quantization) -> None:
         k, d = centers.shape
         self._centers = centers
         self._quantization = quantization
-        tile = choose_tile(int8_pays=allow_int8 and k >= _MIN_INT8_CENTERS and d >= _MIN_INT8_COLUMNS)
-        self._defers = tile != choose_tile(int8_pays=False)
-        self._finer: FlatSearch | None = None
-        self._packed = new_packed_centers(slots_in_order(k), d, tile)
-        pack_centers(centers, quantization, self._packed, block.threads)
+        self._fine_tile = choose_tile(int8_pays=False)
+        self._tile = choose_tile(int8_pays=k >= _MIN_INT8_CENTERS and k * d >= _MIN_INT8_VALUES)
+        self._packed: dict[np.dtype[Any], PackedCenters] = {}
         self._row_ns = yinyang.row_ns(k, d)
-        self._block_rows = flat_search.block_rows(len(self._packed.members))
-        self._scratch_bytes = flat_search.scratch_bytes(block.rows, self._packed)
+        self._int8_rows = 0  # searched so far,
+        self._int8_gain_ns = 0.0  # and the estimated time that int16 would have taken more
 
     def nearest(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
-        return self._search(block, count, with_distances)[:2]
+        labels, squared, _ = self._search(block, count, with_distances)
+        return labels, squared
 
     def label(self, block: Block) -> tuple[Ints, bool]:
         """Each row's nearest centre (n,), and whether any row had a tie."""
-        labels, _, any_tie = self._search(block, 1, with_distances=False)
-        return labels[:, 0], any_tie
+        labels, _, counts = self._search(block, 1, with_distances=False)
+        return labels[:, 0], bool(counts[TIES])
 
-    def _search(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats, bool]:
-        labels = np.empty((block.n, count), np.int32)
+    def _search(self, block: Block, count: int, with_distances: bool) -> Results:
+        if self._tile != self._fine_tile and self._int8_rows < _TRIAL_ROWS < block.n // 4:
+            self._run(self._tile, block.subset(slice(None, None, block.n // _TRIAL_ROWS), None), count, with_distances)
+        results = self._run(self._tile, block, count, with_distances)
+        if results.counts[DEFERRED_ROWS]:
+            self._search_deferred(block, results)
+        if results.counts[BAD_ROWS]:
+            block.raise_not_finite(int(np.argmax(results.labels[:, -1] < 0)))
+        return results
+
+    def _run(self, tile: np.dtype[Any], block: Block, count: int, with_distances: bool) -> Results:
+        k, d = self._centers.shape
+        if (packed := self._packed.get(tile)) is None:
+            packed = new_packed_centers(slots_in_order(k), d, tile)
+            pack_centers(self._centers, self._quantization, packed, block.threads)
+            self._packed[tile] = packed
         squared = np.empty((block.n, count)) if with_distances or count > 1 else _NO_DISTANCES
-        flags = np.zeros(3, np.int32)
-        k = len(self._centers)
-        max_candidates = int(_MAX_CANDIDATE_SHARE * k) + _CANDIDATES_PER_NEIGHBOR * count if self._defers else k
-        row_ns = self._row_ns + count * _CANDIDATE_NS * block.d
+        results = Results(np.empty((block.n, count), np.int32), squared, np.zeros(N_COUNTS, np.int64))
+        is_fine = tile == self._fine_tile
+        row_ns = self._row_ns + count * _candidate_ns(d)
         size = part_size(block.n, row_ns)
         parallel_for(
             flat_search.nearest_centers,
             block.threads,
             count_parts(block.n, size),
             block.n * row_ns,
-            self._scratch_bytes,
+            flat_search.scratch_bytes(block.rows, packed),
             block.rows,
             size,
-            self._block_rows,
-            max_candidates,
+            k if is_fine else int(_MAX_CANDIDATE_SHARE * k) + _CANDIDATES_PER_NEIGHBOR * count,
             self._centers,
             self._quantization,
-            self._packed,
-            labels,
-            squared,
-            flags,
+            packed,
+            results,
         )
-        any_bad_row, any_tie, any_deferred = flags.tolist()
-        if any_deferred:
-            any_tie |= self._search_deferred(block, labels, squared)
-        if any_bad_row:
-            block.raise_not_finite(int(np.argmax(labels[:, -1] < 0)))
-        return labels, squared, bool(any_tie)
+        if not is_fine:
+            self._judge_int8(results)
+        return results
 
-    def _search_deferred(self, block: Block, labels: Ints, squared: Floats) -> bool:
-        """Fill in the deferred rows of `labels` and `squared`. Returns whether any had a tie."""
-        if self._finer is None:
-            self._finer = FlatSearch(block, self._centers, self._quantization, allow_int8=False)
+    def _judge_int8(self, results: Results) -> None:
+        k, d = self._centers.shape
+        counts = results.counts.tolist()
+        n = len(results.labels)
+        products_saved = n - counts[RESCORED_ROWS] - 2 * counts[DEFERRED_ROWS]
+        extra_candidates = counts[MEASURED] - results.squared_distances.size
+        self._int8_gain_ns += products_saved * k * d * _INT8_PRODUCT_NS - extra_candidates * _candidate_ns(d)
+        self._int8_rows += n
+        if self._int8_gain_ns < 0 and self._int8_rows >= _TRIAL_ROWS:
+            self._tile = self._fine_tile
+            self._packed = {}
+
+    def _search_deferred(self, block: Block, results: Results) -> None:
+        """Fill in the deferred rows of `results`."""
+        labels, squared, counts = results
         deferred = np.flatnonzero(labels[:, 0] == flat_search.DEFERRED)
         size = _DEFERRED_CELLS // block.d + 1
-        any_tie = False
         for start in range(0, len(deferred), size):
             rows = deferred[start : start + size]
-            found, distances, has_tie = self._finer._search(block.subset(rows, None), labels.shape[1], squared.size > 0)
-            labels[rows] = found
+            found = self._run(self._fine_tile, block.subset(rows, None), labels.shape[1], squared.size > 0)
+            labels[rows] = found.labels
             if squared.size:
-                squared[rows] = distances
-            any_tie |= has_tie
-        return any_tie
+                squared[rows] = found.squared_distances
+            counts += found.counts
+
+
+def _candidate_ns(d: int) -> float:
+    """The time to measure one candidate in float64."""
+    return 10 + 0.1 * d
 
 
 class ShortlistSearch:

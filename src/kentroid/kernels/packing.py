@@ -91,26 +91,47 @@ def product_error(levels: Pointer, d: int) -> float:
 
 
 @inline_function
+def _quantized(row: RowPointer, f: int, quantization: Quantization, in_float32: bool, next_row: int) -> Vector:
+    """The `_WIDTH` columns from `f` on, in float32. Lanes past the last column hold anything."""
+    prefetch(next_row + f * row.itemsize)
+    if in_float32:
+        values = load_float32(row.address + 4 * f, _WIDTH) - load(pointer(quantization.float32_origin) + f, _WIDTH)
+        return values * quantization.unit
+    prefetch(next_row + (f + 8) * row.itemsize)
+    exact = load_common_dtype(row.address + f * row.itemsize, row.dtype_code, _WIDTH) * row.factor
+    exact -= load(pointer(quantization.origin) + f, _WIDTH)
+    return convert(exact * load(pointer(quantization.gain) + f, _WIDTH), np.float32)
+
+
+@inline_function
 def _quantize(
     row: RowPointer, d: int, quantization: Quantization, in_float32: bool, next_row: int, out: Pointer
 ) -> tuple[Vector, Vector]:
     """Write a row's quantized float32 values to `out`. Returns each lane's sum of squares and largest magnitude."""
     squares = peaks = splat(np.float32(0), _WIDTH)
-    for f in range(0, d, _WIDTH):
-        prefetch(next_row + f * row.itemsize)
-        if in_float32:
-            values = load_float32(row.address + 4 * f, _WIDTH) - load(pointer(quantization.float32_origin) + f, _WIDTH)
-            values *= quantization.unit
-        else:
-            prefetch(next_row + (f + 8) * row.itemsize)
-            exact = load_common_dtype(row.address + f * row.itemsize, row.dtype_code, _WIDTH) * row.factor
-            exact -= load(pointer(quantization.origin) + f, _WIDTH)
-            values = convert(exact * load(pointer(quantization.gain) + f, _WIDTH), np.float32)
-        values = where(iota(_WIDTH) < d - f, values, 0)
+    paired = d & -2 * _WIDTH  # two vectors at a time halve the chains of dependent operations
+    for f in range(0, paired, 2 * _WIDTH):
+        first = _quantized(row, f, quantization, in_float32, next_row)
+        second = _quantized(row, f + _WIDTH, quantization, in_float32, next_row)
+        squares += fma(first, first, second * second)
+        peaks = vmax(vmax(abs(first), abs(second)), peaks)
+        store(out + f, first)
+        store(out + (f + _WIDTH), second)
+    for f in range(paired, d, _WIDTH):
+        values = where(iota(_WIDTH) < d - f, _quantized(row, f, quantization, in_float32, next_row), 0)
         squares = fma(values, values, squares)
         peaks = vmax(abs(values), peaks)
         store(out + f, values)
     return squares, peaks
+
+
+@inline_function
+def _round_to_levels(values: Pointer, step: Any, inverse_step: Any, out: Pointer) -> tuple[Vector, Vector]:
+    """Store one vector of levels. Returns them, and their rounding errors."""
+    exact = load(values, _WIDTH)
+    levels = rint(exact * inverse_step) if largest_level(out) else exact
+    store_packed(out, levels + zero_point(out) if zero_point(out) else levels)
+    return levels, fma(levels, -step, exact)
 
 
 @inline_function
@@ -121,13 +142,16 @@ def _store_levels(values: Pointer, d: int, step: Any, inverse_step: Any, out: Po
         for f in range(0, d, _WIDTH):
             store_packed(out + f, squares + zero_point(out))
         return squares, errors
-    for f in range(0, d, _WIDTH):
-        exact = load(values + f, _WIDTH)
-        levels = rint(exact * inverse_step) if largest_level(out) else exact
-        error = fma(levels, -step, exact)
+    paired = d & -2 * _WIDTH
+    for f in range(0, paired, 2 * _WIDTH):
+        first, first_error = _round_to_levels(values + f, step, inverse_step, out + f)
+        second, second_error = _round_to_levels(values + (f + _WIDTH), step, inverse_step, out + (f + _WIDTH))
+        squares += fma(first, first, second * second)
+        errors += fma(first_error, first_error, second_error * second_error)
+    for f in range(paired, d, _WIDTH):
+        levels, error = _round_to_levels(values + f, step, inverse_step, out + f)
         squares = fma(levels, levels, squares)
         errors = fma(error, error, errors)
-        store_packed(out + f, levels + zero_point(out) if zero_point(out) else levels)
     return squares, errors
 
 

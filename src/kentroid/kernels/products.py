@@ -17,7 +17,7 @@ from kentroid.kernels.packing import (
     PackedRows,
     count_words,
 )
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
+from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function
 from kentroid.kernels.runtime.simd import Vector, fma, load, splat, sqrt, store, vmax, vmin
 from kentroid.kernels.runtime.tiles import columns_per_word, dot_accumulate, sums_as_float32
@@ -68,6 +68,24 @@ def score_tile(
 
     The scores of the r-th row go to `out[r * out_stride:]`.
     """
+    score_tile_prefetching(rows, index, d, centers, slot, n_panels, errors, out, out_stride, 0, 0)
+
+
+@inline_function
+def score_tile_prefetching(
+    rows: PackedRows,
+    index: Pointer,
+    d: int,
+    centers: PackedCenters,
+    slot: int,
+    n_panels: int,
+    errors: ErrorBounds,
+    out: Pointer,
+    out_stride: int,
+    address: int,
+    bytes_per_word: int,
+) -> None:
+    """`score_tile`, which meanwhile asks for the memory from `address` on, unless `bytes_per_word` is a constant 0."""
     words = count_words(rows.levels, d)
     panels = aligned(pointer(centers.panels), np.int32) + slot * words
     sums = stack_array(splat(np.int32(0)), _MAX_TILE_SUMS)
@@ -77,6 +95,8 @@ def score_tile(
         for p in range(n_panels):
             sums[2 * r + p] = load(pointer(centers.initial_sums) + (slot + p * LANES))
     for w in range(words):
+        if bytes_per_word:
+            prefetch(address + w * bytes_per_word)
         for r in range(TILE_ROWS):
             for p in range(n_panels):
                 center_words = load(panels + (p * words + w) * LANES)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.core.memory import aligned_empty
 from kentroid.kernels.rows import MAX_LANES, DenseRows, RowBatch, RowPointer
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import LANES, inline_function
@@ -52,18 +53,23 @@ def quantization_around(points: NDArray[np.float64], scale: NDArray[np.float64],
     if 1 / _MAX_EXTENT < extent < _MAX_EXTENT:
         unit = math.ldexp(1.0, _EXTENT_EXPONENT - math.frexp(extent)[1])
 
-    origin, padded_scale = np.zeros((2, d + -d % MAX_LANES))
+    length = d + -d % MAX_LANES
+    memory = aligned_empty(4 * length, np.float64)
+    memory.fill(0)
+    origin, padded_scale, gain, spare = memory.reshape(4, length)
     origin[:d] = median
     padded_scale[:d] = scale
+    gain[:d] = scale * unit
     float32_origin = _NO_FLOAT32_ORIGIN
     size = float(abs(median).max())
     if 1 / _MAX_FLOAT32_EXTENT < extent < _MAX_FLOAT32_EXTENT and size < _MAX_FLOAT32_EXTENT and (scale == 1).all():
-        rounded = origin.astype(np.float32)
+        rounded = spare.view(np.float32)[:length]
+        rounded[:] = origin
         spread = (few[len(few) * 3 // 4] - few[len(few) // 4]).max()
         if size * 2.0**-24 <= spread * _MAX_ORIGIN_SHIFT or (rounded == origin).all():
             origin[:] = rounded
             float32_origin = rounded
-    return Quantization(origin, padded_scale, padded_scale * unit, unit, float32_origin)
+    return Quantization(origin, padded_scale, gain, unit, float32_origin)
 
 
 @inline_function
