@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kentroid.blocks.base import Block
+from kentroid.blocks.direct_search import DirectSearch
 from kentroid.blocks.factory import block_of
 from kentroid.blocks.search import Search, choose_search
 from kentroid.core.host import thread_count
@@ -54,6 +55,11 @@ class Model:
             moved = None if np.array_equal(centers, self.centers) else Model(centers, self.scale, self.metric)
             self._last_seen = np.array(centers), moved
         return moved or self
+
+    @cached_property
+    def direct_search(self) -> DirectSearch:
+        """A search that gives what `moved_to(centers)` would, for a few rows, with far less overhead."""
+        return DirectSearch(self.centers.shape, self._scale, self._metric)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Ints:
         """Each row's nearest centre by a direct float64 calculation, (n,); the lowest index on a tie."""

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
 from kentroid import engine
+from kentroid.core.memory import aligned_copy
+from kentroid.core.metric import METRICS
 from kentroid.core.options import Options, SizeLimit
 from kentroid.core.parameters import (
     Algorithm,
@@ -263,6 +265,8 @@ class KMeans(BaseKMeans):
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre by a direct float64 calculation; the lowest index on a tie."""
+        if found := self._search_directly(X, 1):
+            return found[0].ravel()
         return self._model_for(X).predict(values_of(X), self.n_jobs)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -292,7 +296,16 @@ class KMeans(BaseKMeans):
 
     def nearest(self, X: Any, count: int = 1) -> tuple[Ints, Floats]:
         """The `count` nearest centres of each row, nearest first, and the distances to them: both (n, count)."""
+        if found := self._search_directly(X, count):
+            return found[0], METRICS[self._model.metric].distances(found[1])
         return self._model_for(X).nearest(values_of(X), count, self.n_jobs)
+
+    def _search_directly(self, X: Any, count: int) -> tuple[Ints, Floats] | None:
+        """The nearest centres of a few rows of an array and the squared distances, if that short way is open."""
+        state = self.__dict__
+        if "_model" not in state or "feature_names_in_" in state or state.get("_columns"):
+            return None
+        return self._model.direct_search.nearest(state.get("cluster_centers_"), X, count, self.n_jobs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `kentroid.load` and `kentroid predict`: as JSON, or in binary if `path` ends in .npz."""
@@ -334,7 +347,7 @@ class KMeans(BaseKMeans):
 
     def _set_model(self, model: engine.Model, dtype: Any) -> None:
         self._model = model
-        self.cluster_centers_ = np.array(in_precision_of(model.centers, dtype))
+        self.cluster_centers_ = aligned_copy(in_precision_of(model.centers, dtype))
         self.n_clusters_, self.n_features_in_ = model.centers.shape
 
 

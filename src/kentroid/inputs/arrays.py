@@ -13,7 +13,7 @@ from kentroid.errors import InputError
 MAX_BLOCK_ROWS = 2**31 - 65  # kernels number rows in int32, padded to a multiple of 64
 MAX_SPARSE_COLUMNS = 1 << 27  # one dense centre then takes 1 GB
 _MAX_CENTER = 1e150  # its square must fit float64
-_UNIT_TOLERANCE = 1e-6  # how far from length 1 rounding to float32 can take a unit vector
+UNIT_TOLERANCE = 1e-6  # how far from length 1 rounding to float32 can take a unit vector
 
 
 class NotNumberError(InputError, TypeError):
@@ -174,7 +174,7 @@ def as_centers(centers: Any, name: str, metric: Metric = EUCLIDEAN) -> Floats:
         lengths = np.sqrt(dots(values, values))
         if not lengths.all():
             raise InputError(f"Row {lengths.argmin()} of {name} is all zeros, but a cosine centre needs a direction.")
-        lengths[abs(lengths - 1) < _UNIT_TOLERANCE] = 1  # fitted centres keep their exact values, and so their labels
+        lengths[abs(lengths - 1) < UNIT_TOLERANCE] = 1  # fitted centres keep their exact values, and so their labels
         values /= lengths[:, None]
     return values
 
