@@ -1,5 +1,6 @@
 """Fitted centres, and the queries on them: nearest centres, distances and inertia."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +39,7 @@ class Model:
         is_valid = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
         require(bool(is_valid), "scale", scale, "one finite number for each column")
         self._queries: dict[str, Search] = {}
-        self._transform_cache: dict[Any, Any] = {}
+        self._transforms: dict[tuple[type[Block], np.dtype[Any]], Callable[[Block, NDArray[Any]], None]] = {}
         # A copy of the array that `moved_to` last saw, and the model for it if that is not this one.
         self._last_seen: tuple[NDArray[Any], Model | None] = (self.centers, None)
 
@@ -92,7 +93,10 @@ class Model:
         """Each row's distance to every centre, (n, k); in float32 if the rows are."""
         block = self._block(X, n_jobs)
         out = np.empty((block.n, len(self.centers)), np.float32 if block.X.dtype == np.float32 else np.float64)
-        block.pairwise_distances(self.centers, self._quantization, out, rough=False, cache=self._transform_cache)
+        kind = type(block), out.dtype
+        if kind not in self._transforms:
+            self._transforms[kind] = block.prepare_pairwise(self.centers, self._quantization, out.dtype, rough=False)
+        self._transforms[kind](block, out)
         if not out[:, 0].max() < np.inf:
             block.raise_not_finite(int(np.isfinite(out[:, 0]).argmin()))
         return self._distances(np.square(out, out=out), block) if self._metric.normalizes_rows else out

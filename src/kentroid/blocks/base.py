@@ -75,19 +75,10 @@ class Block(ABC):
         """
 
     @abstractmethod
-    def pairwise_distances(
-        self,
-        centers: Floats,
-        quantization: Quantization,
-        out: NDArray[Any],
-        rough: bool,
-        cache: dict[Any, Any] | None = None,
-    ) -> None:
-        """Fill `out` (n, k) with Euclidean distances.
-
-        If `rough`, it gets float32 squared distances instead, good to three digits, in the quantization's units. Calls
-        with the same centres and quantization may share a `cache`, in which the prepared centres are kept.
-        """
+    def prepare_pairwise(
+        self, centers: Floats, quantization: Quantization, dtype: np.dtype[Any], rough: bool
+    ) -> Callable[[Self, NDArray[Any]], None]:
+        """`pairwise_distances` for these centres, as a function of any block of this kind and an `out` of `dtype`."""
 
     @abstractmethod
     def quantization(self, space: Space) -> Quantization:
@@ -122,6 +113,13 @@ class Block(ABC):
     def kernel_weights(self) -> Floats:
         """The weights as kernels take them: an empty array stands for all ones."""
         return NO_VALUES if self.weights is None else self.weights
+
+    def pairwise_distances(self, centers: Floats, quantization: Quantization, out: NDArray[Any], rough: bool) -> None:
+        """Fill `out` (n, k) with Euclidean distances.
+
+        If `rough`, it gets float32 squared distances instead, good to three digits, in the quantization's units.
+        """
+        self.prepare_pairwise(centers, quantization, out.dtype, rough)(self, out)
 
     def row_weights(self) -> Floats:
         """A new array (n,) of the weights."""

@@ -6,6 +6,7 @@ among threads, and never change a label.
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -98,27 +99,22 @@ class DenseBlock(Block):
         self._run_pass(reductions.assigned_distances, self._pass_size, *arguments)
         return float(totals.sum())
 
-    def pairwise_distances(
-        self,
-        centers: Floats,
-        quantization: Quantization,
-        out: NDArray[Any],
-        rough: bool,
-        cache: dict[Any, Any] | None = None,
-    ) -> None:
-        float32_suffices = out.dtype == np.float32 and self.d > 32 and 1e-20 < quantization.unit < 1e30
-        dtype = np.float32 if rough or float32_suffices else np.float64
-        cache = {} if cache is None else cache
-        if (panels := cache.get(("dense", dtype))) is None:
-            panels = pairwise.allocate_panels(len(centers), self.d, dtype)
-            pairwise.pack_centers(centers, quantization, panels)
-            cache["dense", dtype] = panels
+    def prepare_pairwise(
+        self, centers: Floats, quantization: Quantization, dtype: np.dtype[Any], rough: bool
+    ) -> Callable[["DenseBlock", NDArray[Any]], None]:
+        float32_suffices = dtype == np.float32 and self.d > 32 and 1e-20 < quantization.unit < 1e30
+        panels = pairwise.allocate_panels(len(centers), self.d, np.float32 if rough or float32_suffices else np.float64)
+        pairwise.pack_centers(centers, quantization, panels)
         # A distance that is this small beside the norms has lost digits to cancellation, and is computed directly.
         cancelled = 2.0**-4 if float32_suffices and not rough else 2.0**-12
         extra_ns = len(centers) * (0.05 + 0.01 * self.d)
-        size = part_size(self.n, extra_ns + self._read_ns)
-        arguments = centers, quantization, panels, cancelled, not rough, out
-        self._run_pass(pairwise.pairwise_distances, size, *arguments, extra_ns=extra_ns)
+
+        def fill(block: DenseBlock, out: NDArray[Any]) -> None:
+            size = part_size(block.n, extra_ns + block._read_ns)
+            arguments = centers, quantization, panels, cancelled, not rough, out
+            block._run_pass(pairwise.pairwise_distances, size, *arguments, extra_ns=extra_ns)
+
+        return fill
 
     def quantization(self, space: Space) -> Quantization:
         if self.weights is None or self.weights.all():

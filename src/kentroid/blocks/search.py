@@ -49,7 +49,7 @@ def choose_search(block: Block, k: int, count: int) -> tuple[type[Search], str]:
     kind = block.screen_kind(k, bounded=False) if count == 1 else "several"
     if kind in ("yinyang", "several") and isinstance(block.rows, DenseRows) and block.d <= MAX_COLUMNS:
         return FlatSearch, "flat"
-    return ScreenSearch if count == 1 else ShortlistSearch, kind
+    return (ScreenSearch, kind) if count == 1 else (ShortlistSearch, f"shortlist of a {type(block).__name__}")
 
 
 class ScreenSearch:
@@ -177,7 +177,8 @@ class ShortlistSearch:
 
     def __init__(self, block: Block, centers: Floats, quantization: Quantization) -> None:
         self._centers = centers
-        self._quantization = quantization
+        self._scale = quantization.scale[: block.d]
+        self._fill_distances = block.prepare_pairwise(centers, quantization, np.dtype(np.float64), rough=False)
 
     def nearest(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
         labels = np.empty((block.n, count), np.int32)
@@ -187,9 +188,8 @@ class ShortlistSearch:
             rows = slice(start, start + size)
             piece = block.subset(rows, None, block.first_row + start)
             shortlist = np.sort(self._shortlist(piece, count), axis=1)  # so that the lowest index wins a tie
-            scale = self._quantization.scale[: block.d]
             exact = np.stack(
-                [piece.squared_distances(self._centers, scale, column.copy()) for column in shortlist.T], 1
+                [piece.squared_distances(self._centers, self._scale, column.copy()) for column in shortlist.T], 1
             )
             order = np.argsort(exact, axis=1, kind="stable")[:, :count]
             labels[rows] = np.take_along_axis(shortlist, order, axis=1)
@@ -200,7 +200,7 @@ class ShortlistSearch:
         """Centres (n, m) that are sure to include each row's `count` nearest."""
         k = len(self._centers)
         distances = np.empty((block.n, k))
-        block.pairwise_distances(self._centers, self._quantization, distances, rough=False)
+        self._fill_distances(block, distances)
         if not distances.max() < np.inf:
             block.raise_not_finite(int(np.isfinite(distances).all(axis=1).argmin()))
         length = min(count + 1, k)

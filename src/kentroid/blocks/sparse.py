@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -134,23 +135,19 @@ class SparseBlock(Block):
         self._run_pass(sparse_rows.assigned_distances, centers, norms, labels, order, out)
         return float(self.weigh(out.copy()).sum())
 
-    def pairwise_distances(
-        self,
-        centers: Floats,
-        quantization: Quantization,
-        out: NDArray[Any],
-        rough: bool,
-        cache: dict[Any, Any] | None = None,
-    ) -> None:
-        cache = {} if cache is None else cache
-        if (table := cache.get(("sparse", out.dtype))) is None:
-            table = screen.quantized_table(len(centers), self.d, quantization, out.dtype)
-            screen.pack_centers(centers, table, self.threads)
-            cache["sparse", out.dtype] = table
-        tolerance = _FLOAT32_TOLERANCE if out.dtype == np.float32 else _FLOAT64_TOLERANCE
+    def prepare_pairwise(
+        self, centers: Floats, quantization: Quantization, dtype: np.dtype[Any], rough: bool
+    ) -> Callable[["SparseBlock", NDArray[Any]], None]:
+        table = screen.quantized_table(len(centers), self.d, quantization, dtype)
+        screen.pack_centers(centers, table, self.threads)
+        tolerance = _FLOAT32_TOLERANCE if dtype == np.float32 else _FLOAT64_TOLERANCE
         if rough:
             tolerance = _ROUGH_TOLERANCE
-        self._run_pass(sparse.pairwise_distances, centers, table, tolerance, not rough, out, k=len(centers))
+
+        def fill(block: SparseBlock, out: NDArray[Any]) -> None:
+            block._run_pass(sparse.pairwise_distances, centers, table, tolerance, not rough, out, k=len(centers))
+
+        return fill
 
     def quantization(self, space: Space) -> Quantization:
         return quantization_around(np.zeros((1, self.d)), space.scale, space.extent)  # a shift would fill the zeros
