@@ -1,5 +1,7 @@
 """Recognising a block of delimited text that Polars can parse as it stands. That is several times faster."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,21 +31,23 @@ def _count_in_piece(block: bytes, delimiter: str, quoted: bool, width: int, long
     is_end = text == _LF
     n_lines = int(np.count_nonzero(is_end))
     is_end |= text == ord(delimiter)
+    if quoted and b'"' in block:
+        quotes = np.flatnonzero(text == _QUOTE)
+        if not _enclose_cells(quotes, text, delimiter):
+            return 0
+        lengths = np.diff(quotes, prepend=0, append=len(text))
+        is_end &= np.repeat(np.arange(len(lengths)) % 2 == 0, lengths)  # only those outside the quotes
     cell_ends = np.flatnonzero(is_end)
     line_ends = cell_ends[width - 1 :: width]
     if len(cell_ends) != width * n_lines or (text[line_ends] != _LF).any():
         return 0
     if b"\r" in block and np.count_nonzero(text == _CR) != np.count_nonzero(text[line_ends - 1] == _CR):
         return 0
-    if quoted and b'"' in block and not _quotes_enclose_cells(text, cell_ends):
-        return 0
-    line_starts = _starts(line_ends)
+    line_starts = np.append(0, line_ends[:-1] + 1)
     if (line_ends - line_starts).max() > longest:
         return 0
     # A row is not empty if it has a visible character. One of these three places nearly always shows that.
-    is_visible = np.zeros(256, bool)
-    is_visible[ord("!") : ord("~") + 1] = True
-    is_visible[[_QUOTE, ord(delimiter)]] = False
+    is_visible = _byte_set(range(ord("!"), ord("~") + 1)) & ~_byte_set([_QUOTE, ord(delimiter)])
     has_value = np.zeros(n_lines, bool)
     for places in (line_starts, line_starts + 1, line_ends - 2):
         has_value |= is_visible.take(text[places])
@@ -52,15 +56,15 @@ def _count_in_piece(block: bytes, delimiter: str, quoted: bool, width: int, long
     return 0
 
 
-def _quotes_enclose_cells(text: NDArray[np.uint8], cell_ends: Indices) -> bool:
-    """Whether each quotation mark is one of a pair around a whole cell, which then hides no delimiter or line break."""
-    firsts = _starts(cell_ends)
-    opens = text[firsts] == _QUOTE
-    lasts = cell_ends[opens] - 1
-    lasts -= text[lasts] == _CR
-    closes = (text[lasts] == _QUOTE) & (lasts > firsts[opens])
-    return bool(2 * np.count_nonzero(closes) == np.count_nonzero(text == _QUOTE))
+def _enclose_cells(quotes: Indices, text: NDArray[np.uint8], delimiter: str) -> bool:
+    """Whether the quotation marks pair up around whole cells. A doubled one closes a pair, and opens the next."""
+    is_border = _byte_set([ord(delimiter), _LF, _CR, _QUOTE])
+    before = text[quotes[0::2] - 1]  # before the first byte comes the last, which is a line feed
+    after = text[quotes[1::2] + 1]
+    return len(quotes) % 2 == 0 and bool(is_border.take(before).all() and is_border.take(after).all())
 
 
-def _starts(ends: Indices) -> Indices:
-    return np.append(0, ends[:-1] + 1)
+def _byte_set(members: Sequence[int]) -> NDArray[np.bool_]:
+    table = np.zeros(256, bool)
+    table[members] = True
+    return table

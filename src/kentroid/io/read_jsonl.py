@@ -23,6 +23,8 @@ _NUMERIC = {int, float, type(None)}
 
 
 class JsonLinesReader(Reader):
+    is_slow = True
+
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         self.name = file.name
         self.suffix = file.suffix if file.suffix in JSON_SUFFIXES else ".jsonl"

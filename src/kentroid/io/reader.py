@@ -40,6 +40,7 @@ class Reader(ABC):
 
     suffix = ".csv"  # of an output in the same format
     delimiter: str | None = None
+    is_slow = False  # whether its typed cells cost more to read again than to keep
     index_columns: Sequence[str] = ()  # row labels: written to the output, but not offered as columns
 
     def __init__(self, name: str, headings: dict[str, str], decisions: Iterable[Decision] = ()) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 _PROBED_CELLS = 2000
+_FEW_CELLS = 1000  # Python encodes so many in less time than Polars takes to make an Enum
 
 
 def has_repeats(cells: pl.Series) -> bool:
@@ -30,6 +31,11 @@ class Dictionary(NamedTuple):
             numbers = cells.drop_nulls().unique(maintain_order=True)
             places = cells.replace_strict(numbers, np.arange(len(numbers)), default=len(numbers), return_dtype=pl.Int32)
             return cls(numbers, places.to_numpy())
+        if cells.dtype == pl.String and len(cells) <= _FEW_CELLS:
+            listed = cells.to_list()
+            texts = [text for text in dict.fromkeys(listed) if text is not None]
+            place_of = {text: place for place, text in enumerate([*texts, None])}
+            return cls(pl.Series(texts, dtype=pl.String), np.array([place_of[text] for text in listed], np.int32))
         if not isinstance(cells.dtype, pl.Enum):
             cells = as_enum(cells)
         assert isinstance(cells.dtype, pl.Enum)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -68,13 +69,13 @@ class Spellings:
         return count
 
 
-def parse_plain(cells: pl.DataFrame, spellings: dict[str, Spellings], file: int) -> dict[str, Numbers]:
+def parse_plain(columns: Iterable[pl.Series], spellings: dict[str, Spellings], file: int) -> dict[str, Numbers]:
     """Those of a batch's text columns that hold only plain numbers, with no doubtful mark. This is the fast path.
 
     Until a column proves that its point is a decimal mark, only whole numbers are plain.
     """
     by_type: dict[type[pl.DataType], list[pl.Series]] = defaultdict(list)
-    for text in cells:
+    for text in columns:
         if dtype := _plain_type(text, spellings[text.name].marks[file]):
             by_type[dtype].append(text)
     parsed = {}

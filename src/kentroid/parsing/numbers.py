@@ -4,8 +4,10 @@ Each cell is parsed on its own, and flagged where its meaning depends on the res
 resolved once the whole column has been seen, so the result does not depend on the size of the file.
 """
 
+import math
 from dataclasses import dataclass
 from enum import IntFlag
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -76,6 +78,20 @@ class Numbers:
             values[self.flagged(Flag.WORD)] = np.nan
         return values
 
+    def compact(self) -> "Numbers | SparseNumbers":
+        """The same numbers for keeping, in less memory if nearly all are missing."""
+        if self.flags is not None or not math.isnan(self.figures[0]):  # the first row spares most columns a full look
+            return self
+        rows = np.flatnonzero(~np.isnan(self.figures))
+        return SparseNumbers(len(self.figures), rows, self.figures[rows]) if 4 * len(rows) < len(self.figures) else self
+
+    def expand(self) -> "Numbers":
+        return self
+
+    @property
+    def nbytes(self) -> int:
+        return 9 * len(self.figures)
+
     @staticmethod
     def concatenate(parts: list["Numbers"]) -> "Numbers":
         figures = np.concatenate([part.figures for part in parts])
@@ -83,3 +99,20 @@ class Numbers:
             return Numbers(figures)
         flags = [np.zeros(len(part.figures), np.uint8) if part.flags is None else part.flags for part in parts]
         return Numbers(figures, np.concatenate(flags))
+
+
+class SparseNumbers(NamedTuple):
+    """Plain numbers in a few of `length` rows."""
+
+    length: int
+    rows: Indices
+    figures: Floats
+
+    def expand(self) -> Numbers:
+        figures = np.full(self.length, np.nan)
+        figures[self.rows] = self.figures
+        return Numbers(figures)
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.figures.nbytes
