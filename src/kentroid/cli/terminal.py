@@ -57,14 +57,13 @@ def _bar() -> Iterator["Report"]:
 
     columns = TextColumn("{task.description}"), BarColumn(30), TextColumn("{task.fields[rows]}"), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        tasks = {}
 
         def report(stage: str, done: int, total: int | None) -> None:
-            if stage not in tasks:
-                for task in bar.task_ids:
-                    bar.remove_task(task)
-                tasks[stage] = bar.add_task(stage, total=total, rows="")
-            bar.update(tasks[stage], completed=done, rows=f"{done:,} rows" if done else "")
+            if [task.description for task in bar.tasks] != [stage]:  # a stage comes twice where a log is summed up
+                for task_id in bar.task_ids:
+                    bar.remove_task(task_id)
+                bar.add_task(stage, total=total, rows="")
+            bar.update(bar.task_ids[0], completed=done, rows=f"{done:,} rows" if done else "")
 
         yield report
 
