@@ -1,6 +1,4 @@
-import gc
 import json
-import signal
 import sys
 import warnings
 from types import SimpleNamespace
@@ -46,8 +44,8 @@ def any_size(request):
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs the command in this process, and checks its exit status."""
-    for module, name in ((signal, "signal"), (gc, "freeze"), (gc, "set_threshold")):
-        monkeypatch.setattr(module, name, lambda *_: None)
+    for name in ("signal.signal", "gc.freeze", "kentroid.cli.main.tune_process"):
+        monkeypatch.setattr(name, lambda *_: None)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["kentroid", *map(str, arguments)])

@@ -134,3 +134,19 @@ def test_a_refit_sums_up_alike(orders):
 def test_repeated_ids_suggest_it(orders):
     assert any("per='Customer'" in note for note in kentroid.cluster(orders, 2).notes)
     assert not any("per=" in note for note in kentroid.cluster(orders, 2, per="Customer").notes)
+
+
+def test_a_few_common_values_among_single_ones_are_no_customers():
+    languages = ["English"] * 30 + ["French"] * 25 + ["Spanish"] * 20 + ["Arabic"] * 15
+    languages += [f"tongue {letter * 2}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    table = {"Language": languages, "Area": np.random.default_rng(0).normal(size=len(languages))}
+    assert not any("per=" in note for note in kentroid.cluster(table, 2).notes)
+
+
+def test_the_progress_bar_follows_both_tables(orders, command, small_sample, monkeypatch):
+    pd.concat([orders] * 2).to_csv("orders.csv", index=False)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    done = command("fit", "orders.csv", "--per", "Customer", "-k", 2, "--no-report")
+    assert "60 rows" in done.out
+    assert "Writing" in done.err

@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
-from kentroid import InputError, cluster
+from kentroid import FitWarning, InputError, cluster
 
 MEASURES = ["bill", "depth", "mass"]
 pytestmark = pytest.mark.filterwarnings("ignore::kentroid.decisions.DataWarning")
@@ -132,3 +132,9 @@ def test_column_weights_say_which_column_decides():
 def test_a_misspelt_column_gets_a_suggestion(birds):
     with pytest.raises(InputError, match="Did you mean 'depth'"):
         cluster(birds, 3, exclude=["dpth"])
+
+
+def test_an_extreme_percentage_is_quoted_as_written():
+    rates = [f"{rate}%" for rate in [*np.random.default_rng(0).integers(10, 31, 200), 188]]
+    with pytest.warns(FitWarning, match=r"188% in 'rate' \(otherwise 10% to 30%\)"):
+        cluster({"rate": rates}, 2)

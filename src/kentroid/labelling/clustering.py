@@ -113,7 +113,7 @@ def label_rows(problem: Problem, fit: TableFit) -> Clustering:
     preprocessor = problem.preprocessor
     assignments = Assignments(problem.plan.table, k)
     statistics = SegmentStatistics(problem.profiled, preprocessor, k)
-    extreme_values = ExtremeValues(preprocessor.encoders)
+    extreme_values = ExtremeValues(preprocessor.encoders, problem.plan.table)
     end = 0
     for rows in problem.encoded("Labelling", problem.profiled):
         fitted = slice(end, end + len(rows))

@@ -30,6 +30,7 @@ from kentroid.profiling.profile import profile_table
 from kentroid.text import counted, listed, quoted
 
 _LEAST_ENTITIES = 10  # different values, for a column to name customers or firms rather than kinds
+_COMMONEST = 5
 
 
 class Plan:
@@ -195,7 +196,9 @@ class Plan:
             others = np.array(counts[1:])
             pairs = (others * (others - 1)).sum() / others.sum()
             repeats = 1 + pairs * self.table.rows / len(self.table.sample)
-            if repeats >= 2 and pairs <= 5 * len(counts):
+            # Languages or brands are a few common values and many single ones. No few customers have so many rows.
+            is_long_tailed = np.median(others) == 1 and 4 * others[:_COMMONEST].sum() > others.sum()
+            if repeats >= 2 and pairs <= 5 * len(counts) and not is_long_tailed:
                 message = f"Rows repeat by {quoted(name)}, about {repeats:,.0f} for each value. Each row counts alone."
                 yield Decision("repeated_rows", message, Remedy("cluster one row for each", "per", name), (name,))
                 return

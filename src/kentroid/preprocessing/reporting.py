@@ -14,7 +14,7 @@ from kentroid.preprocessing.encoders import (
 from kentroid.preprocessing.encoders.base import Scale
 from kentroid.preprocessing.encoders.numeric import ScalarEncoder
 from kentroid.preprocessing.preprocessor import Encoded
-from kentroid.text import counted, joined, listed, quoted
+from kentroid.text import counted, joined, listed, quoted, rounded
 
 PLAIN_ZSCORES = Remedy("use plain z-scores of all values", "scale", "zscore")
 
@@ -91,8 +91,9 @@ def encoder_decisions(encoders: Sequence[Encoder], scale: Scale) -> Iterator[Dec
 class ExtremeValues:
     """Counts the rows that hold an extreme value, as the batches go by."""
 
-    def __init__(self, encoders: Sequence[Encoder]) -> None:
+    def __init__(self, encoders: Sequence[Encoder], table: ParsedTable) -> None:
         self._encoders = encoders
+        self._table = table
         self._count = 0
         self._lines: list[int] = []
         self._examples: dict[str, str] = {}  # by column
@@ -105,7 +106,8 @@ class ExtremeValues:
         for encoder, values in zip(self._encoders, rows.values, strict=True):
             beyond = encoder.is_extreme(values)
             if beyond is not None and beyond.any():
-                self._examples.setdefault(encoder.name, _extreme_example(encoder, values[beyond.argmax(), 0]))
+                example = _extreme_example(encoder, values[beyond.argmax(), 0], self._table.is_percent(encoder.name))
+                self._examples.setdefault(encoder.name, example)
 
     def decisions(self) -> Iterator[Decision]:
         if self._count:
@@ -118,8 +120,8 @@ class ExtremeValues:
             yield Decision("extreme", message, PLAIN_ZSCORES, columns, self._count, tuple(self._lines), example, True)
 
 
-def _extreme_example(encoder: Encoder, value: float) -> str:
+def _extreme_example(encoder: Encoder, value: float, is_percent: bool) -> str:
     if not (isinstance(encoder, ScalarEncoder) and encoder.usual):
         return ""
-    low, _, high = map(encoder.show, encoder.usual)
-    return f"{encoder.show(value)} in {quoted(encoder.name)} (otherwise {low} to {high})"
+    shown, low, _, high = (f"{rounded(100 * x)}%" if is_percent else encoder.show(x) for x in (value, *encoder.usual))
+    return f"{shown} in {quoted(encoder.name)} (otherwise {low} to {high})"
