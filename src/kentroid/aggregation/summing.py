@@ -1,6 +1,7 @@
 """Summing up a log. The columns that are needed are held in memory, and grouped at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import msgspec
@@ -36,14 +37,16 @@ def sum_up_log(
     excluded = *keys, *_of_the_log(log, exclude)
     options = replace(ColumnOptions.resolve(log, missing=missing), exclude=excluded, per=Aggregation(keys[0], ()))
     parsed = ParsedTable(log, (), progress, keep=keys)
-    plan = Plan(parsed, options)
-    aggregation = choose_aggregation(plan, keys[0])
+    with ThreadPoolExecutor(1) as pool:  # encoding the keys takes as long as the plan, and leaves the GIL free
+        groups = pool.submit(Groups, _key_cells(parsed, keys[0]))
+        plan = Plan(parsed, options)
+        aggregation = choose_aggregation(plan, keys[0])
     decisions = [decision for decision in plan.decisions if decision.code in _ABOUT_VALUES]
     used = {aggregate.column for aggregate in aggregation.aggregates}
     if others := [name for name in log.columns if name not in used and name not in options.exclude]:
         message = f"Summing up left out {listed(others)}, which cannot be added or counted."
         decisions.append(Decision("not_summed", message, columns=tuple(others)))
-    return _summed(parsed, aggregation, decisions)
+    return _summed(parsed, groups.result(), aggregation, decisions)
 
 
 def _of_the_log(log: Table, names: Names) -> list[str]:
@@ -67,7 +70,8 @@ def sum_up_again(aggregation: Aggregation, table: Table, progress: Progress) -> 
     if aggregation.key in lacking:
         raise InputError(f"{table.name} lacks {quoted(aggregation.key)}, by which the model sums up its rows.")
     own = {name: match for name, match in found.items() if match}
-    parsed = ParsedTable(table, list(own.values()), progress, keep=[own[aggregation.key]])
+    key = own[aggregation.key]
+    parsed = ParsedTable(table, list(own.values()), progress, keep=[key])
     aggregates = []
     for aggregate in aggregation.aggregates:
         if aggregate.column in own:
@@ -76,45 +80,24 @@ def sum_up_again(aggregation: Aggregation, table: Table, progress: Progress) -> 
             if form.kind == "date":
                 form.doubt = None  # the model's order of day and month settles it
             aggregates.append(msgspec.structs.replace(aggregate, column=own[aggregate.column], order=order))
-    return _summed(parsed, Aggregation(own[aggregation.key], tuple(aggregates)), [])
+    return _summed(parsed, Groups(_key_cells(parsed, key)), Aggregation(key, tuple(aggregates)), [])
 
 
-def _summed(log: ParsedTable, aggregation: Aggregation, decisions: list[Decision]) -> tuple[Table, Aggregation]:
+def _summed(
+    log: ParsedTable, groups: Groups, aggregation: Aggregation, decisions: list[Decision]
+) -> tuple[Table, Aggregation]:
     key = aggregation.key
     by_column = {aggregate.column: aggregate for aggregate in aggregation.aggregates if aggregate.column != key}
     for name in by_column:
         if doubt := log.formats[name].doubt:
             raise doubt
-    numbers = [name for name, aggregate in by_column.items() if aggregate.statistic in ("total", "mean")]
-    cells = [key, *(name for name in by_column if name not in numbers)]
-    batches = list(log.batches("Summing up", numbers, cells))
-    groups = Groups(pl.concat([_key_cells(batch, key) for batch in batches], how="vertical_relaxed").to_series())
     if groups.keys.is_empty():
         raise OptionError(f"Column {quoted(key)} has no values.", Remedy("name another", "per"))
-    totals = {}  # a column's total and its mean share one sum
-    columns = [groups.keys.alias(key)]
-    aggregates = []
-    for aggregate in aggregation.aggregates:
-        name = aggregate.column
-        if aggregate.statistic == "count":
-            column = pl.Series(groups.sizes, dtype=pl.Int64)
-        elif aggregate.statistic == "mode":
-            column = groups.mode(_answers(batches, name))
-        elif aggregate.statistic == "days_since_last":
-            days = _without_far_dates(_values(batches, aggregate), name, batches, decisions)
-            aggregate = _with_latest(aggregate, days)
-            since = (np.nan if aggregate.latest is None else aggregate.latest) - groups.maximum(days)
-            column = pl.Series(since, nan_to_null=True).cast(pl.Int64)
-        else:
-            if name not in totals:
-                values = _values(batches, aggregate)
-                totals[name] = groups.total(values), groups.count(values)
-            total, count = totals[name]
-            column = _tidy(total if aggregate.statistic == "total" else total / count)
-        columns.append(column.alias(aggregate.name))
-        aggregates.append(aggregate)
-    aggregation = Aggregation(key, tuple(aggregates))
-    frame = pl.DataFrame(columns)
+    numbers = [name for name, aggregate in by_column.items() if aggregate.statistic in ("total", "mean")]
+    batches = list(log.batches("Summing up", numbers, [name for name in by_column if name not in numbers]))
+    columns = list(_columns(batches, groups, aggregation, decisions))
+    aggregation = Aggregation(key, tuple(aggregate for aggregate, _ in columns))
+    frame = pl.DataFrame({key: groups.keys} | {aggregate.name: column for aggregate, column in columns})
     n_without_key = log.rows - int(groups.sizes.sum())
 
     decisions = [*log.decisions(by_column), *decisions, *_decisions(log, aggregation, frame.height, n_without_key)]
@@ -135,9 +118,35 @@ def _summed(log: ParsedTable, aggregation: Aggregation, decisions: list[Decision
     return table, aggregation
 
 
-def _key_cells(batch: ParsedBatch, key: str) -> pl.DataFrame:
-    cells = batch.cells[key]
-    return (cells if cells.dtype.is_numeric() else cells.cast(pl.String)).to_frame()
+def _key_cells(log: ParsedTable, key: str) -> pl.Series:
+    parts = (batch.cells[key] for batch in log.batches("Grouping", (), [key]))
+    frames = [(cells if cells.dtype.is_numeric() else cells.cast(pl.String)).to_frame() for cells in parts]
+    return pl.concat(frames, how="vertical_relaxed").to_series()
+
+
+def _columns(
+    batches: list[ParsedBatch], groups: Groups, aggregation: Aggregation, decisions: list[Decision]
+) -> Iterator[tuple[Aggregate, pl.Series]]:
+    """Each aggregate as a model keeps it, and its value for each group. May add to `decisions`."""
+    sums = {}  # a column's total and its mean share them
+    for aggregate in aggregation.aggregates:
+        name = aggregate.column
+        if aggregate.statistic == "count":
+            yield aggregate, pl.Series(groups.sizes, dtype=pl.Int64)
+        elif aggregate.statistic == "mode":
+            yield aggregate, groups.mode(_answers(batches, name))
+        elif aggregate.statistic == "days_since_last":
+            days = _without_far_dates(_values(batches, aggregate), name, batches, decisions)
+            # Days are counted to the log's last date. A few new rows are not a whole log, so it never moves back.
+            latest = float(np.fmax.reduce(days, initial=np.nan if aggregate.latest is None else aggregate.latest))
+            since = pl.Series(latest - groups.maximum(days), nan_to_null=True).cast(pl.Int64)
+            yield msgspec.structs.replace(aggregate, latest=None if np.isnan(latest) else latest), since
+        else:
+            if name not in sums:
+                values = _values(batches, aggregate)
+                sums[name] = groups.total(values), groups.count(values)
+            total, count = sums[name]
+            yield aggregate, _tidy(total if aggregate.statistic == "total" else total / count)
 
 
 def _answers(batches: list[ParsedBatch], name: str) -> Dictionary:
@@ -193,12 +202,6 @@ def _differing_case(keys: pl.Series) -> list[Decision]:
         "stayed apart. If they are the same, spell them alike."
     )
     return [Decision("key_case", message, None, (keys.name,), len(later), example=quoted(later[0]), sets_aside=True)]
-
-
-def _with_latest(aggregate: Aggregate, days: Floats) -> Aggregate:
-    """Days are counted to the log's last date. A few new rows are not a whole log, so it never moves back."""
-    latest = np.fmax.reduce(days, initial=np.nan if aggregate.latest is None else aggregate.latest)
-    return msgspec.structs.replace(aggregate, latest=None if np.isnan(latest) else float(latest))
 
 
 def _tidy(sums: Floats) -> pl.Series:

@@ -85,6 +85,7 @@ class _CsvWriter:
         self.source = output.table.origin if isinstance(output.table.origin, CsvReader) else None
         self._newline = self.source.newline if self.source else "\n"
         self._delimiter = self._choose_delimiter()
+        self._fields: dict[str | None, str] = {}  # the added names so far, as they stand in a record
         self.n_escaped = 0
 
     def _choose_delimiter(self) -> str:
@@ -132,9 +133,12 @@ class _CsvWriter:
         if _is_plain(column) and self._delimiter not in (self._decimal, " "):
             return column  # it needs no quotes, and Polars formats numbers fastest itself
         if column.dtype == pl.String:
-            names = column.unique()  # added text is a few names, repeated
-            if not names.str.contains(f"^{_FORMULA}").any():
-                return column.replace_strict(names, dialect.fields(names))
+            names = column.unique().to_list()  # added text is a few names, repeated
+            new = pl.Series([name for name in names if name not in self._fields], dtype=pl.String)
+            if len(new) and not new.str.contains(f"^{_FORMULA}").any():
+                self._fields.update(zip(new, dialect.fields(new), strict=True))
+            if self._fields.keys() >= set(names):
+                return column.replace_strict(names, [self._fields[name] for name in names], return_dtype=pl.String)
         return dialect.fields(self._as_text(column))
 
     def _escaped_records(self, original: Records, source: CsvReader) -> pl.Series:
