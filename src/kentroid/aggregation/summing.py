@@ -14,6 +14,7 @@ from kentroid.core.types import Floats
 from kentroid.decisions import Decision, OptionError, Remedy
 from kentroid.errors import InputError
 from kentroid.io import Table, find_names
+from kentroid.io.cells import as_text
 from kentroid.parsing.batch import ParsedBatch
 from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.scan import Progress
@@ -120,7 +121,7 @@ def _summed(
 
 def _key_cells(log: ParsedTable, key: str) -> pl.Series:
     parts = (batch.cells[key] for batch in log.batches("Grouping", (), [key]))
-    frames = [(cells if cells.dtype.is_numeric() else cells.cast(pl.String)).to_frame() for cells in parts]
+    frames = [(cells if cells.dtype.is_numeric() else as_text(cells)).to_frame() for cells in parts]
     return pl.concat(frames, how="vertical_relaxed").to_series()
 
 
