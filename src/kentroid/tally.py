@@ -72,6 +72,14 @@ class FarRows(NamedTuple):
     squared_distances: Floats  # (m,)
 
 
+class RemovalCosts(NamedTuple):
+    """Two upper bounds on the rise in inertia if a centre were removed. All fields are (k,)."""
+
+    utilities: Floats  # if its rows went to their runners-up, and no centre moved (Fritzke, 1997)
+    merge_costs: Floats  # if its cluster were merged with its successor's (Ward, 1963)
+    successors: Ints  # the centre that would take most of its rows; -1 if it has none
+
+
 class Duals(NamedTuple):
     """What an assignment within size limits reports besides its tally."""
 

@@ -153,7 +153,7 @@ def test_the_bad_start_merges_two_groups_until_the_search_mends_it():
 def test_kmeans_plusplus_shades_each_point_by_its_chance(k):
     model = textbook(X, k, init="k-means++", effort="plain")
     seeds = [frame for frame in board_of(model, X).frames if frame.kind == "seed"]
-    assert [len(frame.placed) for frame in seeds] == [0, 1, 2, 3, 4, 6][: len(seeds)]
+    assert [len(frame.placed) for frame in seeds] == list(range(min(k, captions.MAX_SEEDING_FRAMES)))
     for frame in seeds[1:]:
         squares = np.square(X[:, None] - model.history_[0].centers[list(frame.placed)]).sum(axis=2).min(axis=1)
         assert frame.chances == pytest.approx(squares / squares.sum())

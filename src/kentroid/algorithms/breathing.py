@@ -1,10 +1,11 @@
 """Breathing k-means (Fritzke, 2020): a local search that escapes the local optima of Lloyd's algorithm.
 
-One cycle adds m centres where the error is largest ("breathing in"), runs Lloyd's algorithm, removes the m centres of
-least utility ("breathing out"), and runs it again. After a cycle that does not help, m shrinks.
+One cycle adds m centres where the error is largest ("breathing in"), refines them, removes the m centres of least
+utility ("breathing out"), and refines again. After a cycle that does not help, m shrinks.
 
-Unlike the paper, the runs of Lloyd's algorithm are cut short, every other retry adds centres on far rows instead of
-splitting clusters, and one retry forces a swap. The constants were tuned on benchmarks/search.py.
+Unlike the paper, refinement is cut short, a centre's utility is capped by the cost of merging its cluster, every other
+retry adds centres on far rows instead of splitting clusters, and one retry forces a swap. The constants were tuned on
+benchmarks/search.py.
 """
 
 import math
@@ -14,13 +15,13 @@ from kentroid.algorithms.solution import Solution
 
 _FIRST_DEPTH = 1.5  # m starts at this times the square root of k
 _DEPTH_DECAY = 0.7  # and is multiplied by this after each failure
-_SUCCESS = 2e-4  # the share of the inertia that a cycle must save to count as a success
+_SUCCESS = 4e-4  # the share of the inertia that a cycle must save to count as a success
 _TOLERATED_RISE = 1.003  # the next cycle may go on from a solution this many times worse than the best
 _FORCED_SWAP_AFTER = 3  # failures in a row
 
-# The runs of Lloyd's algorithm within a cycle. Gains are shares of the mean cluster's error, times the root of m.
-_IN_MAX_ITER = 8
-_IN_MIN_GAIN = 0.02
+# The refinements within a cycle. Gains are shares of the mean cluster's error, times the root of m.
+_IN_MAX_ITER = 4
+_IN_MIN_GAIN = 0.05
 _OUT_MAX_ITER = 20
 _OUT_MIN_GAIN = 0.02
 
@@ -33,7 +34,7 @@ _MIN_UTILITY_RATIO = 4
 def breathe(search: LocalSearch, start: Solution, patience: int, max_sweeps: int) -> Solution:
     """The best solution found before `patience` cycles in a row fail, or about `max_sweeps` are spent.
 
-    `start` must be the solution of the rows' last sweep.
+    `start` must be the solution that the refiner found last.
     """
     k = len(start.centers)
     best = current = start
@@ -55,7 +56,7 @@ def breathe(search: LocalSearch, start: Solution, patience: int, max_sweeps: int
         if current.inertia < best.inertia:
             best = current
         elif current.inertia > best.inertia * _TOLERATED_RISE and failures < patience:
-            current = search.evaluate(best.centers)
+            current = search.refiner.evaluate(best.centers)
     return best
 
 
@@ -69,14 +70,14 @@ def _cycle(search: LocalSearch, solution: Solution, m: int, failures: int, mean_
     add_centers = search.add_by_error if failures % 2 else search.add_by_splitting
     gain_unit = mean_error * math.sqrt(m)
 
-    enlarged = search.run_lloyd(add_centers(solution, m), _IN_MAX_ITER, gain_unit * _IN_MIN_GAIN)
+    enlarged = search.refiner.refine(add_centers(solution, m), _IN_MAX_ITER, gain_unit * _IN_MIN_GAIN)
     reduced = search.remove_least_useful(enlarged.centers, len(solution.centers), protect_added=forced_swap)
-    return search.run_lloyd(reduced, _OUT_MAX_ITER, gain_unit * _OUT_MIN_GAIN)
+    return search.refiner.refine(reduced, _OUT_MAX_ITER, gain_unit * _OUT_MIN_GAIN)
 
 
 def _is_clearly_best(search: LocalSearch, solution: Solution) -> bool:
     largest_error = solution.errors.max()
     if largest_error * len(solution.errors) >= _MAX_ERROR_RATIO * solution.inertia:
         return False
-    utilities, _ = search.utilities(solution.centers)
+    utilities = search.refiner.removal_costs(solution.centers).utilities
     return bool(utilities.min() > _MIN_UTILITY_RATIO * largest_error)

@@ -73,21 +73,21 @@ def _crossover(search: LocalSearch, first: Solution, second: Solution) -> Floats
     centers = np.concatenate([first.centers, second.centers])
     while len(centers) > k:
         surplus = len(centers) - k
-        centers = search.run_lloyd(search.remove_least_useful(centers, k + surplus // 2), max_iter=1).centers
+        centers = search.refiner.refine(search.remove_least_useful(centers, k + surplus // 2), max_iter=1).centers
     return centers
 
 
 def _local_optimum(search: LocalSearch, centers: Floats, typical_inertia: float) -> Solution:
-    solution = search.run_lloyd(centers, _ROUGH_MAX_ITER, typical_inertia * _ROUGH_GAIN)
+    solution = search.refiner.refine(centers, _ROUGH_MAX_ITER, typical_inertia * _ROUGH_GAIN)
     return _refine(search, breathe(search, solution, _BREATHING_PATIENCE, _BREATHING_SWEEPS))
 
 
 def _refine(search: LocalSearch, solution: Solution) -> Solution:
     """Converge closely enough to tell solutions apart, and report the result."""
     inertia = solution.inertia
-    solution = search.run_lloyd(solution.centers, _FINE_MAX_ITER, inertia * _FINE_GAIN)
-    solution = search.run_hartigan(solution, _HARTIGAN_ROUNDS, inertia * _HARTIGAN_GAIN)
-    solution = search.evaluate(solution.centers)
+    solution = search.refiner.refine(solution.centers, _FINE_MAX_ITER, inertia * _FINE_GAIN)
+    solution = search.refiner.polish(solution, _HARTIGAN_ROUNDS, inertia * _HARTIGAN_GAIN)
+    solution = search.refiner.evaluate(solution.centers)
     search.report(solution)
     return solution
 

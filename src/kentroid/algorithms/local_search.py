@@ -1,7 +1,6 @@
-"""The moves of a local search over sets of centres: adding centres, removing them, and Hartigan's method.
+"""The moves of a local search over sets of centres: adding centres, and removing them.
 
-`breathing` and `genetic` decide which moves to make. Every move tells the source how the centres were renumbered, so
-the rows keep their bounds, and a move in one place costs almost nothing far from it.
+`breathing` and `genetic` decide which moves to make, and `refinement` takes each result to a local optimum.
 
 The constants were tuned on benchmarks/search.py.
 """
@@ -10,20 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
+from kentroid.algorithms.refinement import Refiner
 from kentroid.algorithms.solution import Solution
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.sources.base import MemorySource
 
 # Is given each new best set of centres, while the rows are swept by them. Returning true stops the search.
 OnImprovement = Callable[[Floats], bool]
 
-_FULL_SWEEP_COST = 3  # sweeps that the budget is charged for one that cannot use bounds
 _SPLIT_NOISE = 0.3  # standard deviation of the log-normal noise on cluster errors, so that retries differ
 _SPLIT_OFFSET = 0.3  # the halves of a split cluster start this share of the way to one of its rows, and as far back
-_LOCAL_TRIALS = 4  # rows drawn by their error, for each centre that is added on one
+_MERGE_FACTOR = 1.3  # a utility is a looser bound than a merge cost, and this makes them comparable
 _REMOVAL_CANDIDATES = 3  # the least useful centres that one sweep considers, for each that must go
-_HARTIGAN_PASS_SHARE = 0.1  # passes within a round stop at this share of the gain that ends the rounds
 
 
 class SearchStoppedError(Exception):
@@ -31,45 +27,37 @@ class SearchStoppedError(Exception):
 
 
 class LocalSearch:
-    """Makes moves on rows in memory, counts the sweeps that they take, and reports each new best solution."""
+    """Makes moves on rows in memory, and reports each solution that is better than all since the `start`."""
 
-    def __init__(self, rows: MemorySource, rng: np.random.Generator, on_improvement: OnImprovement | None) -> None:
-        self.rows = rows
+    def __init__(
+        self, refiner: Refiner, start: Solution, rng: np.random.Generator, on_improvement: OnImprovement | None
+    ) -> None:
+        self.refiner = refiner
+        self.rows = refiner.rows
         self.rng = rng
-        self.n_sweeps = 0
         self._on_improvement = on_improvement
-        self._lowest_inertia = np.inf
+        self._lowest_inertia = start.inertia
 
-    def start(self, centers: Floats) -> Solution:
-        """Evaluate the centres that the search must beat."""
-        solution = self.evaluate(centers)
-        self._lowest_inertia = solution.inertia
-        return solution
+    @property
+    def n_sweeps(self) -> int:
+        return self.refiner.n_sweeps
 
     def report(self, solution: Solution) -> None:
-        """Pass on the solution of the last sweep, if it is the best so far."""
-        if solution.inertia < self._lowest_inertia:
+        """Pass on the refiner's last solution, if it is the best so far."""
+        if self._on_improvement and solution.inertia < self._lowest_inertia:
             self._lowest_inertia = solution.inertia
-            if self._on_improvement and self._on_improvement(solution.swept_centers):
+            self.rows.tally_for(solution.swept_centers)
+            if self._on_improvement(solution.swept_centers):
                 raise SearchStoppedError
 
-    def evaluate(self, centers: Floats) -> Solution:
-        """Assign the rows to `centers` once."""
-        self.n_sweeps += 1
-        return Solution.of(self.rows, centers, self.rows.sweep(centers))
-
-    def run_lloyd(self, centers: Floats, max_iter: int, min_gain: float = 0.0) -> Solution:
-        state = converge(self.rows, centers, LloydSettings(max_iter, relaxation=OVER_RELAXATION), min_gain=min_gain)
-        self.n_sweeps += state.iteration + 1
-        return Solution.of(self.rows, state.centers, state.tally)
-
     def add_by_splitting(self, solution: Solution, count: int) -> Floats:
-        """Split `count` clusters of large error in two, giving (k + count, d). `solution` must be the last sweep's."""
+        """Split `count` clusters of large error in the refiner's last `solution`, giving (k + count, d)."""
         k = len(solution.centers)
-        split = np.argsort(solution.errors * self.rng.lognormal(0, _SPLIT_NOISE, k))[-count:]
-        offsets = (self.rows.random_members(split, k, self.rng) - solution.centers[split]) * _SPLIT_OFFSET
-        centers = self._append(solution.centers, solution.centers[split] + offsets)
-        centers[split] -= offsets
+        split = (solution.errors * self.rng.lognormal(0, _SPLIT_NOISE, k)).argsort()[-count:]
+        means = solution.centers.take(split, axis=0)
+        offsets = (self.rows.random_members(self.refiner.labels(), split, self.rng) - means) * _SPLIT_OFFSET
+        centers = self._append(solution.centers, means + offsets)
+        centers[split] = means - offsets
         return self.rows.metric.project(centers)
 
     def add_by_error(self, solution: Solution, count: int) -> Floats:
@@ -77,64 +65,36 @@ class LocalSearch:
 
         Swapping such centres in is the local search of Lattanzi and Sohler (2019).
         """
-        state = self.rows.start_seeding(solution.centers)
-        n_candidates = min(count * _LOCAL_TRIALS, state.max_candidates)
-        return self._append(solution.centers, state.next_centers(count, n_candidates, self.rng, count_own_gain=True))
+        return self._append(solution.centers, self.refiner.far_rows(solution, count, self.rng))
 
     def _append(self, centers: Floats, new: Floats) -> Floats:
         origins = np.arange(len(centers) + len(new))
         origins[len(centers) :] = -1
-        self.rows.reindex(origins)
+        self.refiner.reindex(origins)
         return np.concatenate([centers, new])
-
-    def utilities(self, centers: Floats) -> tuple[Floats, Ints]:
-        """Each centre's utility (Fritzke, 1997), which is the rise in inertia without it; and its successor.
-
-        The successor is the centre that would take most of its rows. Both are (k,).
-        """
-        self.n_sweeps += _FULL_SWEEP_COST
-        return self.rows.utilities(centers)
 
     def remove_least_useful(self, centers: Floats, k: int, protect_added: bool = False) -> Floats:
         """Reduce `centers` to `k`. With `protect_added`, only centres among the first `k` may go."""
         while len(centers) > k:
-            utilities, successors = self.utilities(centers)
+            utilities, merge_costs, successors = self.refiner.removal_costs(centers)
+            # For half of a split cluster the utility is twice the true cost, since the other half's centre will move.
+            costs = np.minimum(utilities, _MERGE_FACTOR * merge_costs)
             if protect_added:
-                utilities[k:] = np.inf
-            removed = _choose_removals(utilities, successors, len(centers) - k)
+                costs[k:] = np.inf
+            ranking = np.lexsort((utilities, costs))  # both halves have the same merge cost
+            removed = _choose_removals(ranking, successors, len(centers) - k)
             origins = _origins_after_removal(len(centers), removed)
-            centers = centers[origins]
-            self.rows.reindex(origins)
+            centers = centers.take(origins, axis=0)
+            self.refiner.reindex(origins)
         return centers
 
-    def run_hartigan(self, solution: Solution, max_rounds: int, min_gain: float) -> Solution:
-        """Hartigan's method (Hartigan and Wong, 1979): move single rows, counting how both means follow.
 
-        It can go on where Lloyd's algorithm has converged. Rows that do not support it return `solution` as it is.
-        """
-        move_rows = self.rows.hartigan_moves()
-        if move_rows is None:
-            return solution
-        for _ in range(max_rounds):
-            self.n_sweeps += _FULL_SWEEP_COST
-            tally, runners_up = self.rows.sweep_with_runners_up(solution.centers)
-            solution = Solution.of(self.rows, solution.centers, tally)
-            labels = self.rows.labels().copy()
-            gain = move_rows(
-                solution.centers, tally.weights.copy(), labels, runners_up, min_gain * _HARTIGAN_PASS_SHARE
-            )
-            solution = solution._replace(inertia=solution.inertia - gain)  # its centres were updated in place
-            if gain <= min_gain:
-                break
-        return solution
-
-
-def _choose_removals(utilities: Floats, successors: Ints, count: int) -> dict[int, int]:
-    """Up to `count` centres of low utility, each mapped to its successor.
+def _choose_removals(ranking: Indices, successors: Ints, count: int) -> dict[int, int]:
+    """Up to `count` centres from the front of `ranking`, each mapped to its successor.
 
     Two neighbours can each look useless because the other is there. So a removed centre's successor is frozen.
     """
-    candidates = np.argsort(utilities, kind="stable")[: _REMOVAL_CANDIDATES * count]
+    candidates = ranking[: _REMOVAL_CANDIDATES * count]
     frozen: set[int] = set()
     removed: dict[int, int] = {}
     for j, successor in zip(candidates.tolist(), successors[candidates].tolist(), strict=True):
@@ -151,7 +111,7 @@ def _origins_after_removal(n_centers: int, removed: dict[int, int]) -> Indices:
     number of a centre that they succeed if there is one.
     """
     n_left = n_centers - len(removed)
-    origins = np.arange(n_left)
+    origins = list(range(n_left))
     unplaced = {j for j in range(n_left, n_centers) if j not in removed}
     gaps = []
     for j, successor in removed.items():
@@ -162,5 +122,6 @@ def _origins_after_removal(n_centers: int, removed: dict[int, int]) -> Indices:
             unplaced.remove(successor)
         else:
             gaps.append(j)
-    origins[gaps] = sorted(unplaced)
-    return origins
+    for gap, j in zip(gaps, sorted(unplaced), strict=True):
+        origins[gap] = j
+    return np.array(origins)

@@ -1,9 +1,9 @@
 """Greedy k-means++ (Arthur and Vassilvitskii, 2007).
 
 k-means++ draws each centre from the rows, with probability proportional to the squared distance from the centres so
-far. The greedy variant draws several candidates and keeps the one that lowers the inertia most. Here, as in k-means||
-(Bahmani et al., 2012), one pass over the rows serves a whole round of centres; and many rows are first reduced to a
-coreset.
+far. The greedy variant draws several candidates and keeps the one that lowers the inertia most. Many rows are first
+reduced to a coreset. With many centres or columns, one pass over the rows serves a whole round of centres, as in
+k-means|| (Bahmani et al., 2012).
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ _SLACK = 2  # a sample pays only if it is this many times smaller than the rows,
 _CHEAP_SLACK = 4  # or this many where seeding is cheap:
 _CHEAP_SHAPE = 500  # while k * d is at most this
 _FAST_SAMPLE = SampleSize(1000, 10)
+_MAX_SINGLE_DRAWS = 2500  # k * (d + 4), up to which every centre has a round of its own
 
 
 def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
@@ -59,31 +60,42 @@ def greedy_kmeans_plusplus(
     Turn `count_own_gain` off for a uniform sample. There a row's own error says nothing about the rows that it stands
     for, and counting it would favour isolated rows.
     """
+    d = len(rows.space.scale)
+    if count_own_gain and _draws_singly(k, d):
+        clustering = rows.start_panel_clustering(k)
+        index = None if clustering is None else clustering.kmeans_plusplus(k, n_local_trials, rng)
+        if index is not None:
+            return rows.take(index)
+
     state = rows.start_seeding()
-    centers = np.empty((k, len(rows.space.scale)))
+    centers = np.empty((k, d))
     centers[0] = state.first_center(rng)
     n_chosen = 1
     while n_chosen < k:
         if state.exhausted:  # there are fewer distinct rows than centres
             centers[n_chosen:] = centers[0]
             break
-        count = min(_round_size(n_chosen, k), state.max_candidates // n_local_trials)
+        count = min(_round_size(n_chosen, k, d), state.max_candidates // n_local_trials)
         chosen = state.next_centers(count, count * n_local_trials, rng, count_own_gain)
         centers[n_chosen : n_chosen + len(chosen)] = chosen
         n_chosen += len(chosen)
     return centers
 
 
-def _round_size(n_chosen: int, k: int) -> int:
+def _draws_singly(k: int, d: int) -> bool:
+    return k * (d + 4) <= _MAX_SINGLE_DRAWS
+
+
+def _round_size(n_chosen: int, k: int, d: int) -> int:
     """A round adds at most half as many centres as there are, so that its candidates are not badly out of date."""
-    return min(max(n_chosen // 2, 1), k - n_chosen)
+    return 1 if _draws_singly(k, d) else min(max(n_chosen // 2, 1), k - n_chosen)
 
 
-def seeding_rounds(k: int) -> Indices:
+def seeding_rounds(k: int, d: int) -> Indices:
     """The round in which k-means++ draws each of its centres, (k,), if no round is cut short."""
     sizes: list[int] = []
     while sum(sizes) < k:
-        sizes.append(_round_size(sum(sizes), k))
+        sizes.append(_round_size(sum(sizes), k, d))
     return np.repeat(np.arange(len(sizes)), sizes)
 
 

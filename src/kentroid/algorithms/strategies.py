@@ -20,6 +20,7 @@ from kentroid.algorithms.lloyd import (
     scikit_learn_n_iter,
 )
 from kentroid.algorithms.local_search import LocalSearch, OnImprovement, SearchStoppedError
+from kentroid.algorithms.refinement import refiner_for
 from kentroid.core.efforts import SearchEffort
 from kentroid.core.options import Options
 from kentroid.core.steps import StepKind
@@ -113,19 +114,24 @@ def search_centers(
     on_improvement: OnImprovement | None = None,
 ) -> Floats | None:
     """Breathing k-means, then Hartigan's method or the genetic algorithm. Returns better centres (k, d), or None."""
-    search = LocalSearch(rows, rng, on_improvement)
-    start = search.start(centers)
+    inertia = rows.approximate_inertia(centers, rows.tally_for(centers))
+    refiner = refiner_for(rows, len(centers), inertia)
+    start = refiner.evaluate(centers)
     if start.inertia == 0:
         return None
+    search = LocalSearch(refiner, start, rng, on_improvement)
     try:
         best = breathe(search, start, min(_BREATHING_PATIENCE, len(centers)), max_sweeps)
         if genetic:
             best = evolve(search, best, max_sweeps)
         else:
-            best = search.run_hartigan(best, _HARTIGAN_ROUNDS, best.inertia * _HARTIGAN_GAIN)
+            best = refiner.polish(best, _HARTIGAN_ROUNDS, best.inertia * _HARTIGAN_GAIN)
     except SearchStoppedError:
         return None
-    return best.centers if best.inertia < start.inertia * (1 - _MIN_IMPROVEMENT) else None
+    if not best.inertia < start.inertia * (1 - _MIN_IMPROVEMENT):
+        return None
+    refiner.release_rows(len(centers))
+    return best.centers
 
 
 class KnownOptimumStrategy(Strategy):

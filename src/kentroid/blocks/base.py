@@ -15,13 +15,14 @@ from kentroid.core.space import MAX_MAGNITUDE, ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import take_rows
+from kentroid.kernels.hartigan import Partition as Partition
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
 from kentroid.kernels.screening import LabelBuffers
 
-# Hartigan's single-row moves. Takes the means (k, d) and weights (k,) of the clusters, which it updates in place; each
-# row's label and runner-up (n,); and the gain of a pass at which to stop. Returns the fall in inertia.
-HartiganMoves = Callable[[Floats, Floats, Ints, Ints, float], float]
+# Hartigan's single-row moves. Takes a partition, which it updates in place, and the gain of a pass at which to stop.
+# Returns the fall in inertia.
+HartiganMoves = Callable[[Partition, float], float]
 
 _MIN_LENGTH = 1e-300  # a shorter row counts as all zeros, since one over its length could overflow
 

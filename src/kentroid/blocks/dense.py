@@ -166,15 +166,13 @@ class DenseBlock(Block):
     def hartigan_moves(self, space: Space) -> HartiganMoves | None:
         return functools.partial(self._run_hartigan, space.padded_scale)
 
-    def _run_hartigan(
-        self, scale: Floats, means: Floats, weights: Floats, labels: Ints, runners_up: Ints, min_gain: float
-    ) -> float:
+    def _run_hartigan(self, scale: Floats, partition: hartigan.Partition, min_gain: float) -> float:
         scratch = np.empty(batch_bytes(self.rows.padded), np.uint8)
         candidates = np.arange(self.n, dtype=np.int32)
         total_gain = 0.0
         for _ in range(_MAX_HARTIGAN_PASSES):
-            n_close, gain = hartigan.move_rows(
-                scratch, self.rows, self.kernel_weights, scale, means, weights, candidates, labels, runners_up
+            n_close, gain = hartigan.quick_transfer(
+                scratch, self.rows, self.kernel_weights, scale, partition, candidates
             )
             candidates = candidates[:n_close]  # later passes look only at rows that came close to moving
             total_gain += gain

@@ -9,10 +9,10 @@ from kentroid.blocks.base import Block
 from kentroid.blocks.parts import NO_INTS, count_parts, round_up
 from kentroid.blocks.sampling import importance_sample, stratified_draw
 from kentroid.core.space import padded
-from kentroid.core.types import Floats, Ints
+from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels import panels, small_seeding
 from kentroid.kernels.panels import PANEL
-from kentroid.kernels.rows import batch_bytes, dense_rows
+from kentroid.kernels.rows import DenseRows, batch_bytes, dense_rows
 from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.small_seeding import TILE, Workspace
@@ -32,17 +32,16 @@ _MAX_DENSIFIED_COLUMNS = 1024
 
 
 def pack_panels(
-    X: NDArray[Any], index: Ints, origin: Floats, unit: float, dtype: Any, threads: int
+    rows: DenseRows, index: Ints, origin: Floats, gain: Floats, dtype: Any, threads: int
 ) -> tuple[NDArray[Any], Floats]:
-    """`(row - origin) * unit` in panels, flattened, and each one's squared length. An empty `index` means all rows."""
-    rows = dense_rows(X)
+    """`(row - origin) * gain` in panels, flattened, and each one's squared length. An empty `index` means all rows."""
     n = len(index) or rows.n
     size = round_up(n, PANEL) * rows.d
     memory = np.empty(size + CACHE_LINE, dtype)
     start = -memory.__array_interface__["data"][0] % CACHE_LINE // memory.itemsize
     packed = memory[start : start + size]
     squared_lengths = np.empty(n)
-    arguments = rows, index, _PART_ROWS, padded(origin), unit, packed, squared_lengths
+    arguments = rows, index, _PART_ROWS, padded(origin), padded(gain), packed, squared_lengths
     cost = n * (2 + 0.4 * rows.d)
     parallel_for(panels.pack, threads, count_parts(n, _PART_ROWS), cost, batch_bytes(rows.padded), *arguments)
     return packed, squared_lengths
@@ -50,13 +49,18 @@ def pack_panels(
 
 def _workspace(X: NDArray[Any], index: Ints, weights: Floats | None, origin: Floats, threads: int) -> Workspace | None:
     """None if the rows are not finite, or their scale does not suit float32."""
-    packed, squared_lengths = pack_panels(X, index, origin, 1.0, np.float32, threads)
+    d = X.shape[1]
+    packed, squared_lengths = pack_panels(dense_rows(X), index, origin, np.ones(d), np.float32, threads)
     if not _FLOAT32_RANGE[0] < squared_lengths.max() < _FLOAT32_RANGE[1]:
         return None
-    d = X.shape[1]
+    return new_workspace(packed, len(squared_lengths), d, weights)
+
+
+def new_workspace(packed: Singles, n: int, d: int, weights: Floats | None) -> Workspace:
+    """For seeding on `n` packed rows. Its weights are relative to the largest."""
     n_padded = len(packed) // d
     single_weights = np.zeros(n_padded, np.float32)
-    single_weights[: len(squared_lengths)] = 1 if weights is None else weights / weights.max()
+    single_weights[:n] = 1 if weights is None else weights / weights.max()
     table = np.empty((1 + 2 * TILE, n_padded), np.float32)
     return Workspace(packed, d, single_weights, np.empty(PANEL * d, np.float32), table, np.empty(n_padded // PANEL))
 
@@ -68,7 +72,7 @@ def choose_rows(
     origin = np.sort(X[:: len(X) // 3 + 1], axis=0)[min(len(X) // 3, 1)].astype(np.float64)  # not an outlier
     space = _workspace(X, NO_INTS, weights, origin, threads)
     chosen = np.empty(k, np.int32)
-    if space is None or small_seeding.greedy_kmeans_plusplus(space, rng.random((k, n_trials)), chosen) < k:
+    if space is None or small_seeding.greedy_kmeans_plusplus(space, rng.random((k, n_trials)), chosen, False) < k:
         return None
     return chosen
 

@@ -1,34 +1,24 @@
-"""Reductions over the last sweep that the local search needs. `MemorySource` documents each under the same name."""
+"""Reductions over labelled rows that the local search needs."""
 
 import numpy as np
 
-from kentroid.blocks.assigner import Assigner
+from kentroid.blocks.base import Block
 from kentroid.core.types import Floats, Indices, Ints
-from kentroid.kernels.utilities import accumulate_utilities
-
-_DRAWS_PER_CLUSTER = 12  # a cluster of average size is then missed with probability exp(-12)
-
-
-def random_members(assigner: Assigner, clusters: Indices, k: int, rng: np.random.Generator) -> Floats:
-    """Draws rows at random rather than scanning them all, and scans only for a cluster that the draws missed."""
-    block = assigner.block
-    labels = assigner.labels()
-    drawn = rng.integers(block.n, size=_DRAWS_PER_CLUSTER * k)
-    if block.weights is not None:
-        drawn = drawn[block.weights[drawn] > 0]
-    member = np.full(k, -1)
-    member[labels[drawn]] = drawn
-    for cluster in clusters[member[clusters] < 0]:
-        member[cluster] = block.weigh((labels == cluster).astype(float)).argmax()
-    return block.take(member[clusters])
+from kentroid.kernels import local_search
+from kentroid.tally import RemovalCosts
 
 
-def utilities(assigner: Assigner, centers: Floats, runners_up: Ints) -> tuple[Floats, Ints]:
-    """Without its centre, each row would go to its runner-up. A majority vote finds the commonest runner-up."""
-    block = assigner.block
-    losses = block.squared_distances(centers, assigner.space.scale, runners_up)
-    losses -= assigner.squared_distances(centers)
-    totals_and_votes = np.zeros((2, len(centers)))
-    successors = np.full(len(centers), -1, np.int32)
-    accumulate_utilities(assigner.labels(), runners_up, block.weigh(losses), totals_and_votes, successors)
-    return totals_and_votes[0], successors
+def random_members(block: Block, labels: Ints, clusters: Indices, rng: np.random.Generator) -> Floats:
+    members = np.empty(len(clusters), np.int32)
+    local_search.random_members(labels, block.kernel_weights, clusters, rng.random(len(clusters)), members)
+    return block.take(members)
+
+
+def removal_costs(
+    block: Block, centers: Floats, scale: Floats, labels: Ints, runners_up: Ints, losses: Floats
+) -> RemovalCosts:
+    """`losses` (n,) has what each row's squared distance would rise by at its runner-up."""
+    found = np.zeros((4, len(centers)))
+    successors = np.empty(len(centers), np.int32)
+    local_search.removal_costs(labels, runners_up, losses, block.kernel_weights, centers, scale, found, successors)
+    return RemovalCosts(found[0], found[1], successors)

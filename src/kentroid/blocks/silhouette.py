@@ -16,6 +16,7 @@ from kentroid.blocks.parts import count_parts, part_size, round_up
 from kentroid.core.space import Space
 from kentroid.core.types import Floats, Indices, Matrix
 from kentroid.kernels import silhouette
+from kentroid.kernels.rows import dense_rows
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.silhouette import BLOCK, ClusterRuns, EarlierRows, SparseMatrix
 
@@ -63,15 +64,18 @@ def _euclidean_distances(block: Block, order: Indices, clusters: ClusterRuns) ->
         return _sparse_distances(block.X[order].astype(np.float64), clusters, block.threads)
 
     X = block.X if isinstance(block.X, np.ndarray) else block.X.toarray()
+    rows = dense_rows(X)
     index = order.astype(np.int32)
     if d in _FLOAT32_COLUMNS and n * n * d >= _MIN_FLOAT32_WORK:
         unit = math.ldexp(1.0, 32 - math.frexp(space.extent)[1])  # leaves float32 room for large and small squares
-        panels, squared_lengths = pack_panels(X, index, space.columns.mean, unit, np.float32, block.threads)
+        panels, squared_lengths = pack_panels(
+            rows, index, space.columns.mean, np.full(d, unit), np.float32, block.threads
+        )
         found = _dense_distances(panels, d, clusters, block.threads)
         if (np.sqrt(squared_lengths) <= _MAX_LENGTH_RATIO * found.nearest).all():
             return found
         del panels
-    panels, _ = pack_panels(X, index, np.zeros(d), 1.0, np.float64, block.threads)
+    panels, _ = pack_panels(rows, index, np.zeros(d), np.ones(d), np.float64, block.threads)
     return _dense_distances(panels, d, clusters, block.threads)
 
 

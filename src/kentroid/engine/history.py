@@ -73,7 +73,7 @@ class StepRecorder:
         steps = [replace(step, centers=_read_only(step.centers[order])) for step in self.steps[:-1]]
         steps.append(replace(self.steps[-1], centers=_read_only(centers), inertia=inertia))
         if from_kmeans_plusplus:
-            steps[0] = replace(steps[0], seeding_rounds=seeding_rounds(len(order))[order])
+            steps[0] = replace(steps[0], seeding_rounds=seeding_rounds(*centers.shape)[order])
         return tuple(steps)
 
     def _inertia(self, centers: Floats, tally: Tally | None = None) -> float:

@@ -23,13 +23,13 @@ def pack(
     index: Int32_1D,
     size: int,
     origin: Float64_1D,
-    unit: float,
+    gain: Float64_1D,
     panels: Any_1D,
     squared_lengths: Float64_1D,
 ) -> None:
-    """Write `(row - origin) * unit` and its squared length, for the rows `index` or for all, in parts of `size`.
+    """Write `(row - origin) * gain` and its squared length, for the rows `index` or for all, in parts of `size`.
 
-    `origin` is padded as the rows are. The rest of the last panel is filled with zeros.
+    `origin` and `gain` are padded as the rows are. The rest of the last panel is filled with zeros.
     """
     n = squared_lengths.size
     d = rows.d
@@ -45,7 +45,7 @@ def pack(
                 row = batch + r * rows.padded
                 squares = splat(0.0, 8)
                 for f in range(0, rows.padded, 8):
-                    values = (load(row + f, 8) - load(pointer(origin) + f, 8)) * unit
+                    values = (load(row + f, 8) - load(pointer(origin) + f, 8)) * load(pointer(gain) + f, 8)
                     squares = fma(values, values, squares)
                     store(row + f, values)
                 pointer(squared_lengths)[first + r] = reduce_add(squares)

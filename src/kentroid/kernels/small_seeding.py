@@ -1,7 +1,6 @@
 """Whole seedings in one call, for rows that fit in the CPU's cache. Python's overhead would otherwise take most of it.
 
-They serve `kentroid.kmeans_plusplus` and each split of `BisectingKMeans`. Per-row arrays are padded to whole panels,
-and the padding has the weight 0.
+Per-row arrays are padded to whole panels, and the padding has the weight 0.
 """
 
 from typing import NamedTuple
@@ -29,22 +28,24 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def greedy_kmeans_plusplus(space: Workspace, uniforms: Float64_2D, chosen: Int32_1D) -> int:
+def greedy_kmeans_plusplus(space: Workspace, uniforms: Float64_2D, chosen: Int32_1D, resume: bool) -> int:
     """Choose rows, each the best of as many candidates as `uniforms` (k, n_trials) has columns.
 
+    With `resume`, they add to the centres whose squared distances are in `space.table[0]`.
     Returns how many were chosen: fewer than k if every row then lies on one of them.
     """
-    return _choose(space, pointer(uniforms), uniforms.shape[1], pointer(chosen), chosen.size)
+    return _choose(space, pointer(uniforms), uniforms.shape[1], pointer(chosen), chosen.size, resume)
 
 
 @device_function
-def _choose(space: Workspace, uniforms: Pointer, n_trials: int, chosen: Pointer, k: int) -> int:
+def _choose(space: Workspace, uniforms: Pointer, n_trials: int, chosen: Pointer, k: int, resume: bool) -> int:
     n = space.weights.size
     closest = pointer(space.table)
     drawn = stack_array(np.int64, TILE)
     inertias = stack_array(np.float32, TILE)
-    for i in range(0, n, PANEL):
-        store(closest + i, splat(np.float32(1), PANEL))  # the first centre is drawn by weight alone
+    if not resume:
+        for i in range(0, n, PANEL):
+            store(closest + i, splat(np.float32(1), PANEL))  # the first centre is drawn by weight alone
     total = _accumulate(space, closest, closest)
 
     for c in range(k):
@@ -53,12 +54,16 @@ def _choose(space: Workspace, uniforms: Pointer, n_trials: int, chosen: Pointer,
         least = np.inf
         best = closest
         half = 0  # of the table's rest, to write in. The other half keeps the best candidate so far
-        for first in range(0, n_trials if c else 1, TILE):
-            count = min(TILE, n_trials - first) if c else 1
+        is_first = c == 0 and not resume
+        n_candidates = 1 if is_first else n_trials
+        for first in range(0, n_candidates, TILE):
+            count = min(TILE, n_candidates - first)
             for t in range(TILE):
-                drawn[t] = _draw(space, total * uniforms[c * n_trials + first + t]) if t < count else drawn[0]
+                trial = first + min(t, count - 1)
+                # Stratified: each candidate comes from its own equal share of the total, so no large share is missed.
+                drawn[t] = _draw(space, total * (trial + uniforms[c * n_trials + trial]) / n_candidates)
             squares = closest + (1 + half * TILE) * n
-            _measure(space, drawn, c == 0, squares, inertias)
+            _measure(space, drawn, is_first, squares, inertias)
             previous = least
             for t in range(count):
                 if inertias[t] < least:
@@ -85,13 +90,13 @@ def _accumulate(space: Workspace, squares: Pointer, closest: Pointer) -> float:
 
 @inline_function
 def _draw(space: Workspace, position: float) -> int:
-    """The row at which the running total passes `position`, which must be less than the whole."""
+    """The row at which the running total passes `position`, or the last row that adds to it."""
     cumulative = pointer(space.cumulative)
     low = 0
     high = space.cumulative.size - 1
     while low < high:
         middle = (low + high) // 2
-        if cumulative[middle] > position:
+        if cumulative[middle] > position or cumulative[middle] == cumulative[high]:
             high = middle
         else:
             low = middle + 1
@@ -143,7 +148,7 @@ def best_split(space: Workspace, uniforms: Float64_2D, best: Float64_2D) -> bool
     pair = stack_array(np.int32, 2)
     least = np.inf
     for start in range(uniforms.shape[0]):
-        if _choose(space, pointer(uniforms) + 2 * start, 1, pair, 2) < 2:
+        if _choose(space, pointer(uniforms) + 2 * start, 1, pair, 2, False) < 2:
             return False
         for f in range(d):
             for c in range(2):

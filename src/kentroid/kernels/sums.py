@@ -21,7 +21,7 @@ from kentroid.kernels.rows import (
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch, stack_array
 from kentroid.kernels.runtime.jit import inline_function, kernel
 from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Float64_3D, Int32_1D, Int32_2D
-from kentroid.kernels.runtime.simd import Vector, fma, iota, load, reduce_add, splat, store, where
+from kentroid.kernels.runtime.simd import Vector, fma, halves, iota, load, reduce_add, splat, store, where
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 
 EXTRAS = 8  # one vector
@@ -59,17 +59,26 @@ class _Table(NamedTuple):
 
 
 @inline_function
-def _move_columns(table: _Table, f: int, values: Vector, weight: float, old: int, new: int, squares: Vector) -> Vector:
-    """`_move_row` for the 8 columns from `f` on. Returns `squares` with theirs added."""
+def add_to(sums: Pointer, values: Vector, factor: float, count: int) -> None:
+    """`sums[:8] += values * factor`, where only the first `count` values can be other than 0.
+
+    It goes in halves: the next row often reads the same sums, and can read back 32 bytes sooner than 64.
+    """
+    low, high = halves(values)
+    store(sums, fma(low, factor, load(sums, 4)))
+    if count > 4:
+        store(sums + 4, fma(high, factor, load(sums + 4, 4)))
+
+
+@inline_function
+def _move_columns(table: _Table, f: int, count: int, values: Vector, weight: float, old: int, new: int) -> Vector:
+    """`_move_row` for `count` columns, up to 8, from `f` on. Returns their scaled offsets from the origin."""
     offsets = values - load(table.origin + f, 8)
     if old >= 0:
-        sums = table.lines + (old * (table.padded + EXTRAS) + f)
-        store(sums, fma(offsets, -weight, load(sums, 8)))
+        add_to(table.lines + (old * (table.padded + EXTRAS) + f), offsets, -weight, count)
     if new >= 0:
-        sums = table.lines + (new * (table.padded + EXTRAS) + f)
-        store(sums, fma(offsets, weight, load(sums, 8)))
-    offsets *= load(table.scale + f, 8)
-    return fma(offsets, offsets, squares)
+        add_to(table.lines + (new * (table.padded + EXTRAS) + f), offsets, weight, count)
+    return offsets * load(table.scale + f, 8)
 
 
 @inline_function
@@ -79,15 +88,17 @@ def _move_row(table: _Table, row: RowPointer, weight: float, old: int, new: int,
     squares = splat(0.0, 8)
     for f in range(0, last, 8):
         prefetch(next_row + f * row.itemsize)
-        squares = _move_columns(table, f, load_columns(row, f), weight, old, new, squares)
+        offsets = _move_columns(table, f, 8, load_columns(row, f), weight, old, new)
+        squares = fma(offsets, offsets, squares)
     last_values = where(iota(8) < table.d - last, load_columns(row, last), 0.0)
-    squared_norm = reduce_add(_move_columns(table, last, last_values, weight, old, new, squares))
+    offsets = _move_columns(table, last, table.d - last, last_values, weight, old, new)
+    squared_norm = reduce_add(fma(offsets, offsets, squares))
     if old >= 0:
         extras = table.lines + (old * (table.padded + EXTRAS) + table.padded)
-        store(extras, load(extras, 8) + extras_change(weight, squared_norm, -1.0))
+        add_to(extras, extras_change(weight, squared_norm, -1.0), 1.0, EXTRAS)
     if new >= 0:
         extras = table.lines + (new * (table.padded + EXTRAS) + table.padded)
-        store(extras, load(extras, 8) + extras_change(weight, squared_norm, 1.0))
+        add_to(extras, extras_change(weight, squared_norm, 1.0), 1.0, EXTRAS)
 
 
 @inline_function

@@ -19,8 +19,10 @@ from numpy.typing import NDArray
 from kentroid.blocks import reductions
 from kentroid.blocks.assigner import NearestAssigner
 from kentroid.blocks.base import Block, HartiganMoves
+from kentroid.blocks.base import Partition as Partition
 from kentroid.blocks.factory import block_of
 from kentroid.blocks.packed_clustering import PackedClustering as PackedClustering
+from kentroid.blocks.panel_clustering import PanelClustering as PanelClustering
 from kentroid.blocks.panels import start_of_split
 from kentroid.blocks.sampling import stratified_by_cluster, stratified_draw
 from kentroid.blocks.seeding import SeedingState
@@ -33,7 +35,7 @@ from kentroid.inputs.arrays import in_precision_of, stack_rows
 from kentroid.sources.rules import NEAREST, AssignmentRule
 from kentroid.sources.sensitivity import Sensitivities
 from kentroid.sources.shard import Shard, ShardWork
-from kentroid.tally import Duals, FarRows, Tally
+from kentroid.tally import Duals, FarRows, RemovalCosts, Tally
 
 DEFAULT_SAMPLE_BYTES = 256 << 20  # the most that a sample may take, when the rows themselves are not in memory
 _ROW_OVERHEAD_BYTES = 64  # a sampled row's weight, label, bounds and temporary values
@@ -397,14 +399,22 @@ class MemorySource(Source):
             return None
         return PackedClustering(self._block, self.space, cells, k, max_probes, precise)
 
-    def random_members(self, clusters: Indices, k: int, rng: np.random.Generator) -> Floats:
-        """A random row (m, d) of each of the `clusters` (m,), of the `k` in the last sweep."""
-        return reductions.random_members(self._nearest, clusters, k, rng)
+    def start_panel_clustering(self, max_k: int) -> PanelClustering | None:
+        """The state for seeding and Hartigan's method on few rows, or None if they are sparse."""
+        if not isinstance(self.matrix, np.ndarray):
+            return None
+        return PanelClustering(self._block, self._nearest.quantization, max_k)
 
-    def utilities(self, centers: Floats) -> tuple[Floats, Ints]:
-        """Sweep. Return the rise in inertia without each centre, and the centre that most of its rows would join."""
+    def random_members(self, labels: Ints, clusters: Indices, rng: np.random.Generator) -> Floats:
+        """A random row (m, d) of each of the `clusters` (m,), given each row's label."""
+        return reductions.random_members(self._block, labels, clusters, rng)
+
+    def removal_costs(self, centers: Floats) -> RemovalCosts:
+        """Sweep, and estimate the rise in inertia without each of `centers` (k, d)."""
         _, runners_up = self.sweep_with_runners_up(centers)
-        return reductions.utilities(self._nearest, centers, runners_up)
+        losses = self._block.squared_distances(centers, self.space.scale, runners_up)
+        losses -= self._nearest.squared_distances(centers)
+        return reductions.removal_costs(self._block, centers, self.space.scale, self.labels(), runners_up, losses)
 
     def hartigan_moves(self) -> HartiganMoves | None:
         """Hartigan's method on these rows, or None if the metric or the kind of rows does not allow it."""

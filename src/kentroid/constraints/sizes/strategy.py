@@ -143,7 +143,7 @@ class SizeLimitedStrategy(Strategy):
             if not pays.any():
                 break
             split = largest[pays]
-            offsets = (free.random_members(split, self.k, self.rng) - centers[split]) * _SPLIT_OFFSET
+            offsets = (free.random_members(free.labels(), split, self.rng) - centers[split]) * _SPLIT_OFFSET
             centers[smallest[pays]] = centers[split] + offsets
             centers[split] -= offsets
             centers = free.metric.project(centers, state.centers)

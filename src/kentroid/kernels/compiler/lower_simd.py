@@ -163,6 +163,18 @@ def _convert(vector: Any, element: Any) -> Lowering:
     return result, lambda builder, value, _: convert_lanes(builder, value, vector.element, result.element)
 
 
+@lowers(simd.halves)
+def _halves(vector: Any) -> Lowering:
+    half = vector.width // 2
+    result = types.UniTuple(VectorType(vector.element, half), 2)
+
+    def emit(builder: Any, value: Any) -> Any:
+        parts = [shuffle(builder, value, value, range(start, start + half)) for start in (0, half)]
+        return builder.context.make_tuple(builder, result, parts)
+
+    return result, emit
+
+
 @lowers(simd.bitcast)
 def _bitcast(vector: Any, element: Any) -> Lowering:
     result = VectorType(element.dtype, vector.width)

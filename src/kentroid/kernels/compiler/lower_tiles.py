@@ -46,18 +46,31 @@ def _store_packed(packed: Any, values: Any) -> Lowering:
     return types.void, emit
 
 
+def _emit_dot_products(builder: Any, dtype: Any, totals: Any, centers: Any, row: Any) -> Any:
+    if dtype == types.float32:
+        operands = (builder.bitcast(vector, _FLOATS) for vector in (centers, row, totals))
+        return builder.bitcast(call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *operands), _WORDS)
+    if tiles.HAS_VNNI:
+        instruction = "vpdpbusd" if dtype == types.uint8 else "vpdpwssd"
+        return call(builder, f"llvm.x86.avx512.{instruction}.{32 * LANES}", _WORDS, totals, row, centers)
+    operands = (builder.bitcast(vector, _INT16_PAIRS) for vector in (row, centers))
+    return builder.add(totals, call(builder, _PMADDWD, _WORDS, *operands))
+
+
 @lowers(tiles.dot_accumulate)
 def _dot_accumulate(sums: Any, words: Any, packed: Any) -> Lowering:
     def emit(builder: Any, totals: Any, centers: Any, address: Any) -> Any:
         row = broadcast(builder, builder.load(builder.bitcast(address, I32.as_pointer()), align=1), LANES)
-        if packed.dtype == types.float32:
-            operands = (builder.bitcast(vector, _FLOATS) for vector in (centers, row, totals))
-            return builder.bitcast(call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *operands), _WORDS)
-        if tiles.HAS_VNNI:
-            instruction = "vpdpbusd" if packed.dtype == types.uint8 else "vpdpwssd"
-            return call(builder, f"llvm.x86.avx512.{instruction}.{32 * LANES}", _WORDS, totals, row, centers)
-        operands = (builder.bitcast(vector, _INT16_PAIRS) for vector in (row, centers))
-        return builder.add(totals, call(builder, _PMADDWD, _WORDS, *operands))
+        return _emit_dot_products(builder, packed.dtype, totals, centers, row)
+
+    return sums, emit
+
+
+@lowers(tiles.dot_accumulate_lanes)
+def _dot_accumulate_lanes(sums: Any, words: Any, packed: Any) -> Lowering:
+    def emit(builder: Any, totals: Any, centers: Any, address: Any) -> Any:
+        row = builder.load(builder.bitcast(address, _WORDS.as_pointer()), align=1)
+        return _emit_dot_products(builder, packed.dtype, totals, centers, row)
 
     return sums, emit
 

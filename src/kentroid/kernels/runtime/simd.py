@@ -61,6 +61,11 @@ def permute(vector: Vector, index: Vector) -> Vector:
 
 
 @intrinsic
+def halves(vector: Vector) -> tuple[Vector, Vector]:
+    """The first half of the lanes, and the second."""
+
+
+@intrinsic
 def transpose(vectors: Pointer) -> None:
     """Transpose, in place, as many vectors as each has lanes."""
 

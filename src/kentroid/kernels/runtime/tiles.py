@@ -55,5 +55,10 @@ def dot_accumulate(sums: Vector, words: Vector, packed: Pointer) -> Vector:
 
 
 @intrinsic
+def dot_accumulate_lanes(sums: Vector, words: Vector, packed: Pointer) -> Vector:
+    """`dot_accumulate`, but each lane of `words` meets a word of its own, of the `LANES` from `packed` on."""
+
+
+@intrinsic
 def sums_as_float32(sums: Vector, packed: Pointer) -> Vector:
     """The values of sums that `dot_accumulate` made."""
