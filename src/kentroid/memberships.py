@@ -8,43 +8,37 @@ Only the spread along the line that joins two centres affects the odds between t
 such lines, and not averaged over all directions, which in wide or sparse data would make every row look certain.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
 
+from kentroid.blocks.parts import NO_INTS
+from kentroid.core.host import thread_count
 from kentroid.core.metric import METRICS
 from kentroid.core.types import Floats, Ints, Matrix
+from kentroid.kernels import softmax as softmax_kernel
 from kentroid.model import Model
 
 VARIANCE_SAMPLE = 1000  # rows that are enough to estimate the variance to about 5%
 _MAX_SAMPLED_CENTERS = 1000
 
 
-def softmax(squares: Floats, variance: float) -> Floats:
-    """Turn squared distances (n, k) into probabilities, in place."""
-    squares -= squares.min(axis=1, keepdims=True)
-    with np.errstate(over="ignore"):  # a variance of 0 gives hard memberships
-        squares /= -2 * max(variance, np.finfo(float).tiny)
-    probabilities = np.exp(squares, out=squares)
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
-    return probabilities
+def softmax(squares: Floats, variance: float, labels: Ints = NO_INTS, n_jobs: int | None = 1) -> Floats:
+    """Turn squared distances (n, k) into probabilities, in place if their layout allows.
 
-
-def memberships(squares: Floats, labels: Ints, variance: float) -> Floats:
-    """The `softmax`, with each row's largest at `labels` (n,).
-
-    The labels must be the nearest centres. They settle ties, and any that rounding creates.
+    Given the nearest centres as `labels` (n,), each row has its largest there. They settle ties, and any that rounding
+    creates.
     """
-    squares[np.arange(len(labels)), labels] = squares.min(axis=1)
-    probabilities = softmax(squares, variance)
-    tied = np.flatnonzero(probabilities.argmax(axis=1) != labels)
-    probabilities[tied, labels[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
-    return probabilities
+    values = np.ascontiguousarray(squares, np.float64)
+    factor = -0.5 / max(variance, sys.float_info.min)  # a variance of 0 gives hard memberships
+    softmax_kernel.softmax(values, factor, labels, thread_count(n_jobs))
+    return values
 
 
 def predict_proba(model: Model, variance: float, X: Any, n_jobs: int | None = None) -> Floats:
-    """The `memberships` of rows that have no missing values."""
-    return memberships(squared_distances(model, X, n_jobs), model.predict(X, n_jobs), variance)
+    """The memberships (n, k) of rows that have no missing values."""
+    return softmax(squared_distances(model, X, n_jobs), variance, model.predict(X, n_jobs), n_jobs)
 
 
 def squared_distances(model: Model, X: Any, n_jobs: int | None = None) -> Floats:
@@ -104,4 +98,4 @@ def _neighbours(model: Model, centers: Floats) -> tuple[Ints, Floats]:
 
 
 def _squared(model: Model, distances: Any) -> Floats:
-    return METRICS[model.metric].squared(np.asarray(distances, np.float64))
+    return METRICS[model.metric].squared(distances)

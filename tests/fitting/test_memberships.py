@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from kentroid import memberships
 from kentroid.fitting import Centers
 
 
@@ -31,3 +32,10 @@ def test_memberships_follow_the_projection_and_missing_cells():
     np.testing.assert_allclose(found, softmax(-squares / (2 * centers.variance), axis=1), atol=1e-6)
     assert (found.argmax(axis=1) == centers.nearest(X)).all()
     np.testing.assert_allclose(found[np.isnan(X[:, 0])], 1 / 3)  # only the first column tells the clusters apart
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (3000, 7), (2, 9000)])
+def test_the_softmax_keeps_its_digits_over_the_whole_range(shape):
+    squares = 10.0 ** np.random.default_rng(0).uniform(-3, 3.3, shape)
+    expected = softmax(-squares / 2, axis=1)
+    np.testing.assert_allclose(memberships.softmax(squares, 1.0, n_jobs=2), expected, rtol=1e-13, atol=1e-290)

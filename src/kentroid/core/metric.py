@@ -36,9 +36,9 @@ class Metric:
         """Turn squared Euclidean distances into the distances that users see, in place."""
         return np.sqrt(squared, out=squared)  # type: ignore[no-any-return]
 
-    def squared(self, distances: Floats) -> Floats:
-        """The inverse of `distances`, in a new array."""
-        return np.square(distances)
+    def squared(self, distances: NDArray[Any]) -> Floats:
+        """The inverse of `distances`, in a new array of float64."""
+        return np.square(distances, dtype=np.float64)  # type: ignore[no-any-return]
 
 
 class CosineMetric(Metric):
@@ -61,8 +61,8 @@ class CosineMetric(Metric):
         squared /= 2
         return squared
 
-    def squared(self, distances: Floats) -> Floats:
-        return 2 * distances
+    def squared(self, distances: NDArray[Any]) -> Floats:
+        return np.multiply(distances, 2, dtype=np.float64)  # type: ignore[no-any-return]
 
 
 EUCLIDEAN = Metric()

@@ -78,7 +78,7 @@ class Centers:
 
     def memberships(self, points: NDArray[Any], n_jobs: int | None = None) -> Floats:
         """The probability that each row belongs to each cluster, (n, k)."""
-        squares = np.empty((len(points), len(self.values)), order="F")  # NumPy is slow to reduce along short rows
+        squares = np.empty((len(points), len(self.values)))
         incomplete = incomplete_rows(points)
         complete = ~incomplete if incomplete.any() else slice(None)
         if not incomplete.all():
@@ -87,7 +87,7 @@ class Centers:
         for chunk in _chunks(len(rows), points.shape[1]):
             squares[rows[chunk]] = self._partial_squares(points[rows[chunk]]).T
         variance = variance_without_rows(self._model) if self.variance is None else self.variance
-        return softmax(squares, variance)
+        return softmax(squares, variance, n_jobs=n_jobs)
 
     def with_variance_of(self, points: NDArray[Any], weights: Floats) -> "Centers":
         """These centres, with the variance of the soft memberships estimated from a sample of the fitted rows."""
