@@ -11,10 +11,11 @@ from kentroid.blocks.base import Block
 from kentroid.blocks.direct_search import DirectSearch
 from kentroid.blocks.factory import block_of
 from kentroid.blocks.search import Search, choose_search
+from kentroid.blocks.tree_search import TreeSearch
 from kentroid.core.host import thread_count
-from kentroid.core.metric import METRICS
+from kentroid.core.metric import EUCLIDEAN, METRICS
 from kentroid.core.options import is_whole, require
-from kentroid.core.types import Floats, Ints
+from kentroid.core.types import Floats, Ints, Matrix
 from kentroid.inputs.arrays import as_centers, as_matrix, as_weights, check_width
 from kentroid.kernels.compare import identical
 from kentroid.kernels.quantization import Quantization, quantization_around
@@ -125,3 +126,17 @@ class Model:
         if len(block.zero_rows):
             distances[block.zero_rows] = 1
         return distances
+
+
+class Tree:
+    """A binary tree of centres (2m, d), in which a row goes to the nearer centre of each split, or on a tie the first.
+
+    Split s has the centres 2s and 2s + 1. `children` (2m,) has the split below each centre, or for a leaf `~label`.
+    """
+
+    def __init__(self, centers: Floats, children: Ints) -> None:
+        self._search = TreeSearch(centers, children)
+
+    def predict(self, X: Matrix, n_jobs: int | None) -> Ints:
+        """The label (n,) of the leaf that each row of a validated matrix reaches."""
+        return self._search.labels(block_of(X, None, EUCLIDEAN, thread_count(n_jobs)))

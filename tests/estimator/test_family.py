@@ -12,6 +12,7 @@ from scipy import sparse
 
 import kentroid
 from kentroid import BisectingKMeans, FitWarning, InputError, KMeans, MiniBatchKMeans, k_means, kmeans_plusplus
+from kentroid.model import Tree
 
 
 def blobs(n, d, k, seed=0):
@@ -130,3 +131,20 @@ def test_a_missing_value_is_named(n):
     for call in (lambda X: kmeans_plusplus(X, 9), BisectingKMeans(3).fit, model.predict):
         with pytest.raises(InputError, match="NaN at row 40, column 1"):
             call(X)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("d", [3, 700])
+def test_bisecting_sends_each_row_to_the_nearer_centre_of_each_split(d, kind):
+    rng = np.random.default_rng(d)
+    centers = rng.integers(1, 4, (6, d)) * (rng.random((6, d)) < max(0.02, 2 / d)) / 1.0
+    children = np.array([1, 2, ~0, ~1, ~2, ~3], np.int32)
+    pairs = centers.reshape(3, 2, d)[rng.integers(3, size=500)]
+    beyond = rng.choice([-1, 0, 1], (500, 1)) * 2.0 ** -rng.integers(1, 20, (500, 1))  # exact ties and near ones
+    X = pairs[:, 0] + (pairs[:, 1] - pairs[:, 0]) * (0.5 + beyond)
+    sides = ((X[:, None] - centers) ** 2).sum(axis=2).reshape(500, 3, 2).argmin(axis=2)
+    expected = np.where(sides[:, 0], 2 + sides[:, 2], sides[:, 1])
+    assert (Tree(centers, children).predict(kind(X), 2) == expected).all()
+    X[321, 2] = np.nan
+    with pytest.raises(InputError, match="NaN at row 321, column 2"):
+        Tree(centers, children).predict(kind(X), 2)

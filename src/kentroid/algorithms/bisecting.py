@@ -1,7 +1,6 @@
 """Bisecting k-means (Steinbach, Karypis and Kumar, 2000): split one cluster in two by 2-means, until there are k."""
 
 import heapq
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,39 +9,12 @@ from kentroid.algorithms.initialization import initial_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
 from kentroid.algorithms.solution import Solution
 from kentroid.core.options import Options
-from kentroid.core.types import Floats, Indices, Ints, Matrix
-from kentroid.inputs.arrays import take_rows
-from kentroid.model import Model
+from kentroid.core.types import Floats, Indices, Ints
+from kentroid.model import Tree
 from kentroid.sources.base import MemorySource
 
+_ROOT = -1
 _GAIN_PER_TOL = 0.2  # a split ends when an iteration takes less than this times `tol` off the cluster's inertia
-
-
-class Split(NamedTuple):
-    centers: Floats  # (2, d). A row goes to the child whose centre is nearer, or on a tie to the first
-    children: tuple[int, int]  # their numbers in `Tree.nodes`
-
-
-@dataclass
-class Tree:
-    nodes: list[Split | int]  # the root first. A leaf is its cluster's number
-    _models: dict[int, Model] = field(default_factory=dict)
-
-    def predict(self, X: Matrix, n_jobs: int | None) -> Ints:
-        """The leaf that each row reaches."""
-        labels = np.empty(X.shape[0], np.int32)
-        pending = [(0, np.arange(X.shape[0]))]
-        while pending:
-            number, index = pending.pop()
-            node = self.nodes[number]
-            if not isinstance(node, Split):
-                labels[index] = node
-            elif len(index):
-                if number not in self._models:
-                    self._models[number] = Model(node.centers)
-                sides = self._models[number].predict(take_rows(X, index) if number else X, n_jobs)
-                pending += zip(node.children, _divide(index, sides), strict=True)
-        return labels
 
 
 class _Leaf(NamedTuple):
@@ -51,42 +23,44 @@ class _Leaf(NamedTuple):
     inertia: float
 
 
-def bisect(source: MemorySource, options: Options, by_size: bool) -> tuple[Tree, Floats, Ints]:
-    """Returns the tree, its leaves' means (k, d) from left to right, and the labels (n,).
+def bisect(source: MemorySource, options: Options, by_size: bool) -> tuple[Tree | None, Floats, Ints]:
+    """Returns the tree if there is any split, its leaves' means (k, d) from left to right, and the labels (n,).
 
     The next cluster to split is the one with most inertia, or if `by_size` with most rows. There are fewer than k
     leaves if no cluster can be split.
     """
     rng = options.generator()
     columns = source.space.columns
-    leaves = {0: _Leaf(np.arange(source.n_rows, dtype=np.int32), columns.mean, float(columns.scatter.sum()))}
-    nodes: list[Split | int] = [0]
-    queue = [(0.0, 0)]
+    # Clusters are known by the numbers of their centres in the tree.
+    leaves = {_ROOT: _Leaf(np.arange(source.n_rows, dtype=np.int32), columns.mean, float(columns.scatter.sum()))}
+    split_of: dict[int, int] = {}
+    centers: list[Floats] = []
+    queue = [(0.0, _ROOT)]
     while queue and len(leaves) < options.n_clusters:
         _, number = heapq.heappop(queue)
         leaf = leaves[number]
-        found = _split(source.subset(leaf.rows) if number else source, leaf, options, rng)
+        found = _split(source if number == _ROOT else source.subset(leaf.rows), leaf, options, rng)
         if found is None:
             continue
         solution, sides = found
-        children = len(nodes), len(nodes) + 1
         del leaves[number]
-        nodes[number] = Split(solution.swept_centers, children)
-        nodes += [0, 0]
-        for side, index in enumerate(_divide(leaf.rows, sides)):
-            child = leaves[children[side]] = _Leaf(index, solution.centers[side], float(solution.errors[side]))
+        split_of[number] = len(centers) // 2
+        for side, index in enumerate((leaf.rows.compress(~sides), leaf.rows.compress(sides))):
+            child = leaves[len(centers)] = _Leaf(index, solution.centers[side], float(solution.errors[side]))
             if len(index) > 1:
-                heapq.heappush(queue, (-len(index) if by_size else -child.inertia, children[side]))
+                heapq.heappush(queue, (-len(index) if by_size else -child.inertia, len(centers)))
+            centers.append(solution.swept_centers[side])
 
     labels = np.empty(source.n_rows, np.int32)
-    order = _leaves_from_left(nodes)
+    order = _leaves_from_left(split_of)
     for label, number in enumerate(order):
-        nodes[number] = label
         labels[leaves[number].rows] = label
-    return Tree(nodes), np.array([leaves[number].mean for number in order]), labels
+    below = split_of | {number: ~label for label, number in enumerate(order)}
+    tree = Tree(np.array(centers), np.array([below[j] for j in range(len(centers))], np.int32)) if centers else None
+    return tree, np.array([leaves[number].mean for number in order]), labels
 
 
-def _split(rows: MemorySource, leaf: _Leaf, options: Options, rng: np.random.Generator) -> tuple[Solution, Ints] | None:
+def _split(rows: MemorySource, leaf: _Leaf, options: Options, rng: np.random.Generator) -> tuple[Solution, Any] | None:
     """The best of `n_init` runs of 2-means, and each row's side; or None if the rows that count are all equal."""
     settings = LloydSettings(options.max_iter, relaxation=OVER_RELAXATION)
     best: Any = None
@@ -101,17 +75,13 @@ def _split(rows: MemorySource, leaf: _Leaf, options: Options, rng: np.random.Gen
     return best  # type: ignore[no-any-return]
 
 
-def _divide(index: Indices, sides: Any) -> tuple[Indices, Indices]:
-    return index.compress(sides == 0), index.compress(sides)
-
-
-def _leaves_from_left(nodes: list[Split | int]) -> list[int]:
+def _leaves_from_left(split_of: dict[int, int]) -> list[int]:
     order = []
-    pending = [0]
+    pending = [_ROOT]
     while pending:
-        node = nodes[number := pending.pop()]
-        if isinstance(node, Split):
-            pending += reversed(node.children)
+        number = pending.pop()
+        if number in split_of:
+            pending += 2 * split_of[number] + 1, 2 * split_of[number]
         else:
             order.append(number)
     return order

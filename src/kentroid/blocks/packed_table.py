@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.blocks.parts import count_parts, part_size
+from kentroid.core.memory import aligned_zeros
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels import packed_table, packing, probing
 from kentroid.kernels.packed_table import Clusters, PackedTable
@@ -49,14 +50,8 @@ def pack_table(
 
 
 def empty_clusters(k: int, length: int) -> Clusters:
-    means = _aligned_zeros(k * length, np.float32).reshape(k, length)
-    return Clusters(means, *(_aligned_zeros(k, dtype) for dtype in (np.float64, np.int32, np.float32)))
-
-
-def _aligned_zeros(size: int, dtype: Any) -> Any:
-    array = np.zeros(size + CACHE_LINE, dtype)
-    start = -array.ctypes.data % CACHE_LINE // array.itemsize
-    return array[start : start + size]
+    means = aligned_zeros(k * length, np.float32).reshape(k, length)
+    return Clusters(means, *(aligned_zeros(k, dtype) for dtype in (np.float64, np.int32, np.float32)))
 
 
 def rounding_noise(table: PackedTable) -> float:

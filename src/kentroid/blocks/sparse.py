@@ -128,8 +128,7 @@ class SparseBlock(Block):
     def assigned_distances(self, centers: Floats, scale: Floats, labels: Ints, out: Floats = NO_VALUES) -> float:
         if not len(out):
             out = np.empty(self.n)
-        norms = screen.new_table(len(centers), 0, scale, 1.0, np.float32)  # with no columns: only the centres' norms
-        screen.pack_centers(centers, norms, self.threads)
+        norms = screen.center_norms(centers, scale, self.threads)
         # Visiting the rows cluster by cluster keeps one dense centre in the cache. 16 bits make it a radix sort.
         order = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.int32)
         self._run_pass(sparse_rows.assigned_distances, centers, norms, labels, order, out)

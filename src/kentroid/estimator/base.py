@@ -29,6 +29,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     inertia_: float
     n_features_in_: int
     n_jobs: int | None
+    _model: engine.Model
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""
@@ -49,10 +50,12 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     @property
     def model_(self) -> engine.Model:
-        """The engine's model of `cluster_centers_`."""
+        """The engine's model. It follows `cluster_centers_`, which users may edit, reorder or assign."""
         if "cluster_centers_" not in self.__dict__:
             raise self._not_fitted()
-        return engine.Model(self.cluster_centers_)
+        if "_model" not in self.__dict__:
+            return engine.Model(self.cluster_centers_)
+        return self._model.moved_to(self.cluster_centers_, self.n_jobs)
 
     def _not_fitted(self) -> Exception:
         message = f"This {type(self).__name__} instance is not fitted yet. Call 'fit' before using this estimator."

@@ -13,6 +13,7 @@ from kentroid.core.metric import EUCLIDEAN
 from kentroid.core.options import Options, is_whole, require
 from kentroid.core.parameters import Algorithm, BisectingStrategy, Seed, Whole
 from kentroid.core.types import Ints
+from kentroid.engine import Model
 from kentroid.estimator.base import BaseKMeans, KMeansWarning
 from kentroid.inputs.arrays import as_weights, check_row_count, check_width, in_precision_of
 from kentroid.inputs.frames import matrix_in_memory
@@ -92,7 +93,8 @@ class BisectingKMeans(BaseKMeans):
             )
             warnings.warn(message, KMeansWarning, stacklevel=2)
         centers = source.rounded(np.resize(means, (k, means.shape[1])))
-        self.cluster_centers_ = in_precision_of(centers, rows.dtype)
+        self.cluster_centers_ = np.array(in_precision_of(centers, rows.dtype))
+        self._model = Model(centers)
         self.inertia_ = source.inertia_of(centers, self.labels_)
         self.n_features_in_ = rows.shape[1]
         self._set_columns(X)
@@ -107,7 +109,7 @@ class BisectingKMeans(BaseKMeans):
         self._check_columns(X)
         rows = matrix_in_memory(X)
         check_width(rows.shape[1], self.n_features_in_)
-        if len(self._tree.nodes) == 1:
+        if self._tree is None:
             return self.model_.predict(rows, self.n_jobs)  # which checks the values
         return self._tree.predict(rows, self.n_jobs)
 

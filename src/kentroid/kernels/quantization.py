@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.core.memory import aligned_empty
+from kentroid.core.memory import aligned_zeros
 from kentroid.kernels.rows import MAX_LANES, DenseRows, RowBatch, RowPointer
 from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import LANES, inline_function
@@ -54,9 +54,7 @@ def quantization_around(points: NDArray[np.float64], scale: NDArray[np.float64],
         unit = math.ldexp(1.0, _EXTENT_EXPONENT - math.frexp(extent)[1])
 
     length = d + -d % MAX_LANES
-    memory = aligned_empty(4 * length, np.float64)
-    memory.fill(0)
-    origin, padded_scale, gain, spare = memory.reshape(4, length)
+    origin, padded_scale, gain, spare = aligned_zeros(4 * length, np.float64).reshape(4, length)
     origin[:d] = median
     padded_scale[:d] = scale
     gain[:d] = scale * unit

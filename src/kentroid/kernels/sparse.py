@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, prefetch, stack_array, trailing_zeros
+from kentroid.kernels.runtime.intrinsics import (
+    Pointer,
+    aligned,
+    pointer,
+    popcount,
+    prefetch,
+    stack_array,
+    trailing_zeros,
+)
 from kentroid.kernels.runtime.jit import device_function, generic_kernel, inline_function
 from kentroid.kernels.runtime.signatures import Any_2D, Float32_1D, Float64_1D, Float64_2D
 from kentroid.kernels.runtime.simd import (
@@ -24,6 +32,7 @@ from kentroid.kernels.runtime.simd import (
     splat,
     sqrt,
     store,
+    transpose,
     vmax,
     vmin,
     where,
@@ -40,6 +49,7 @@ from kentroid.kernels.sparse_rows import (
     SparseRow,
     SparseRows,
     center_stats,
+    float64_error,
     read_sparse_row,
     sparse_squared_distance,
     two_sum,
@@ -47,9 +57,9 @@ from kentroid.kernels.sparse_rows import (
 )
 
 GROUP = 16  # centres in a cache line of float32
+HALF_GROUP = 8
 _MAX_GROUPS = 4  # whose sums are kept in registers at a time
 _PREFETCH_VALUES = 24  # between asking for a line of the table and using it
-_FLOAT64_EPSILON = 2.0**-53
 _MAX_PRODUCT = 1e37  # of two norms. Beyond it a dot product may overflow float32
 
 
@@ -71,33 +81,49 @@ def _thread_buffers(queue: WorkQueue, rows: SparseRows, packed: SparseCenters) -
     return _Buffers(zeros, zeros + rows.d, estimates, estimates + padded_k, estimates + 2 * padded_k)
 
 
+@inline_function
+def _load_eight_columns(centers: Float64_2D, first: int, f: int, columns: Pointer) -> None:
+    """Fill `columns` with the columns from `f` on of the 8 centres from `first` on. The last centre stands for more."""
+    k, d = centers.shape
+    for r in range(8):
+        start = pointer(centers) + (min(first + r, k - 1) * d + f)
+        columns[r] = load(start, 8) if f + 8 <= d else gather(start, vmin(iota(8), d - 1 - f))
+    transpose(columns)
+
+
+@inline_function
+def _pack_eight(centers: Float64_2D, first: int, packed: SparseCenters) -> None:
+    d = centers.shape[1]
+    columns = stack_array(splat(0.0, 8), 8)
+    squares = square_errors = nonzeros = squared_drifts = splat(0.0, 8)
+    for start in range(0, d, 8):
+        _load_eight_columns(centers, first, start, columns)
+        for f in range(start, min(start + 8, d)):
+            values = columns[f - start] * pointer(packed.scale)[f]
+            squares, square_errors = two_sum(squares, square_errors, values * values)
+            nonzeros += where(values != 0, splat(1.0, 8), 0.0)
+            if packed.table.size:
+                line = pointer(packed.table) + (f * packed.table.shape[1] + first)
+                values *= packed.unit
+                moves = values - convert(load(line, 8), np.float64)
+                squared_drifts = fma(moves, moves, squared_drifts)
+                store(line, convert(values, packed.table))
+    # The table held the old centres rounded, which may have hidden a share of their norms. NaN becomes infinity.
+    old_norms = load(center_stats(packed, NORM) + first, 8)
+    drifts = vmin(fma(sqrt(squared_drifts), 1 + EPSILON, old_norms * (2 * EPSILON)), np.inf)
+    store(center_stats(packed, SQUARED_NORM) + first, squares)
+    store(center_stats(packed, SQUARED_NORM_ERROR) + first, square_errors)
+    store(center_stats(packed, NONZEROS) + first, nonzeros)
+    store(center_stats(packed, NORM) + first, sqrt(squares + square_errors) * packed.unit + TINY)
+    store(center_stats(packed, DRIFT) + first, drifts)
+
+
 @generic_kernel([(np.float32,), (np.float64,)])
 def pack_centers(queue: WorkQueue, centers: Float64_2D, packed: SparseCenters) -> None:
     """Bring `packed` up to date, with a `GROUP` of centres in each part. Drifts are from what the table held."""
-    k, d = centers.shape
-    padded_k = packed.stats.shape[1]
     for part in claim_parts(queue):
-        first = part * GROUP
-        center_starts = convert(vmin(iota(GROUP) + first, k - 1), np.int64) * d
-        squares = square_errors = nonzeros = squared_drifts = splat(0.0, GROUP)
-        for f in range(d):
-            values = gather(pointer(centers) + f, center_starts) * pointer(packed.scale)[f]
-            squares, square_errors = two_sum(squares, square_errors, values * values)
-            nonzeros += where(values != 0, splat(1.0, GROUP), 0.0)
-            if packed.table.size:
-                line = pointer(packed.table) + (f * padded_k + first)
-                values *= packed.unit
-                moves = values - convert(load(line, GROUP), np.float64)
-                squared_drifts = fma(moves, moves, squared_drifts)
-                store(line, convert(values, packed.table))
-        # The table held the old centres rounded, which may have hidden a share of their norms. NaN becomes infinity.
-        old_norms = load(center_stats(packed, NORM) + first, GROUP)
-        drifts = vmin(fma(sqrt(squared_drifts), 1 + EPSILON, old_norms * (2 * EPSILON)), np.inf)
-        store(center_stats(packed, SQUARED_NORM) + first, squares)
-        store(center_stats(packed, SQUARED_NORM_ERROR) + first, square_errors)
-        store(center_stats(packed, NONZEROS) + first, nonzeros)
-        store(center_stats(packed, NORM) + first, sqrt(squares + square_errors) * packed.unit + TINY)
-        store(center_stats(packed, DRIFT) + first, drifts)
+        for first in range(part * GROUP, min((part + 1) * GROUP, len(centers)), 8):
+            _pack_eight(centers, first, packed)
 
 
 @inline_function
@@ -120,6 +146,18 @@ def _dot_products(row: SparseRow, last: int, packed: SparseCenters, first: int, 
             sums[g] = fma(load(line + g * GROUP, GROUP), row.values[p], sums[g])
     for g in range(n_groups):
         store(out + (first + g * GROUP), convert(sums[g], np.float64))
+
+
+@inline_function
+def _few_dot_products(row: SparseRow, packed: SparseCenters, out: Pointer) -> None:
+    """The same for a table of half a group. It suits the caches, and two sums halve the wait for additions."""
+    table = pointer(packed.table)
+    even = odd = convert(splat(0.0, HALF_GROUP), table)
+    for p in range(0, row.length, 2):
+        following = row.columns[min(p + 1, row.length - 1)]  # past the end, its value is 0
+        even = fma(load(table + row.columns[p] * HALF_GROUP, HALF_GROUP), row.values[p], even)
+        odd = fma(load(table + following * HALF_GROUP, HALF_GROUP), row.values[p + 1], odd)
+    store(out, convert(even + odd, np.float64))
 
 
 @device_function
@@ -146,25 +184,37 @@ def _estimate_distances(rows: SparseRows, i: int, k: int, packed: SparseCenters,
         _dot_products(rounded, last, packed, first, _MAX_GROUPS, buffers.estimates)
     if padded_k & (2 * GROUP):
         _dot_products(rounded, last, packed, done, 2, buffers.estimates)
+    if padded_k == HALF_GROUP:
+        _few_dot_products(rounded, packed, buffers.estimates)
     if padded_k & GROUP:
         _dot_products(rounded, last, packed, padded_k - GROUP, 1, buffers.estimates)
 
     norm = sqrt(squared_norm) + TINY
     roundings = (row.length + 4) * packed.epsilon
     product_error = 2 * norm * roundings / max(1 - roundings, 0.0)
-    float64_error = (5 * row.length + 300) * _FLOAT64_EPSILON
-    for j in range(0, padded_k, 8):
+    for j in range(0, k, 8):
         center_norms = load(center_stats(packed, NORM) + j, 8)
         center_squares = load(center_stats(packed, SQUARED_NORM) + j, 8) + load(
             center_stats(packed, SQUARED_NORM_ERROR) + j, 8
         )
         both_squares = fma(center_squares * packed.unit, packed.unit, squared_norm)
-        errors = fma(center_norms, product_error, both_squares * float64_error)
+        errors = fma(center_norms, product_error, both_squares * float64_error(row.length))
         errors = where((center_norms + 1) * (norm + 1) < _MAX_PRODUCT, errors, np.inf)
         is_center = iota(8) < k - j
         store(buffers.estimates + j, where(is_center, fma(load(buffers.estimates + j, 8), -2.0, both_squares), np.inf))
         store(buffers.errors + j, where(is_center, errors, 0.0))
     return row
+
+
+@inline_function
+def _append_lanes(out: Pointer, first: int, lanes: int) -> int:
+    """Write `first` plus the position of each bit of `lanes`, and return how many."""
+    count = popcount(lanes)
+    out[0] = first + trailing_zeros(lanes | 256)
+    for position in range(1, count):
+        lanes &= lanes - 1
+        out[position] = first + trailing_zeros(lanes)
+    return count
 
 
 @inline_function
@@ -183,11 +233,7 @@ def _nearest_center(row: SparseRow, centers: Float64_2D, packed: SparseCenters, 
         lowers = vmax(load(buffers.estimates + j, 8) - load(buffers.errors + j, 8), 0.0)
         ruled_out = lowers > upper
         ruled_out_lowers = vmin(where(ruled_out, lowers, np.inf), ruled_out_lowers)
-        lanes = movemask(~ruled_out & (iota(8) < k - j))
-        while lanes:
-            candidates[n_candidates] = j + trailing_zeros(lanes)
-            n_candidates += 1
-            lanes &= lanes - 1
+        n_candidates += _append_lanes(candidates + n_candidates, j, movemask(~ruled_out & (iota(8) < k - j)))
     lower = reduce_min(ruled_out_lowers)
 
     label = -1

@@ -12,6 +12,7 @@ from kentroid.kernels.runtime.signatures import Any_2D, Float64_1D, Float64_2D, 
 from kentroid.kernels.runtime.simd import Vector, load, store
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
 from kentroid.kernels.sums import EXTRAS, extras_change
+from kentroid.kernels.tree_search import child_of
 
 # The lines of `SparseCenters.stats`.
 SQUARED_NORM = 0
@@ -28,6 +29,7 @@ _DENSE_COLUMNS = 256
 _DENSE_COLUMNS_PER_VALUE = 4
 # For each column, as a share of the centre's squared norm: a smaller distance is beyond even 32 digits.
 _MIN_RESOLVED_SHARE = 1e-18
+_UNDERFLOW = 1e-300  # covers the squares that float64 cannot hold
 _PREFETCH_ROWS = 2  # ahead, for a row's values
 _PREFETCH_STARTS = 6  # ahead, for where a row starts, which must arrive before its values can be asked for
 
@@ -70,14 +72,15 @@ def center_stats(centers: SparseCenters, line: int) -> Pointer:
 
 @device_function
 def read_sparse_row(rows: SparseRows, i: int, values: Pointer) -> SparseRow:
-    """Copy the stored values of row `i`, times its factor, to `values` as float64."""
+    """Copy the stored values of row `i`, times its factor, to `values` as float64. It may write 7 more."""
     first = pointer(rows.starts)[i]
     length = pointer(rows.starts)[i + 1] - first
     source = rows.address + first * rows.itemsize
     factor = weight_of(rows.factors, i)
-    for p in range(0, length & -8, 8):
+    by_vectors = min(length + 7, pointer(rows.starts)[rows.n] - first) & -8  # as far as the matrix has values
+    for p in range(0, by_vectors, 8):
         store(values + p, load_any_dtype(source + p * rows.itemsize, rows.dtype_code, 8) * factor)
-    for p in range(length & -8, length):
+    for p in range(by_vectors, length):
         values[p] = load_any_dtype(source + p * rows.itemsize, rows.dtype_code, 1)[0] * factor
     return SparseRow(values, pointer(rows.columns) + first, length)
 
@@ -138,14 +141,46 @@ def sparse_squared_distance(
     return squared
 
 
+@inline_function
+def float64_error(length: int) -> float:
+    """The rounding of an expanded and of a direct squared distance, as a share of the two points' squared norms."""
+    return (5 * length + 300) * 2.0**-53
+
+
+@inline_function
+def _is_sorted_and_inside(rows: SparseRows, begin: int, end: int) -> bool:
+    """Whether the columns of these rows are valid, and fall or repeat only where a row starts."""
+    starts, columns = pointer(rows.starts), pointer(rows.columns)
+    first, last = starts[begin], starts[end]
+    if first == last:
+        return True
+    low = high = columns[first]
+    n_falls = 0
+    for p in range(first + 1, last):
+        low = min(low, columns[p])
+        high = max(high, columns[p])
+        n_falls += columns[p] <= columns[p - 1]
+    for i in range(begin, end):
+        if first < starts[i] < starts[i + 1]:
+            n_falls -= columns[starts[i]] <= columns[starts[i] - 1]
+    return bool(n_falls == 0 and low >= 0 and high < rows.d)
+
+
 @kernel
 def check_columns(queue: WorkQueue, rows: SparseRows, part_size: int, problems: Int32_1D) -> None:
     """Set `problems[REPEATED]` to a row with a column twice, and `problems[OUTSIDE]` to one with an invalid column."""
     last_row_with = thread_scratch(queue, np.int32)
-    for f in range(rows.d):
-        last_row_with[f] = -1
+    is_cleared = False
     for part in claim_parts(queue):
-        for i in range(part * part_size, min((part + 1) * part_size, rows.n)):
+        begin = part * part_size
+        end = min(begin + part_size, rows.n)
+        if not is_cleared:
+            if _is_sorted_and_inside(rows, begin, end):
+                continue
+            for f in range(rows.d):
+                last_row_with[f] = -1
+            is_cleared = True
+        for i in range(begin, end):
             for p in range(pointer(rows.starts)[i], pointer(rows.starts)[i + 1]):
                 column = pointer(rows.columns)[p]
                 if not 0 <= column < rows.d:
@@ -211,6 +246,47 @@ def assigned_distances(
             i = pointer(order)[position]
             row = read_sparse_row(rows, i, zeros + rows.d)
             pointer(out)[i] = sparse_squared_distance(row, centers, packed, pointer(labels)[i], zeros)
+
+
+@inline_function
+def _margin_between(row: SparseRow, centers: Float64_2D, packed: SparseCenters, first: int) -> tuple[float, float]:
+    """How much farther the next centre is than the `first`, in squared distance, and how far off that may be."""
+    d = centers.shape[1]
+    center = pointer(centers) + first * d
+    difference = row_square = 0.0
+    for p in range(row.length):
+        difference += row.values[p] * (center[row.columns[p]] - center[d + row.columns[p]])
+        row_square += row.values[p] * row.values[p]
+    squares = center_stats(packed, SQUARED_NORM) + first
+    rests = center_stats(packed, SQUARED_NORM_ERROR) + first
+    error = (2 * row_square + squares[0] + squares[1]) * float64_error(row.length) + _UNDERFLOW
+    return 2 * difference + ((squares[1] + rests[1]) - (squares[0] + rests[0])), 2 * error
+
+
+@generic_kernel([(np.float32,)])
+def descend(
+    queue: WorkQueue,
+    rows: SparseRows,
+    part_size: int,
+    centers: Float64_2D,
+    packed: SparseCenters,
+    children: Int32_1D,
+    labels: Int32_1D,
+) -> None:
+    """As `tree_search.descend`, with scales of 1. One dot product decides a split, except close to its border."""
+    zeros = zeroed_scratch(queue, rows.d)
+    for part in claim_parts(queue):
+        for i in range(part * part_size, min((part + 1) * part_size, rows.n)):
+            row = read_sparse_row(rows, i, zeros + rows.d)
+            place = 0
+            while place >= 0:
+                to_first = 0.0
+                to_second, error = _margin_between(row, centers, packed, 2 * place)
+                if not abs(to_second) > error:
+                    to_first = sparse_squared_distance(row, centers, packed, 2 * place, zeros)
+                    to_second = sparse_squared_distance(row, centers, packed, 2 * place + 1, zeros)
+                place = child_of(children, place, to_first, to_second)
+            pointer(labels)[i] = ~place
 
 
 @inline_function

@@ -5,24 +5,22 @@ from typing import Any
 import numpy as np
 
 from kentroid.blocks.parts import count_parts, round_up
+from kentroid.core.memory import aligned_zeros
 from kentroid.core.types import Floats, Indices
 from kentroid.kernels import sparse
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
-from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.screening import LabelBuffers
-from kentroid.kernels.sparse import GROUP
+from kentroid.kernels.sparse import GROUP, HALF_GROUP
 from kentroid.kernels.sparse_rows import CENTER_STATS, DRIFT, NORM, SparseCenters, SparseRows
 
 
 def new_table(k: int, d: int, scale: Floats, unit: float, dtype: Any) -> SparseCenters:
-    """Room for `k` centres, transposed into `d` lines that each start on a cache line."""
-    padded_k = round_up(k, GROUP)
-    memory = np.zeros(d * padded_k + CACHE_LINE, dtype)
-    first = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+    """Room for `k` centres, transposed into `d` lines of whole or half cache lines."""
+    padded_k = HALF_GROUP if k <= HALF_GROUP else round_up(k, GROUP)
     return SparseCenters(
-        table=memory[first : first + d * padded_k].reshape(d, padded_k),
+        table=aligned_zeros(d * padded_k, dtype).reshape(d, padded_k),
         stats=np.zeros((CENTER_STATS, padded_k)),
         scale=scale,
         unit=unit,
@@ -38,6 +36,13 @@ def quantized_table(k: int, d: int, quantization: Quantization, dtype: Any) -> S
 def pack_centers(centers: Floats, packed: SparseCenters, threads: int) -> None:
     nanoseconds = centers.size
     parallel_for(sparse.pack_centers, threads, count_parts(len(centers), GROUP), nanoseconds, 0, centers, packed)
+
+
+def center_norms(centers: Floats, scale: Floats, threads: int) -> SparseCenters:
+    """The centres' statistics alone, with a table of no columns."""
+    norms = new_table(len(centers), 0, scale, 1.0, np.float32)
+    pack_centers(centers, norms, threads)
+    return norms
 
 
 def row_cost(rows: SparseRows, k: int) -> float:
