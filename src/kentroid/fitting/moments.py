@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kentroid.core.types import Floats, Ints
+from kentroid.core.types import Floats, Indices, Ints
 from kentroid.fitting.randomness import fixed_generator
 
 _OVERSAMPLING = 16  # spare directions for the randomized range finder
 _POWER_ITERATIONS = 2
 
 
-def weights_by_cluster(labels: Ints, weights: Floats, k: int) -> Floats:
+def weights_by_cluster(labels: Ints | Indices, weights: Floats, k: int) -> Floats:
     """Each row's weight in each cluster, (k, n)."""
     table = np.zeros((k, len(labels)))
     table[labels, np.arange(len(labels))] = weights

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Indices
+from kentroid.fitting.moments import weights_by_cluster
 from kentroid.parsing.numbers import EMPTY
 
 _FEW_COLUMNS = 32
+_FEW_CLUSTERS = 32  # for which a dense product is faster than a sparse one
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,11 @@ def _sums_by_group(block: NDArray[Any], groups: Indices, weights: Floats | None,
     if block.shape[1] <= _FEW_COLUMNS:
         columns = block.T if weights is None else block.T * weights
         return np.column_stack([np.bincount(groups, column, k + 1)[:k] for column in columns])
-    from scipy.sparse import csc_array
-
     entries = np.ones(len(groups)) if weights is None else weights
-    membership = csc_array((entries, groups, np.arange(len(groups) + 1)), (k + 1, len(groups)))
+    if k <= _FEW_CLUSTERS:
+        membership = weights_by_cluster(groups, entries, k + 1)
+    else:
+        from scipy.sparse import csc_array
+
+        membership = csc_array((entries, groups, np.arange(len(groups) + 1)), (k + 1, len(groups)))
     return np.asarray(membership @ block.astype(np.float64, copy=False))[:k]
