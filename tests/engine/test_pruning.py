@@ -6,6 +6,7 @@ from conformance import points
 
 from kentroid.algorithms.lloyd import LloydSettings, lloyd
 from kentroid.core.metric import EUCLIDEAN
+from kentroid.kernels.runtime.tiles import HAS_INT16
 from kentroid.sources.base import MemorySource
 
 
@@ -25,7 +26,7 @@ def test_lloyd_computes_a_small_share_of_all_distances(d, k, share, offset):
     assert np.mean(counts) < share * len(X) * k
 
 
-@pytest.mark.parametrize("d", [2, 20, 200])
+@pytest.mark.parametrize("d", [2, 20, 200, 400])
 def test_centres_that_stay_cost_almost_nothing(d):
     X = points("blobs", 10_000, d, np.random.default_rng(0))
     source, order = opened(X), np.arange(40)[::-1]
@@ -44,3 +45,11 @@ def test_a_move_in_one_place_costs_nothing_far_away():
     moved = centers.copy()
     moved[0] = -200
     assert 0 < source.sweep(moved).n_distances < 0.25 * len(X) * 36
+
+
+@pytest.mark.skipif(not HAS_INT16, reason="Elkan's screen needs int16 dot products")
+def test_long_rows_are_compared_with_few_centres():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 8)) @ rng.normal(size=(8, 400))
+    counts = [state.tally.n_distances for state in lloyd(opened(X), X[:60], LloydSettings(max_iter=20))]
+    assert np.mean(counts[5:]) < 0.1 * len(X) * 60

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kentroid import InputError
 from kentroid.blocks.dense import DenseBlock
-from kentroid.blocks.screens import hamerly, yinyang
+from kentroid.blocks.screens import bounded, elkan, hamerly
 from kentroid.core.metric import COSINE, EUCLIDEAN
 from kentroid.engine import Model
 from kentroid.kernels.runtime.tiles import HAS_INT16, TILES
@@ -20,10 +20,12 @@ from kentroid.sources.base import MemorySource
 long_rows = problems(rows=(1, 17, 300, 600), columns=(7, 64, 100, 129, 260), clusters=(1, 2, 17, 40, 100))
 
 
-@pytest.fixture(autouse=True, params=["differences", *(["products"] if HAS_INT16 else []), *TILES])
+@pytest.fixture(autouse=True, params=["differences", *(["products", "elkan"] if HAS_INT16 else []), *TILES])
 def screen(request, monkeypatch):
     tile = request.param in TILES
-    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "yinyang" if tile else "hamerly")
+    is_elkan = request.param == "elkan"
+    monkeypatch.setattr(DenseBlock, "screen_kind", lambda *_, **__: "yinyang" if tile or is_elkan else "hamerly")
+    monkeypatch.setattr(elkan, "pays", lambda *_: is_elkan)
     monkeypatch.setattr(hamerly, "_MIN_PRODUCT_WORK", 0)
     monkeypatch.setattr(hamerly, "_product_ns", lambda k, d: 0.01 * k if request.param == "products" else np.inf)
     monkeypatch.setenv("KENTROID_TILE", request.param if tile else "")
@@ -43,7 +45,7 @@ def source_of(problem):
 @examples(50)
 @given(problems() | long_rows, st.booleans())
 def test_any_sweep_is_exact(problem, cramped):
-    with mock.patch.object(yinyang, "_MIN_BUDGET", 0 if cramped else yinyang._MIN_BUDGET):  # few packed rows are kept
+    with mock.patch.object(bounded, "_MIN_BUDGET", 0 if cramped else bounded._MIN_BUDGET):  # few packed rows are kept
         check_any_sweeps(problem, source_of(problem))
 
 

@@ -16,8 +16,10 @@ from numpy.testing import assert_array_equal
 
 from kentroid import InputError, engine
 from kentroid.blocks.dense import DenseBlock
+from kentroid.blocks.screens import elkan
 from kentroid.core.metric import EUCLIDEAN
 from kentroid.core.options import Options
+from kentroid.kernels.runtime.tiles import HAS_INT16
 from kentroid.sources import scratch as scratch_module
 from kentroid.sources import store
 from kentroid.sources.scratch import Scratch
@@ -46,13 +48,14 @@ class TestDisk(Conformance):
             return source
 
 
-@pytest.mark.parametrize("screen", ["hamerly", "yinyang"])
+@pytest.mark.parametrize("screen", ["hamerly", "yinyang", *(["elkan"] if HAS_INT16 else [])])
 @examples(25)
 @given(problem=problems(rows=(300, 2000), columns=(7, 64), clusters=(2, 17, 40)))
 def test_bounds_and_packed_rows_survive_the_move_to_disk(screen, problem):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scratch_module, "_MIN_KEPT", 64)
-        patch.setattr(DenseBlock, "screen_kind", lambda *_, **__: screen)
+        patch.setattr(DenseBlock, "screen_kind", lambda *_, **__: screen.replace("elkan", "yinyang"))
+        patch.setattr(elkan, "pays", lambda *_: screen == "elkan")
         check_any_sweeps(problem, TestDisk().opened(problem))
         check_lloyd(problem, TestDisk().opened(problem))
 

@@ -1,6 +1,6 @@
 """Lloyd's algorithm (Lloyd, 1982): assign each row to a centre, move each centre to the mean of its rows, repeat.
 
-This is the only such loop in Kentroid. Seeding, the searches, choosing k, trimming and size limits all run on it.
+This is the only such loop in Kentroid. Training, the searches, choosing k, trimming and size limits all run on it.
 """
 
 from collections.abc import Callable, Iterator

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from kentroid.blocks.base import Block, HartiganMoves
 from kentroid.blocks.parts import count_parts, part_size
-from kentroid.blocks.screens import Keep, Screen, hamerly, kdtree, yinyang
+from kentroid.blocks.screens import Keep, Screen, bounded, elkan, hamerly, kdtree
+from kentroid.blocks.screens.bounded import MemoryBudget
 from kentroid.blocks.screens.brute_force import BruteForceScreen
 from kentroid.blocks.screens.hamerly import HamerlyScreen
 from kentroid.blocks.screens.packed import MAX_COLUMNS
@@ -151,9 +152,10 @@ class DenseBlock(Block):
     def new_screen(self, quantization: Quantization, k: int, bounded_rows: int, once: bool = False) -> Screen:
         kind = self.screen_kind(k, bounded_rows > 0 and not once)
         if kind == "yinyang":
-            return YinyangScreen(
-                quantization, k, self.d, bounded_rows, self.d * self.X.itemsize, once, self.threads, self.keep
-            )
+            budget = MemoryBudget(bounded_rows, self.d, self.d * self.X.itemsize)
+            if not once and elkan.pays(k, budget):
+                return elkan.ElkanScreen(quantization, k, budget, self.threads, self.keep)
+            return YinyangScreen(quantization, k, budget, once, self.threads, self.keep)
         if kind == "hamerly":
             return HamerlyScreen(quantization, k, self.d, bounded_rows, self.threads, self.keep)
         if kind == "k-d tree":
@@ -161,7 +163,7 @@ class DenseBlock(Block):
         return BruteForceScreen(quantization)
 
     def row_cost(self, k: int) -> float:
-        return min(yinyang.row_ns(k, self.d), hamerly.row_ns(k, self.d))
+        return min(bounded.row_ns(k, self.d), hamerly.row_ns(k, self.d))
 
     def hartigan_moves(self, space: Space) -> HartiganMoves | None:
         return functools.partial(self._run_hartigan, space.padded_scale)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kentroid.blocks.base import Block
 from kentroid.blocks.parts import count_parts, new_label_buffers, part_size
-from kentroid.blocks.screens import yinyang
+from kentroid.blocks.screens import bounded
 from kentroid.blocks.screens.packed import MAX_COLUMNS, choose_tile, new_packed_centers, pack_centers, slots_in_order
 from kentroid.core.types import Floats, Ints
 from kentroid.kernels import flat_search, selection
@@ -89,7 +89,7 @@ class FlatSearch:
         self._fine_tile = choose_tile(int8_pays=False)
         self._tile = choose_tile(int8_pays=k >= _MIN_INT8_CENTERS and k * d >= _MIN_INT8_VALUES)
         self._packed: dict[np.dtype[Any], PackedCenters] = {}
-        self._row_ns = yinyang.row_ns(k, d)
+        self._row_ns = bounded.row_ns(k, d)
         self._int8_rows = 0  # searched so far,
         self._int8_gain_ns = 0.0  # and the estimated time that int16 would have taken more
 

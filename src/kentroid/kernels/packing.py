@@ -64,6 +64,15 @@ class PackedRows(NamedTuple):
     stats_stride: int
 
 
+class RowCache(NamedTuple):
+    """The first rows of a block, kept packed from sweep to sweep. Each array starts at its first cache line."""
+
+    n_rows: int  # a multiple of `MAX_LANES`. The other rows are packed on use
+    levels: Any_1D  # (n_rows, packed length)
+    stats: Float32_1D  # (3, n_rows)
+    is_filled: bool
+
+
 class PackedCenters(NamedTuple):
     """Centres in *slots*. Each `LANES` slots make a panel, which interleaves their words."""
 
@@ -81,6 +90,16 @@ def packed_length(d: int) -> int:
 def packing_bytes(padded: int) -> int:
     """The size of the buffer for `pack_rows`."""
     return batch_bytes(padded) + 4 * (max(_VALUES_IN_L1, padded) + 2 * MAX_LANES)
+
+
+@inline_function
+def packed_rows_for(cache: RowCache, first: int, count: int, uncached: PackedRows) -> tuple[PackedRows, bool]:
+    """The place for `count` packed rows from `first` on, and whether they are there already."""
+    if first + count > cache.n_rows:
+        return uncached, False
+    levels = aligned(pointer(cache.levels), cache.levels) + first * uncached.length
+    stats = aligned(pointer(cache.stats), np.float32) + first
+    return PackedRows(levels, uncached.length, stats, cache.n_rows), cache.is_filled
 
 
 @inline_function

@@ -53,6 +53,14 @@ def biased(squared_norm: Any, errors: ErrorBounds) -> Any:
 
 
 @inline_function
+def scores_of(
+    dots: Vector, steps: Vector, squares: Vector, center_steps: Vector, center_squares: Vector, errors: ErrorBounds
+) -> Vector:
+    """From the dot products of levels, and the steps and squared norms of the rows and the centres."""
+    return fma(dots * (center_steps * -2), steps, fma(squares, biased(np.float32(1), errors), center_squares))
+
+
+@inline_function
 def score_tile(
     rows: PackedRows,
     index: Pointer,
@@ -104,18 +112,18 @@ def score_tile_prefetching(
                 sums[2 * r + p] = dot_accumulate(sums[2 * r + p], center_words, row_word)
 
     slots = centers.members.size
-    factors = stack_array(splat(np.float32(0)), 2)
+    center_steps = stack_array(splat(np.float32(0)), 2)
     center_squares = stack_array(splat(np.float32(0)), 2)
     for p in range(n_panels):
-        factors[p] = load(pointer(centers.stats) + (STEP * slots + slot + p * LANES)) * -2
+        center_steps[p] = load(pointer(centers.stats) + (STEP * slots + slot + p * LANES))
         center_squares[p] = load(pointer(centers.stats) + (SQUARED_NORM * slots + slot + p * LANES))
-    bias = biased(np.float32(1), errors)
     for r in range(TILE_ROWS):
         step = splat(rows.stats[STEP * rows.stats_stride + index[r]])
-        row_square = splat(rows.stats[SQUARED_NORM * rows.stats_stride + index[r]])
+        square = splat(rows.stats[SQUARED_NORM * rows.stats_stride + index[r]])
         for p in range(n_panels):
-            products = sums_as_float32(sums[2 * r + p], rows.levels) * factors[p]
-            store(out + (r * out_stride + p * LANES), fma(products, step, fma(row_square, bias, center_squares[p])))
+            dots = sums_as_float32(sums[2 * r + p], rows.levels)
+            scores = scores_of(dots, step, square, center_steps[p], center_squares[p], errors)
+            store(out + (r * out_stride + p * LANES), scores)
 
 
 @inline_function

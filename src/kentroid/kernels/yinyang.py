@@ -6,7 +6,7 @@ then against each group that its lower bound does not rule out. If the error mar
 question, float64 decides among those.
 
 Ding, Zhao, Shen, Musuvathi and Mytkowicz, "Yinyang K-Means", ICML 2015. Its global and group filters are used here. Its
-filter for single centres is not, because a whole panel of centres costs no more than one.
+filter for single centres is not: in rows that are long enough for that to pay, `elkan` takes over.
 """
 
 from typing import NamedTuple
@@ -18,8 +18,10 @@ from kentroid.kernels.packing import (
     N_STATS,
     PackedCenters,
     PackedRows,
+    RowCache,
     pack_rows,
     packed_length,
+    packed_rows_for,
     packing_bytes,
     product_error,
 )
@@ -46,7 +48,7 @@ from kentroid.kernels.runtime.intrinsics import (
     trailing_zeros,
 )
 from kentroid.kernels.runtime.jit import LANES, device_function, generic_kernel, inline_function, kernel
-from kentroid.kernels.runtime.signatures import Any_1D, Float32_1D, Float64_2D, Int32_1D
+from kentroid.kernels.runtime.signatures import Float32_1D, Float64_2D, Int32_1D
 from kentroid.kernels.runtime.simd import (
     Mask,
     compress_store,
@@ -99,15 +101,11 @@ class CenterGroups(NamedTuple):
     group_drifts: Float32_1D  # (groups,): the largest drift in each
 
 
-class YinyangState(NamedTuple):
-    """What carries over from sweep to sweep. Each array starts at its first cache line."""
+class YinyangBounds(NamedTuple):
+    """What carries over from sweep to sweep, besides the `RowCache`. Each array starts at its first cache line."""
 
     upper_bounds: Float32_1D  # (n,)
     lower_bounds: Float32_1D  # (n * groups,): chunk by chunk, and within a chunk group by group
-    n_cached: int  # how many of the first rows are kept packed, a multiple of `MAX_LANES`. The rest are packed on use
-    cached_levels: Any_1D  # (n_cached, packed length)
-    cached_stats: Float32_1D  # (3, n_cached)
-    cache_is_filled: bool
 
 
 class _Chunk(NamedTuple):
@@ -464,7 +462,8 @@ def assign(
     packed: PackedCenters,
     groups: CenterGroups,
     buffers: LabelBuffers,
-    state: YinyangState,
+    cache: RowCache,
+    bounds: YinyangBounds,
 ) -> None:
     """Label every row, and count the scores computed in `buffers.work[:, 0]`. For runners-up every row is visited."""
     n_groups = groups.used_slots.size
@@ -473,6 +472,7 @@ def assign(
     group_scores = lists + _N_LISTS * _LIST
     uncached_stats = aligned(group_scores + 2 * n_groups * _LIST, np.float32)
     uncached_levels = aligned(uncached_stats + N_STATS * _LIST, packed.panels)
+    uncached = PackedRows(uncached_levels, length, uncached_stats, np.int64(_LIST))  # type: ignore[arg-type]
     buffer = aligned(uncached_levels + _CHUNK * length, np.float64)
     errors = error_bounds(packed, product_error(uncached_levels, rows.d))
     centers = _Centers(rows.d, packed, groups, errors, tag_mask(groups.group_slots))
@@ -487,19 +487,14 @@ def assign(
         n_scores = 0
         for first in range(begin, end, _CHUNK):
             count = min(_CHUNK, end - first)
-            is_cached = first + count <= state.n_cached
-            packed_rows = PackedRows(uncached_levels, length, uncached_stats, np.int64(_LIST))  # type: ignore[arg-type]
-            if is_cached:
-                levels = aligned(pointer(state.cached_levels), packed.panels) + first * length
-                stats = aligned(pointer(state.cached_stats), np.float32) + first
-                packed_rows = PackedRows(levels, length, stats, state.n_cached)
+            packed_rows, is_packed = packed_rows_for(cache, first, count, uncached)
             chunk = _Chunk(
                 first=first,
                 n_rows=count,
                 padded_rows=(count + LANES - 1) & -LANES,
                 packed=packed_rows,
-                upper_bounds=aligned(pointer(state.upper_bounds), np.float32) + first,
-                lower_bounds=aligned(pointer(state.lower_bounds), np.float32) + first * n_groups,
+                upper_bounds=aligned(pointer(bounds.upper_bounds), np.float32) + first,
+                lower_bounds=aligned(pointer(bounds.lower_bounds), np.float32) + first * n_groups,
                 labels=lists,
                 own_groups=lists + _LIST,
                 best_scores=lists + 2 * _LIST,
@@ -512,7 +507,7 @@ def assign(
             n_visited = _update_bounds(chunk, centers, buffers)
             if not n_visited:
                 continue
-            if not (is_cached and state.cache_is_filled):
+            if not is_packed:
                 pack_rows(rows, first, chunk.listed, n_visited, quantization, buffer, packed_rows)
             n_scores += _score_groups(chunk, centers, True)
             _tighten_upper_bounds(chunk, centers, buffers.runners_up.size > 0)
