@@ -130,7 +130,7 @@ class Result:
     @contextmanager
     def _preparing_findings(self, compare: bool) -> Iterator[None]:
         """Run the refits behind the findings on another thread. Writing a large table mostly leaves the GIL free."""
-        if self._table.is_small:
+        if self._table.is_small or self._clustering.problem.resources.memory is not None:  # both at once take more
             yield
             return
         # The refits ignore these warnings too, but only the outermost block is sure to restore the filters.
