@@ -12,6 +12,7 @@ from kentroid.core.types import Floats
 from kentroid.decisions import Decision
 from kentroid.engine import Options
 from kentroid.fitting import ColumnSpec, Resources, TableFit, fit_table
+from kentroid.io import prefetch
 from kentroid.labelling.assignments import Assigned, Assignments
 from kentroid.labelling.columns import CategoryColumn, Column, NumberColumn
 from kentroid.labelling.outliers import outlier_thresholds
@@ -65,7 +66,7 @@ class Problem:
 
     def fit(self) -> TableFit:
         def batches() -> Iterator[tuple[NDArray[Any], Floats | None]]:
-            for rows in self.encoded("Clustering"):
+            for rows in prefetch(self.encoded("Clustering")):
                 if len(rows):
                     yield rows.points.astype(self.plan.dtype, copy=False), self.weights(rows)
 
@@ -115,7 +116,7 @@ def label_rows(problem: Problem, fit: TableFit) -> Clustering:
     statistics = SegmentStatistics(problem.profiled, preprocessor, k)
     extreme_values = ExtremeValues(preprocessor.encoders, problem.plan.table)
     end = 0
-    for rows in problem.encoded("Labelling", problem.profiled):
+    for rows in prefetch(problem.encoded("Labelling", problem.profiled)):
         fitted = slice(end, end + len(rows))
         end = fitted.stop
         labels = np.asarray(fit.labels[fitted], np.int32)
