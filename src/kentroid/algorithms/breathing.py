@@ -40,14 +40,17 @@ def breathe(search: LocalSearch, start: Solution, patience: int, max_sweeps: int
     best = current = start
     depth = _FIRST_DEPTH * math.sqrt(k)
     failures = 0
+    may_be_best = True
     last_sweep = search.n_sweeps + max_sweeps
     while failures < patience and search.n_sweeps < last_sweep and best.inertia > 0:
         m = min(max(round(depth), 1), k, search.rows.n_rows - k)
-        if m == 0 or (failures == 0 and _is_clearly_best(search, current)):
+        if m == 0 or (may_be_best and _is_clearly_best(search, current)):
             break
         current = _cycle(search, current, m, failures, best.inertia / k)
         search.report(current)
 
+        # A solution that is clearly best beats any other by far, so a small gain cannot have led to one.
+        may_be_best = best.inertia - current.inertia > current.inertia / k
         if current.inertia < best.inertia * (1 - _SUCCESS):
             failures = 0
         else:

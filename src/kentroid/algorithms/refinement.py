@@ -20,7 +20,7 @@ _LOCAL_TRIALS = 4  # rows drawn by their error, for each centre that is added on
 _MIN_CANDIDATES = 16  # such rows in all
 _PASS_SHARE = 0.1  # passes within a round of polishing stop at this share of the gain that ends the rounds
 _PASSES_PER_ROUND = 5
-_MAX_HARTIGAN_WORK = 6e6  # rows * centres * (columns + 2); tuned on benchmarks/search.py
+_MAX_HARTIGAN_WORK = 1e7  # rows * centres * (columns + 2); tuned on benchmarks/search.py
 
 
 class Refiner(ABC):

@@ -22,8 +22,4 @@ class Solution(NamedTuple):
     def of(cls, source: Source, swept_centers: Floats, tally: Tally) -> Self:
         """From the centres and the tally of the source's last sweep."""
         means = tally.means(swept_centers, source.space)
-        from_sums = tally.errors(means, source.space)
-        if from_sums is not None:
-            return cls(means, *from_sums, swept_centers)
-        errors = source.cluster_errors(means)
-        return cls(means, errors, float(errors.sum()), swept_centers)
+        return cls(means, *source.approximate_errors(means, tally), swept_centers)

@@ -17,7 +17,7 @@ def random_members(block: Block, labels: Ints, clusters: Indices, rng: np.random
 def removal_costs(
     block: Block, centers: Floats, scale: Floats, labels: Ints, runners_up: Ints, losses: Floats
 ) -> RemovalCosts:
-    """`losses` (n,) has what each row's squared distance would rise by at its runner-up."""
+    """The utilities are each cluster's weighted sum of `losses` (n,)."""
     found = np.zeros((4, len(centers)))
     successors = np.empty(len(centers), np.int32)
     local_search.removal_costs(labels, runners_up, losses, block.kernel_weights, centers, scale, found, successors)

@@ -31,6 +31,8 @@ from kentroid.sources.base import MemorySource, Source
 from kentroid.sources.opening import source_for
 from kentroid.tally import Tally
 
+_COMPARED_DIGITS = 9  # of the inertias before and after the search
+_MIN_SEARCH_GAIN = 10.0 ** (1 - _COMPARED_DIGITS)  # as a share of the inertia
 _MAX_RENUMBERINGS = 3  # renumbering can tip ties and so change the sizes again; this stops a cycle
 
 
@@ -156,7 +158,7 @@ def _search(strategy: Strategy, recorder: StepRecorder, plain: State) -> State:
     effort = strategy.effort.search
     if effort is None or strategy.k == 1 or recorder.stopped or not plain.converged:
         return plain
-    plain_inertia = source.inertia(plain.centers)
+    plain_inertia = source.approximate_inertia(plain.centers, plain.tally, _COMPARED_DIGITS)
     if plain_inertia == 0:
         return plain
 
@@ -164,9 +166,11 @@ def _search(strategy: Strategy, recorder: StepRecorder, plain: State) -> State:
     candidate = strategy.search(plain, effort, recorder.show_improvement if recorder.is_active else None)
     if recorder.stopped:
         return State(recorder.last_centers, source.sweep(recorder.last_centers))
-    if candidate is not None and source.inertia(candidate.centers) < plain_inertia * (1 - INERTIA_ROUNDING):
-        recorder.show_result_of_search(candidate.centers)
-        return candidate
+    if candidate is not None:
+        inertia = source.approximate_inertia(candidate.centers, candidate.tally, _COMPARED_DIGITS)
+        if inertia < plain_inertia * (1 - _MIN_SEARCH_GAIN):
+            recorder.show_result_of_search(candidate.centers)
+            return candidate
     return _restore(source, recorder, plain, plain_steps)
 
 

@@ -5,6 +5,7 @@ from kentroid.kernels.runtime.intrinsics import pointer
 from kentroid.kernels.runtime.jit import kernel
 from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Int32_1D, Int64_1D
 
+_VOTES_PER_CLUSTER = 40  # on average, at most
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples, modulo 1, spread evenly
 
 
@@ -21,10 +22,11 @@ def removal_costs(
 ) -> None:
     """Fill `out[:2]` and `successors` (k,) with the fields of `RemovalCosts`. `out` (4, k) starts as zeros.
 
-    A row's loss is what its squared distance would rise by at its runner-up. The successor is the runner-up of most of
-    a cluster's rows if one has a majority, by the Boyer-Moore majority vote.
+    A utility is the weighted sum of the `losses` (n,) of a cluster's rows. The successor is the runner-up of most of
+    some evenly spaced rows if one has a majority, by the Boyer-Moore majority vote.
     """
     k, d = centers.shape
+    n = losses.size
     utilities = pointer(out)
     merge_costs = utilities + k
     totals = merge_costs + k
@@ -32,12 +34,16 @@ def removal_costs(
     leaders = pointer(successors)
     for j in range(k):
         leaders[j] = -1
-    for i in range(losses.size):
+    for i in range(n):
         weight = weight_of(weights, i)
         if weight > 0:  # a row of no weight may be infinitely far
             j = pointer(labels)[i]
             utilities[j] += weight * pointer(losses)[i]
             totals[j] += weight
+            leaders[j] = pointer(runners_up)[i]  # for a cluster that gets no vote
+    for i in range(0, n, n // (_VOTES_PER_CLUSTER * k) + 1):
+        if weight_of(weights, i) > 0:
+            j = pointer(labels)[i]
             leaders[j] = leaders[j] if votes[j] else pointer(runners_up)[i]
             votes[j] += 1 if leaders[j] == pointer(runners_up)[i] else -1
     for j in range(k):

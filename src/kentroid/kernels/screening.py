@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.kernels.rows import squared_distance
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer
-from kentroid.kernels.runtime.jit import LANES, inline_function
+from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
 from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Int32_1D, Int32_2D
 from kentroid.kernels.runtime.simd import Vector, bitcast, gather, load, permute, sqrt, vmax, vmin, where
 
@@ -40,6 +40,17 @@ class LabelBuffers(NamedTuple):
     squared_distances: (
         Float64_1D  # (n,), to the nearest centre. Empty if not wanted; only screens without bounds fill it
     )
+
+
+@kernel
+def total_work(buffers: LabelBuffers) -> tuple[float, float, float]:
+    """`buffers.work.sum(axis=0)`, for which NumPy takes as long as a small sweep."""
+    first = second = third = 0.0
+    for part in range(len(buffers.work)):
+        first += buffers.work[part, 0]
+        second += buffers.work[part, 1]
+        third += buffers.work[part, 2]
+    return first, second, third
 
 
 @inline_function

@@ -170,8 +170,16 @@ class Source(ABC):
         from_sums = tally.errors(centers, self.space, digits)
         return self.inertia(centers) if from_sums is None else from_sums[1]
 
+    def approximate_errors(self, centers: Floats, tally: Tally) -> tuple[Floats, float]:
+        """Likewise each cluster's part of the inertia (k,), and their total."""
+        from_sums = tally.errors(centers, self.space)
+        if from_sums is not None:
+            return from_sums
+        errors = self.cluster_errors(centers)
+        return errors, float(errors.sum())
+
     def cluster_errors(self, centers: Floats) -> Floats:
-        """Each cluster's part of the inertia, (k,)."""
+        """Each cluster's part of the inertia, (k,), from the rows themselves."""
         errors: Floats = functools.reduce(operator.add, self.each("cluster_errors", centers))
         return errors
 
@@ -411,10 +419,11 @@ class MemorySource(Source):
 
     def removal_costs(self, centers: Floats) -> RemovalCosts:
         """Sweep, and estimate the rise in inertia without each of `centers` (k, d)."""
-        _, runners_up = self.sweep_with_runners_up(centers)
-        losses = self._block.squared_distances(centers, self.space.scale, runners_up)
-        losses -= self._nearest.squared_distances(centers)
-        return reductions.removal_costs(self._block, centers, self.space.scale, self.labels(), runners_up, losses)
+        tally, runners_up = self.sweep_with_runners_up(centers)
+        squared = self._block.squared_distances(centers, self.space.scale, runners_up)
+        costs = reductions.removal_costs(self._block, centers, self.space.scale, self.labels(), runners_up, squared)
+        errors, _ = self.approximate_errors(centers, tally)
+        return costs._replace(utilities=costs.utilities - errors)
 
     def hartigan_moves(self) -> HartiganMoves | None:
         """Hartigan's method on these rows, or None if the metric or the kind of rows does not allow it."""

@@ -18,7 +18,7 @@ from kentroid.kernels.rows import MAX_LANES, DenseRows
 from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.jit import LANES, Kernel
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import LabelBuffers
+from kentroid.kernels.screening import LabelBuffers, total_work
 from kentroid.kernels.yinyang import CenterGroups, update_groups
 
 _MIN_SCORED_SHARE = 0.2  # of all distances: below it, a sweep's time goes to bookkeeping
@@ -172,6 +172,6 @@ class BoundedScreen(ABC):
         )
         if not cache.is_filled:
             self._arrays = self._arrays._replace(cache=cache._replace(is_filled=True))
-        n_scores = int(buffers.work[:, 0].sum())
+        n_scores = int(total_work(buffers)[0])
         self._scored_share = n_scores / (rows.n * k)
         return n_scores

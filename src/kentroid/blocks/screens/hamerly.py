@@ -16,7 +16,7 @@ from kentroid.kernels.rows import MAX_LANES, DenseRows
 from kentroid.kernels.runtime.jit import LANES
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.runtime.tiles import HAS_INT16
-from kentroid.kernels.screening import LabelBuffers
+from kentroid.kernels.screening import LabelBuffers, total_work
 
 _INT16 = np.dtype(np.int16)
 _NO_PRODUCTS = new_packed_centers(slots_in_order(0), 0, _INT16)
@@ -117,8 +117,7 @@ class HamerlyScreen:
             self._gaps,
             self._last_visits > 0,
         )
-        work = buffers.work[0] if len(buffers.work) == 1 else buffers.work.sum(axis=0)
-        by_neighbors, by_products, by_differences = work.tolist()
+        by_neighbors, by_products, by_differences = total_work(buffers)
         against_all = max(by_products, by_differences)
         if self._n:
             self._last_visits = max(by_neighbors, against_all, 1)
