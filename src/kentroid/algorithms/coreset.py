@@ -8,16 +8,18 @@ longer fit.
 The constants were tuned on benchmarks/scale.py.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.initialization import default_centers
+from kentroid.algorithms.seeding import greedy_kmeans_plusplus, kmeans_plusplus
 from kentroid.core.dots import dots
+from kentroid.core.efforts import SampleSize
 from kentroid.core.metric import Metric
 from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Ints, Matrix
-from kentroid.inputs.arrays import stack_rows
+from kentroid.inputs.arrays import stack_rows, take_rows
 from kentroid.model import Model
 from kentroid.sources.base import MemorySource
 from kentroid.sources.sensitivity import Sensitivities
@@ -27,6 +29,14 @@ _MIN_ROWS = 8192
 _BATCH_ROWS = 16384  # rows are taken in fixed batches, so that the result does not depend on how the stream is cut
 _MAX_ERROR_GROWTH = 1.25  # the rough centres are replaced once the mean squared distance has grown this many times
 _MAX_SCALE_CHANGE = 2  # or, when standardizing, once a column's standard deviation has changed this many times
+
+# Sensitivities need only a coarse clustering, seeded on a small uniform sample.
+_MIN_GUIDE_CENTERS = 16
+_CLUSTERS_PER_GUIDE_CENTER = 16
+_CHEAP_GUIDE = 1200  # centres * (columns + 4). In few columns more centres cost little, and make a better sample
+_GUIDE_SAMPLE = SampleSize(1000, 10)
+_GUIDE_LOCAL_TRIALS = 4
+_MAX_MISSED_RANGE = 2  # that sample is used only if the rows span at most this many times what it does
 
 _Piece = tuple[Matrix, Floats]  # rows (n, d) and their weights (n,)
 
@@ -58,7 +68,7 @@ class StreamingCoreset:
 
     @property
     def rough_centers(self) -> Floats | None:
-        """The centres (k, d) by which rows are being sampled, once there are any."""
+        """The centres by which rows are being sampled, once there are any."""
         return None if self._sampler is None else self._sampler.model.centers
 
     def start_from(self, centers: Floats, weights: Floats, population: ColumnStats) -> None:
@@ -104,7 +114,7 @@ class StreamingCoreset:
         if self._sampler:
             self._keep_sample(X, weights, self._sampler, *self._sampler.model.assign(X, self._threads))
         else:
-            self._keep(X.copy(), weights.copy())
+            self._keep(X, weights)
         if self._n_kept > 2 * self._size:
             self._reduce()
 
@@ -120,7 +130,7 @@ class StreamingCoreset:
 
     def _keep_sample(self, X: Matrix, weights: Floats, sampler: _Sampler, labels: Ints, squared: Floats) -> None:
         index, new_weights = sampler.sensitivities.draw(labels, squared, weights, self._rng)
-        self._keep(X[index], new_weights)
+        self._keep(take_rows(X, index), new_weights)
 
     def _reduce(self) -> None:
         """Sample the kept rows down to the target size, and set the probabilities for the batches to come."""
@@ -134,17 +144,34 @@ class StreamingCoreset:
         if not still_fits:
             rows = self._source_of(X, weights).open(self._standardize, self._population)
             scale = rows.space.scale if self._standardize else None
-            model = Model(default_centers(rows, self._k, self._rng), scale, self._metric.name)
+            model = Model(guide_centers(rows, self._k, self._rng), scale, self._metric.name)
             labels, squared = model.assign(X, self._threads)
             mean_error = float(dots(weights, squared)) / total_weight
 
-        cluster_weights = np.bincount(labels, weights, self._k).astype(np.float64)
+        cluster_weights = np.bincount(labels, weights, len(model.centers)).astype(np.float64)
         inertia = float(dots(weights, squared))
         sensitivities = Sensitivities.for_sample(self._size, total_weight, cluster_weights, inertia)
         self._sampler = _Sampler(model, mean_error, sensitivities)
         self._kept = []
         self._n_kept = 0
         self._keep_sample(X, weights, self._sampler, labels, squared)
+
+
+def guide_centers(rows: MemorySource, k: int, rng: np.random.Generator) -> Floats:
+    """Up to `k` rough centres, by which to sample these rows for `k` clusters."""
+    count = min(
+        k, max(_MIN_GUIDE_CENTERS, k // _CLUSTERS_PER_GUIDE_CENTER, _CHEAP_GUIDE // (len(rows.space.scale) + 4))
+    )
+    sample = rows.sample_if_large(_GUIDE_SAMPLE.for_clusters(count), count, rng, slack=1)
+    if _diagonal(rows.space.columns, rows.space) > _MAX_MISSED_RANGE * _diagonal(sample.column_stats(), rows.space):
+        return kmeans_plusplus(rows, count, rng)  # far rows need centres, or they would take up the whole coreset
+    return greedy_kmeans_plusplus(sample, count, rng, _GUIDE_LOCAL_TRIALS)
+
+
+def _diagonal(columns: ColumnStats, space: Space) -> float:
+    """Of the box that holds the rows."""
+    ranges = (columns.high - columns.low) * space.scale
+    return math.sqrt(dots(ranges, ranges))
 
 
 def _join(pieces: list[_Piece]) -> _Piece:

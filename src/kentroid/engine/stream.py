@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kentroid.algorithms.coreset import StreamingCoreset
-from kentroid.algorithms.initialization import default_centers
+from kentroid.algorithms.coreset import StreamingCoreset, guide_centers
 from kentroid.algorithms.lloyd import OVER_RELAXATION, LloydSettings, converge
 from kentroid.algorithms.solution import Solution
+from kentroid.algorithms.strategies import Strategy
 from kentroid.core.efforts import EFFORTS, SampleSize
 from kentroid.core.host import thread_count
 from kentroid.core.metric import METRICS
@@ -29,11 +29,11 @@ from kentroid.inputs.arrays import as_matrix, as_weights, check_width
 from kentroid.memberships import VARIANCE_SAMPLE, estimate_variance
 from kentroid.model import Model
 from kentroid.selection.choose_k import Choice
-from kentroid.sources.base import MemorySource
+from kentroid.sources.base import MemorySource, checked_copy
 
 _AUTOMATIC_CLUSTERS = 40  # that the coreset is sized for when k is "auto"
 _SAFE_MAGNITUDE = 1e30  # values below this cannot overflow, and need no closer look
-_MIN_GAIN = 2e-4  # the share of the inertia that ends a refinement; the coreset's own error is larger
+_MIN_GAIN = 1e-4  # the share of the inertia that ends a refinement; the coreset's own error is larger
 
 # The last centres are only refined, without a new search, while the stream stays within these ratios of what it was.
 _MAX_WEIGHT_GROWTH = 1.5
@@ -45,6 +45,9 @@ _SEARCH_SAMPLE = SampleSize(1000, 40)
 _SEARCH_SWEEP_WORK = 2e5
 _ROWS_SEEN_PER_SAMPLED = 256
 _SAMPLE_SLACK = 2
+# Runs on that sample end early, since the result is refined afterwards.
+_SAMPLE_GAIN = 3e-3  # of the inertia
+_SAMPLE_TOL = 0.1
 
 
 class StreamFit(NamedTuple):
@@ -88,13 +91,13 @@ class Stream:
 
     def add(self, X: Any, weights: Any, width: int | None) -> None:
         """Take in a piece, which must have `width` columns if that is known. After an error, nothing has changed."""
-        X = as_matrix(X).copy()
+        X, is_plain = checked_copy(as_matrix(X), _SAFE_MAGNITUDE, self._threads)
         n, d = X.shape
         check_width(d, width or d)
         given = as_weights(weights, n)
         if given is not None:
             given = given.copy()
-        counted = self._counted_weights(X, given)
+        counted = given if is_plain and not self._metric.normalizes_rows else self._counted_weights(X, given)
         self.last_piece = X, given
         self._n_seen += n
         if counted is None:
@@ -103,11 +106,8 @@ class Stream:
             index = np.flatnonzero(counted)
             self._coreset.add(X if len(index) == n else X[index], counted[index])
 
-    def _counted_weights(self, X: Matrix, weights: Floats | None) -> Floats | None:
+    def _counted_weights(self, X: Matrix, weights: Floats | None) -> Floats:
         """Validate a piece, and return its weights with zeros for any rows that the metric cannot use."""
-        is_plain = float(X.min()) > -_SAFE_MAGNITUDE and float(X.max()) < _SAFE_MAGNITUDE  # false for NaN
-        if is_plain and not self._metric.normalizes_rows:
-            return weights
         piece = MemorySource.of(X, weights, self._metric, self._threads)
         counted = piece.row_weights()
         if counted.any():
@@ -191,8 +191,11 @@ class Stream:
             affordable = _SEARCH_SWEEP_WORK / sweep_work(1, k, len(rows.space.scale))
             size = int(max(_SEARCH_SAMPLE.for_clusters(k), affordable, self._n_seen / _ROWS_SEEN_PER_SAMPLED))
             guide = self._coreset.rough_centers
-            find_guide = partial(default_centers, rows, k, rng)
+            find_guide = partial(guide_centers, rows, k, rng)
             sample = rows.sample_if_large(size, k, rng, _SAMPLE_SLACK, find_guide if guide is None else guide)
+            is_estimate = sample is not rows or guide is not None
+            if is_estimate and (centers := _search_roughly(sample, k, options, rng)) is not None:
+                return self._refine(rows, centers, sort_by_size=True)
         result = fit(sample, options, warning=warning)
         if sample is not rows:
             return self._refine(rows, result.model.centers, sort_by_size=True)
@@ -216,6 +219,22 @@ class Stream:
             centers = centers[np.argsort(-state.tally.weights, kind="stable")]
         model = Model(centers, rows.space.scale if options.standardize else None, options.metric)
         return StreamFit(model, self._metric.loss(inertia), state.iteration, state.converged)
+
+
+def _search_roughly(sample: MemorySource, k: int, options: Options, rng: np.random.Generator) -> Floats | None:
+    """The standard effort's centres, not run to convergence. None where a whole fit would do more, or would warn."""
+    strategy = Strategy(sample, k, replace(options, tol=_SAMPLE_TOL), rng)
+    if strategy.n_starts > 1 or k == 1 or len(sample.space.scale) == 1 or strategy.effort.search is None:
+        return None
+    plain = converge(
+        sample,
+        strategy.seed(None),
+        LloydSettings(options.max_iter, relaxation=OVER_RELAXATION),
+        min_relative_gain=_SAMPLE_GAIN,
+    )
+    if not (plain.converged and plain.tally.counts.all()):
+        return None
+    return (strategy.search(plain, strategy.effort.search, None) or plain).centers
 
 
 def _numbered_like(model: Model, previous: Model) -> Model:

@@ -32,6 +32,7 @@ from kentroid.core.space import ColumnStats, Space
 from kentroid.core.types import Floats, Indices, Ints, Matrix
 from kentroid.errors import InputError
 from kentroid.inputs.arrays import in_precision_of, stack_rows
+from kentroid.kernels.copying import checked_copy as checked_copy
 from kentroid.sources.rules import NEAREST, AssignmentRule
 from kentroid.sources.sensitivity import Sensitivities
 from kentroid.sources.shard import Shard, ShardWork
