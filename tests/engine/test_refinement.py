@@ -29,7 +29,7 @@ def clouds(draw):
 
 
 def hartigan(rows, k):
-    return HartiganRefiner(rows, rows.start_panel_clustering(k))
+    return HartiganRefiner(rows, rows.start_panel_clustering(k, inertia=np.inf))
 
 
 @examples(60)

@@ -66,8 +66,8 @@ def refiner_for(rows: MemorySource, k: int, inertia: float) -> Refiner:
     """The quicker way for up to `2 * k` centres, where `k` centres have about that inertia."""
     work = rows.n_rows * k * (len(rows.space.scale) + 2)
     if work <= _MAX_HARTIGAN_WORK and rows.metric.centers_are_means:
-        clustering = rows.start_panel_clustering(2 * k)
-        if clustering is not None and clustering.resolves(inertia):
+        clustering = rows.start_panel_clustering(2 * k, inertia)
+        if clustering is not None:
             return HartiganRefiner(rows, clustering)
     return LloydRefiner(rows)
 
@@ -147,7 +147,7 @@ class HartiganRefiner(Refiner):
 
     def far_rows(self, solution: Solution, count: int, rng: np.random.Generator) -> Floats:
         n_local_trials = max(_LOCAL_TRIALS, _MIN_CANDIDATES // count)
-        return self.rows.take(self._clustering.add_by_kmeans_plusplus(solution.centers, count, n_local_trials, rng))
+        return self.rows.take(self._clustering.far_rows(solution.centers, count, n_local_trials, rng))
 
     def release_rows(self, k: int) -> None:
         """The source's running sums start afresh. Their rounding would depend on whether a callback had them swept."""

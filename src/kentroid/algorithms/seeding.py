@@ -62,8 +62,8 @@ def greedy_kmeans_plusplus(
     """
     d = len(rows.space.scale)
     if count_own_gain and _draws_singly(k, d):
-        clustering = rows.start_panel_clustering(k)
-        index = None if clustering is None else clustering.kmeans_plusplus(k, n_local_trials, rng)
+        seeding = rows.start_panel_seeding()
+        index = None if seeding is None else seeding.kmeans_plusplus(k, n_local_trials, rng)
         if index is not None:
             return rows.take(index)
 

@@ -14,8 +14,20 @@ from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import BATCH, DenseRows, load_columns, open_range, row_of, weight_of
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
-from kentroid.kernels.runtime.signatures import Bytes, Float32_1D, Float32_2D, Float64_1D, Float64_2D, Int32_1D
-from kentroid.kernels.runtime.simd import compress_store, fma, halves, iota, load, reduce_add, splat, store, vmin, where
+from kentroid.kernels.runtime.signatures import Bytes, Float32_1D, Float64_1D, Float64_2D, Int32_1D
+from kentroid.kernels.runtime.simd import (
+    compress_store,
+    convert,
+    fma,
+    halves,
+    iota,
+    load,
+    reduce_add,
+    splat,
+    store,
+    vmin,
+    where,
+)
 from kentroid.kernels.screening import HUGE, TAGGED_INFINITY, keep_two_smallest, lookup, tag_mask, tagged, untagged
 from kentroid.kernels.sums import add_to
 
@@ -68,11 +80,18 @@ def _two_nearest_of_panel(data: PanelRows, start: int, k: int, mask: int, out: P
     store(out + PANEL, smallest[1])
 
 
+class Assignment(NamedTuple):
+    """Each row's two nearest centres in float32."""
+
+    labels: Int32_1D
+    runners_up: Int32_1D
+    squared: Float32_1D  # the quantized squared distance to the nearest
+    losses: Float64_1D  # how much greater the true squared distance to the runner-up is
+
+
 @kernel
-def two_nearest(
-    data: PanelRows, centers: Float64_2D, labels: Int32_1D, runners_up: Int32_1D, squared: Float32_2D
-) -> None:
-    """Find each row's two nearest `centers` (k, d) in float32, and its quantized `squared` distances (2, n) to them."""
+def assign(data: PanelRows, centers: Float64_2D, out: Assignment) -> None:
+    """Compare every row with `centers` (k, d)."""
     k, d = centers.shape
     for j in range(k):
         _quantize_center(data, centers, j)
@@ -80,15 +99,18 @@ def two_nearest(
         for f in range(d):
             row_in(pointer(data.means), d, j)[f * PANEL] = np.inf
     mask = tag_mask(k + _TILE - 1)
+    squared_unit = 1 / data.quantization.unit / data.quantization.unit
     found = stack_array(np.int32, _TWO_PANELS)
     for start in range(0, data.rows.n, PANEL):
         _two_nearest_of_panel(data, start, k, mask, found)
         first = load(found, PANEL)
         second = load(found + PANEL, PANEL)
-        store(pointer(labels) + start, vmin(first & mask, k - 1))
-        store(pointer(runners_up) + start, vmin(second & mask, k - 1))
-        store(pointer(squared) + start, vmin(untagged(first, mask), HUGE * HUGE))
-        store(pointer(squared) + (squared.shape[1] + start), vmin(untagged(second, mask), HUGE * HUGE))
+        store(pointer(out.labels) + start, vmin(first & mask, k - 1))
+        store(pointer(out.runners_up) + start, vmin(second & mask, k - 1))
+        squared = vmin(untagged(first, mask), HUGE * HUGE)
+        losses = vmin(untagged(second, mask), HUGE * HUGE) - squared
+        store(pointer(out.squared) + start, squared)
+        store(pointer(out.losses) + start, convert(losses, np.float64) * squared_unit)
 
 
 @inline_function
@@ -171,7 +193,7 @@ def _propose_moves(data: PanelRows, partition: Partition, start: int, mask: int,
 
 @kernel
 def transfer_pass(data: PanelRows, partition: Partition) -> float:
-    """Offer every row one move, after `two_nearest` and `start_partition`. Returns the fall in inertia."""
+    """Offer every row one move, after `assign` and `start_partition`. Returns the fall in inertia."""
     mask = tag_mask(len(partition.means) + _TILE - 1)
     batch = aligned(pointer(data.scratch), np.float64)
     scale = pointer(data.quantization.scale)

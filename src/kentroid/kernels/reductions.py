@@ -9,7 +9,6 @@ from kentroid.kernels.rows import (
     BATCH,
     PREFETCH_BYTES,
     DenseRows,
-    RowBatch,
     load_columns,
     open_range,
     row_of,
@@ -17,7 +16,7 @@ from kentroid.kernels.rows import (
     weight_of,
 )
 from kentroid.kernels.runtime.intrinsics import Pointer, pointer, prefetch, stack_array
-from kentroid.kernels.runtime.jit import device_function, inline_function, kernel
+from kentroid.kernels.runtime.jit import device_function, kernel
 from kentroid.kernels.runtime.signatures import Float64_1D, Float64_2D, Float64_3D, Int32_1D
 from kentroid.kernels.runtime.simd import fma, load, splat, store, vmax, vmin
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
@@ -78,16 +77,6 @@ def column_stats(queue: WorkQueue, rows: DenseRows, part_size: int, weights: Flo
                 store(square_sums + f, squares)
 
 
-@inline_function
-def _distances(
-    batch: RowBatch, count: int, d: int, centers: Pointer, scale: Pointer, labels: Pointer, out: Pointer
-) -> None:
-    for r in range(count):
-        row = row_of(batch, r)
-        prefetch(row.address + PREFETCH_BYTES)
-        out[r] = squared_distance_from(row, centers + max(labels[r], 0) * d, scale, d, PREFETCH_BYTES)
-
-
 @device_function
 def batch_distances(
     rows: DenseRows,
@@ -101,13 +90,11 @@ def batch_distances(
 ) -> None:
     """Write to `out[:count]` the squared distances from a batch of adjacent rows to `centers[labels]`."""
     batch = open_range(rows, start, count, buffer)
-    # Points on a map and colours get copies of the loop with a constant, which doubles its speed.
-    if rows.d == 2:
-        _distances(batch, count, 2, pointer(centers), pointer(scale), labels + start, out)
-    elif rows.d == 3:
-        _distances(batch, count, 3, pointer(centers), pointer(scale), labels + start, out)
-    else:
-        _distances(batch, count, rows.d, pointer(centers), pointer(scale), labels + start, out)
+    for r in range(count):
+        row = row_of(batch, r)
+        prefetch(row.address + PREFETCH_BYTES)
+        center = pointer(centers) + max(labels[start + r], 0) * rows.d
+        out[r] = squared_distance_from(row, center, pointer(scale), rows.d, PREFETCH_BYTES)
 
 
 @kernel

@@ -23,6 +23,7 @@ from kentroid.blocks.base import Partition as Partition
 from kentroid.blocks.factory import block_of
 from kentroid.blocks.packed_clustering import PackedClustering as PackedClustering
 from kentroid.blocks.panel_clustering import PanelClustering as PanelClustering
+from kentroid.blocks.panel_clustering import PanelSeeding
 from kentroid.blocks.panels import start_of_split
 from kentroid.blocks.sampling import stratified_by_cluster, stratified_draw
 from kentroid.blocks.seeding import SeedingState
@@ -408,11 +409,16 @@ class MemorySource(Source):
             return None
         return PackedClustering(self._block, self.space, cells, k, max_probes, precise)
 
-    def start_panel_clustering(self, max_k: int) -> PanelClustering | None:
-        """The state for seeding and Hartigan's method on few rows, or None if they are sparse."""
-        if not isinstance(self.matrix, np.ndarray):
+    def start_panel_seeding(self) -> PanelSeeding | None:
+        """The state for greedy k-means++ in one call, or None if these rows are sparse."""
+        return PanelSeeding(self._block, self._nearest.quantization) if isinstance(self.matrix, np.ndarray) else None
+
+    def start_panel_clustering(self, max_k: int, inertia: float) -> PanelClustering | None:
+        """The state for Hartigan's method; or None if these rows are sparse, or float32 is too coarse for the inertia."""
+        seeding = self.start_panel_seeding()
+        if seeding is None or not seeding.resolves(inertia):
             return None
-        return PanelClustering(self._block, self._nearest.quantization, max_k)
+        return PanelClustering(self._block, self._nearest.quantization, seeding, max_k)
 
     def random_members(self, labels: Ints, clusters: Indices, rng: np.random.Generator) -> Floats:
         """A random row (m, d) of each of the `clusters` (m,), given each row's label."""
