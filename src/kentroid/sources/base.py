@@ -414,7 +414,7 @@ class MemorySource(Source):
         return PanelSeeding(self._block, self._nearest.quantization) if isinstance(self.matrix, np.ndarray) else None
 
     def start_panel_clustering(self, max_k: int, inertia: float) -> PanelClustering | None:
-        """The state for Hartigan's method; or None if these rows are sparse, or float32 is too coarse for the inertia."""
+        """The state for Hartigan's method; or None for sparse rows, or if float32 is too coarse for the inertia."""
         seeding = self.start_panel_seeding()
         if seeding is None or not seeding.resolves(inertia):
             return None
