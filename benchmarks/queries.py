@@ -1,8 +1,8 @@
 """Predict, nearest, score and transform
 
 Fitted centres answer new rows. `predict` is timed against the fastest of scikit-learn, intelex and faiss's flat index,
-`nearest` against faiss, and `score` and `transform` against scikit-learn. The data is synthetic, of the kind used in
-tuning but in other shapes.
+`nearest` against faiss, and `score` and `transform` against scikit-learn. The data is synthetic, and these shapes were
+used in tuning.
 """
 
 from functools import partial
@@ -19,6 +19,7 @@ from benchmarks.timing import best_of, heading, ms, row, summary
 SHAPES = [
     (800_000, 6, 12, "float32"),
     (200_000, 10, 300, "float64"),
+    (100_000, 12, 2000, "float32"),
     (400_000, 20, 8, "float32"),
     (150_000, 40, 64, "float32"),
     (100_000, 100, 30, "float64"),

@@ -79,6 +79,8 @@ def streams():
     yield "overlapping", overlapping(1_000_000, 16, 50), 50
     yield "overlapping", overlapping(2_000_000, 2, 16), 16
     yield "overlapping", overlapping(200_000, 128, 64), 64
+    yield "overlapping", overlapping(100_000, 768, 32), 32
+    yield "overlapping", overlapping(400_000, 32, 500), 500
     for name, k in (("birch1", 100), ("skin", 10), ("shuttle", 7), ("world_cities", 30), ("photo_coffee", 64)):
         if (X := public(name, np.float64)) is not None:
             yield name, X, k

@@ -70,10 +70,10 @@ class SparseBlock(Block):
         return self.X.data[self.rows.starts[row] : self.rows.starts[row + 1]]  # type: ignore[no-any-return]
 
     def take(self, index: Indices) -> Floats:
-        rows = self.X[index].astype(np.float64)
-        if len(self.rows.factors):
-            rows.data *= np.repeat(self.rows.factors[index], np.diff(rows.indptr))
-        return rows.toarray()  # type: ignore[no-any-return]
+        out = np.zeros((len(index), self.d))
+        values = np.empty(self.rows.max_row_length + 8)
+        sparse_rows.densify(self.rows, np.asarray(index, np.int64) % self.n, values, out)
+        return out
 
     def _run_pass(self, kernel: Compiled, *arguments: Any, k: int = 0, size: int = 0) -> None:
         """Run a kernel that compares each row with `k` centres, in parts of `size` rows or of a suitable size."""

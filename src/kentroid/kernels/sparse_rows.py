@@ -85,6 +85,15 @@ def read_sparse_row(rows: SparseRows, i: int, values: Pointer) -> SparseRow:
     return SparseRow(values, pointer(rows.columns) + first, length)
 
 
+@kernel
+def densify(rows: SparseRows, index: Int64_1D, values: Float64_1D, out: Float64_2D) -> None:
+    """Write the rows `index` into `out`, which starts as zeros. `values` has room for `read_sparse_row`."""
+    for r in range(index.size):
+        row = read_sparse_row(rows, pointer(index)[r], pointer(values))
+        for p in range(row.length):
+            pointer(out)[r * rows.d + row.columns[p]] = row.values[p]
+
+
 @inline_function
 def two_sum(total: Vector, error: Vector, term: Vector) -> tuple[Vector, Vector]:
     """Add `term` to a `total`, and what rounding takes from that to its `error`: Knuth's TwoSum."""
