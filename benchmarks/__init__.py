@@ -7,3 +7,6 @@ from pathlib import Path
 _CPU_INFO = Path("/proc/cpuinfo")
 if "KENTROID_CPU" not in os.environ and _CPU_INFO.exists() and "avx512bw" in _CPU_INFO.read_text():
     os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
+
+# Timed processes run from cached bytecode, as installed packages do, even where the environment switches that off.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

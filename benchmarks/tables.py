@@ -31,8 +31,6 @@ points = StandardScaler().fit_transform(numbers.fillna(numbers.mean()))
 table["cluster"] = KMeans(int(sys.argv[2]), random_state=0).fit_predict(points)
 table.to_csv(sys.argv[3], index=False)
 """
-# Both sides run from cached bytecode, as installed packages do, even where the environment has switched the cache off.
-BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(__file__).parents[1] / "build" / "bytecode")}
 # A child starts with its parent's peak memory on its record, so a small process of its own launches each run.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -45,7 +43,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def run(*arguments, repeats=1, **environment):
     """The least seconds and megabytes of a process."""
     command = [sys.executable, "-c", LAUNCHER, *map(str, arguments)]
-    environment = os.environ | BYTECODE | environment
+    environment = os.environ | environment
     runs = [subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(repeats)]
     if runs[-1].returncode:
         sys.exit(runs[-1].stderr)

@@ -20,7 +20,7 @@ _MAX_SAMPLE_OPTIMISM = 1.03
 
 
 class ApproximateStrategy(Strategy):
-    """Seeding is part of the training, as are the starts that `n_init` asks for, so `converge` does everything."""
+    """Seeding is part of the training, as are the starts that `n_init` asks for, so `run` does everything."""
 
     _seeds_plainly = False
 
@@ -35,11 +35,8 @@ class ApproximateStrategy(Strategy):
         self._stopped = False
         self._sample_rows = 0  # in the uniform sample, if one was drawn
 
-    def seed(self, suggested: Floats | None) -> Floats:
+    def run(self, suggested: Floats | None, show: ShowStep | None) -> State:
         self._suggested = suggested
-        return np.empty((0, 0))
-
-    def converge(self, centers: Floats, show: ShowStep | None) -> State:
         self._show = show
         trained = self._train(guide=None)
         centers, tally = self._label(trained.centers)

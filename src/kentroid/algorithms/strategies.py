@@ -60,6 +60,10 @@ class Strategy:
         """Whether the first step shows k-means++' own seeds, in the order drawn."""
         return self._seeds_plainly and self.options.uses_kmeans_plusplus and self.k <= MAX_KMEANS_PLUSPLUS
 
+    def run(self, suggested: Floats | None, show: ShowStep | None) -> State:
+        """One start: seed, and converge."""
+        return self.converge(self.seed(suggested), show)
+
     def seed(self, suggested: Floats | None) -> Floats:
         """The centres (k, d) for one start. `suggested` ones stand in for the seeding that `init` asks for."""
         return initial_centers(self.source, self.k, self.options.init, self.rng) if suggested is None else suggested

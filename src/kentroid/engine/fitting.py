@@ -135,7 +135,7 @@ def _strategy_for(source: Source, k: int, options: Options, rng: np.random.Gener
 def _seed_and_converge(strategy: Strategy, recorder: StepRecorder, suggested: Floats | None) -> State:
     """Run from each start, and return the best result. The source is left swept by its centres."""
     show = recorder.show if recorder.is_active else None
-    best = strategy.converge(strategy.seed(suggested), show)
+    best = strategy.run(suggested, show)
     if strategy.n_starts == 1:
         return best
     lowest = strategy.source.inertia(best.centers)
@@ -143,7 +143,7 @@ def _seed_and_converge(strategy: Strategy, recorder: StepRecorder, suggested: Fl
     for _ in range(strategy.n_starts - 1):
         if recorder.stopped:
             break
-        state = strategy.converge(strategy.seed(None), show)
+        state = strategy.run(None, show)
         inertia = strategy.source.inertia(state.centers)
         if inertia < lowest * (1 - INERTIA_ROUNDING):
             best = state

@@ -110,7 +110,7 @@ class SizeLimitedStrategy(Strategy):
         low, high = limits_on_resample(self._rule.limits, float(self.source.row_weights().sum()), size)
         options = replace(self.options, n_clusters=self.k, size_min=low, size_max=high, size_by="rows", trim=0.0)
         on_rows = SizeLimitedStrategy(self._free.resample(size, self.rng), self.k, options, self.rng)
-        state = on_rows.converge(on_rows.seed(centers), None)
+        state = on_rows.run(centers, None)
         if self.effort.search is not None:
             state = on_rows.search(state, self.effort.search, None) or state
         return state.centers
