@@ -1,7 +1,7 @@
 """A fresh install's first process
 
 The package is built and installed into an empty folder, with an empty kernel cache. A script imports it, then fits,
-predicts and transforms, and is timed from start to exit beside the same script on scikit-learn: the median of three
+predicts and transforms, and is timed from start to exit beside the same script on scikit-learn: the median of seven
 processes each. "Then a large predict" is the first large call of a process that has answered only a small one, against
 the same call repeated. Nothing here was used in tuning.
 """
@@ -53,7 +53,7 @@ def main():
         heading("Whole processes", "case", "ours", "scikit-learn", "ratio", "then a large predict", "repeated")
         for n, d, k in SHAPES:
             scripts = [SCRIPT.format(library=name, n=n, d=d, k=k) for name in ("kentroid", "sklearn.cluster")]
-            times = [[run(script)[0] for script in scripts] for _ in range(3)]
+            times = [[run(script)[0] for script in scripts] for _ in range(7)]
             ours, theirs = map(statistics.median, zip(*times, strict=True))
             later = (ms(float(seconds)) for seconds in run(LATER.format(d=d, k=k))[1].split())
             row(f"{n:,} x {d}, k={k}", ms(ours), ms(theirs), f"{theirs / ours:.2f}x", *later)
