@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.hartigan import Partition, try_moves
-from kentroid.kernels.panels import PANEL, row_in, tile_squares
+from kentroid.kernels.panels import PANEL, strided_tile_squares
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import BATCH, DenseRows, load_columns, open_range, row_of, weight_of
 from kentroid.kernels.runtime.intrinsics import Pointer, aligned, pointer, stack_array
 from kentroid.kernels.runtime.jit import LANES, inline_function, kernel
 from kentroid.kernels.runtime.signatures import Bytes, Float32_1D, Float64_1D, Float64_2D, Int32_1D
 from kentroid.kernels.runtime.simd import (
+    Vector,
     compress_store,
     convert,
     fma,
@@ -44,7 +45,7 @@ class PanelRows(NamedTuple):
     panels: Float32_1D
     relative_weights: Float32_1D  # (n,): the weights over the largest of them
     largest_weight: float
-    means: Float32_1D  # quantized, in panels. Infinity fills the unused places
+    means: Float32_1D  # (k, d), quantized. Infinite ones fill the last tile
     inverse_weights: Float32_1D  # (k,), padded to whole panels: one over each cluster's relative weight
     sums: Float64_2D  # (k, padded + 4): of the rows' offsets from their centre, then of the squares in 4 parts
     scratch: Bytes  # for a batch of rows
@@ -53,10 +54,10 @@ class PanelRows(NamedTuple):
 @inline_function
 def _quantize_center(data: PanelRows, centers: Float64_2D, j: int) -> None:
     d = data.rows.d
-    target = row_in(pointer(data.means), d, j)
+    target = pointer(data.means) + j * d
     for f in range(d):
         offset = pointer(centers)[j * d + f] - pointer(data.quantization.origin)[f]
-        target[f * PANEL] = offset * pointer(data.quantization.gain)[f]
+        target[f] = offset * pointer(data.quantization.gain)[f]
 
 
 @inline_function
@@ -73,7 +74,7 @@ def _two_nearest_of_panel(data: PanelRows, start: int, k: int, mask: int, out: P
     smallest = stack_array(splat(np.int32(0), PANEL), 2)
     smallest[0] = smallest[1] = splat(np.int32(TAGGED_INFINITY), PANEL)
     for j in range(0, k, _TILE):
-        tile_squares(pointer(data.panels) + start * d, row_in(pointer(data.means), d, j), d, _TILE, squares)
+        strided_tile_squares(pointer(data.panels) + start * d, pointer(data.means) + j * d, d, 1, d, _TILE, squares)
         for t in range(_TILE):
             keep_two_smallest(tagged(squares[t], splat(np.int32(j + t), PANEL), mask), smallest, smallest + 1, 0)
     store(out, smallest[0])
@@ -95,9 +96,8 @@ def assign(data: PanelRows, centers: Float64_2D, out: Assignment) -> None:
     k, d = centers.shape
     for j in range(k):
         _quantize_center(data, centers, j)
-    for j in range(k, k + -k % _TILE):
-        for f in range(d):
-            row_in(pointer(data.means), d, j)[f * PANEL] = np.inf
+    for i in range(k * d, (k + -k % _TILE) * d):
+        pointer(data.means)[i] = np.inf
     mask = tag_mask(k + _TILE - 1)
     squared_unit = 1 / data.quantization.unit / data.quantization.unit
     found = stack_array(np.int32, _TWO_PANELS)
@@ -114,10 +114,19 @@ def assign(data: PanelRows, centers: Float64_2D, out: Assignment) -> None:
 
 
 @inline_function
+def _add_offsets(offsets: Vector, weight: float, count: int, sums: Pointer, scale: Pointer, squares: Vector) -> Vector:
+    """Add `count` columns, up to 8, to `sums`. Returns `squares` with theirs added."""
+    add_to(sums, offsets, weight, count)
+    scaled = offsets * load(scale, 8)
+    return fma(scaled, scaled, squares)
+
+
+@inline_function
 def _sum_offsets(data: PanelRows, partition: Partition, d: int) -> None:
     """Add each row to `data.sums` and to its cluster's weight. `d` may be rounded up to a multiple of 4."""
     rows = data.rows
-    padded = d + -d % 8
+    last = (d - 1) & -8  # the first column of the last vector
+    scale = pointer(data.quantization.scale)
     buffer = aligned(pointer(data.scratch), np.float64)
     for start in range(0, rows.n, BATCH):
         count = min(BATCH, rows.n - start)
@@ -125,16 +134,19 @@ def _sum_offsets(data: PanelRows, partition: Partition, d: int) -> None:
         for r in range(count):
             j = pointer(partition.labels)[start + r]
             weight = weight_of(data.weights, start + r)
+            if not weight > 0:  # such a row may be infinitely far
+                continue
+            row = row_of(batch, r)
             center = pointer(partition.means) + j * rows.d
-            sums = pointer(data.sums) + j * (padded + 4)
+            sums = pointer(data.sums) + j * (last + 8 + 4)
             squares = splat(0.0, 8)
-            for f in range(0, d, 8):
-                offsets = where(iota(8) < rows.d - f, load_columns(row_of(batch, r), f) - load(center + f, 8), 0.0)
-                add_to(sums + f, offsets, weight, d - f)
-                offsets *= load(pointer(data.quantization.scale) + f, 8)
-                squares = fma(offsets, offsets, squares)
-            low, high = halves(squares)
-            store(sums + padded, fma(low + high if d > 4 else low, weight, load(sums + padded, 4)))
+            for f in range(0, last, 8):
+                offsets = load_columns(row, f) - load(center + f, 8)
+                squares = _add_offsets(offsets, weight, 8, sums + f, scale + f, squares)
+            offsets = where(iota(8) < rows.d - last, load_columns(row, last) - load(center + last, 8), 0.0)
+            low, high = halves(_add_offsets(offsets, weight, d - last, sums + last, scale + last, squares))
+            square_sums = sums + (last + 8)
+            store(square_sums, fma(low + high if d > 4 else low, weight, load(square_sums, 4)))
             pointer(partition.weights)[j] += weight
 
 

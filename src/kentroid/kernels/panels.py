@@ -66,10 +66,18 @@ def row_in(panels: Pointer, d: int, i: int) -> Pointer:
 @inline_function
 def tile_squares(panel: Pointer, points: Pointer, d: int, count: int, squares: Pointer) -> None:
     """The squared distances from a panel's rows to each of a constant `count` of adjacent rows of another panel."""
+    strided_tile_squares(panel, points, 1, PANEL, d, count, squares)
+
+
+@inline_function
+def strided_tile_squares(
+    panel: Pointer, points: Pointer, point_stride: int, column_stride: int, d: int, count: int, squares: Pointer
+) -> None:
+    """The same for points in any layout."""
     for r in range(count):
         squares[r] = convert(splat(0.0, PANEL), panel)
     for f in range(d):
         column = load(panel + f * PANEL, PANEL)
         for r in range(count):
-            differences = column - points[f * PANEL + r]
+            differences = column - points[r * point_stride + f * column_stride]
             squares[r] = fma(differences, differences, squares[r])
