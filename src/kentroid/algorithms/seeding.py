@@ -20,9 +20,10 @@ _GUIDE_SHARE = 4  # those come from a uniform sample this many times smaller tha
 _CORESET = SampleSize(2000, 12)
 _CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first clusters, where they cost little,
 _EXTRA_CLUSTERS = 256  # up to this many
-_SLACK = 2  # a sample pays only if it is this many times smaller than the rows,
-_CHEAP_SLACK = 4  # or this many where seeding is cheap:
-_CHEAP_SHAPE = 500  # while k * d is at most this
+_SLACK = 2  # a sample pays only if it is this many times smaller than the rows
+# Nor does it pay while seeding on all the rows is cheap, and they fit the CPU's cache.
+_MAX_UNSAMPLED_WORK = 4e6  # rows * k * (d + 2)
+_MAX_UNSAMPLED_VALUES = 5e5  # rows * (d + 12)
 _FAST_SAMPLE = SampleSize(1000, 10)
 _MAX_SINGLE_DRAWS = 2500  # k * (d + 4), up to which every centre has a round of its own
 
@@ -30,7 +31,9 @@ _MAX_SINGLE_DRAWS = 2500  # k * (d + 4), up to which every centre has a round of
 def kmeans_plusplus(source: Source, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, on a coreset if there are many rows."""
     size = _CORESET.for_clusters(k) + _CORESET_EXTRA.for_clusters(min(k, _EXTRA_CLUSTERS))
-    slack = _CHEAP_SLACK if k * len(source.space.scale) <= _CHEAP_SHAPE else _SLACK
+    d = len(source.space.scale)
+    max_unsampled = min(_MAX_UNSAMPLED_WORK / (k * (d + 2)), _MAX_UNSAMPLED_VALUES / (d + 12))
+    slack = max(_SLACK, max_unsampled / size)
     rows = source.sample_if_large(size, k, rng, slack, lambda: rough_centers(source, k, size, rng, _GUIDE_LOCAL_TRIALS))
     return greedy_kmeans_plusplus(rows, k, rng)
 

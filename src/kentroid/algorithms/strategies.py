@@ -36,6 +36,7 @@ _MAX_NARROW_COLUMNS = 32  # wider rows are searched on a smaller sample
 _SEARCH_SLACK = 2  # a sample pays only if it is this many times smaller than the rows
 _BREATHING_PATIENCE = 5  # cycles that may fail in a row; no more than k, as few centres have few local optima
 _HARTIGAN_ROUNDS = 3
+_SAMPLE_MAX_ITER = 100  # of the first run on the search's sample
 
 # Shares of the inertia.
 _SAMPLE_GAIN = 5e-5  # ends the first run on the search's sample
@@ -85,8 +86,7 @@ class Strategy:
         if rows is source:
             centers = search_centers(rows, plain.centers, self.rng, max_sweeps, effort.genetic, on_improvement)
         else:
-            start = self.converge_roughly(rows, plain.centers, _SAMPLE_GAIN).centers
-            centers = search_centers(rows, start, self.rng, max_sweeps, effort.genetic)
+            centers = search_centers(rows, plain.centers, self.rng, max_sweeps, effort.genetic, converged=False)
             del rows  # frees the sample before the bounds of all the rows are rebuilt
             if centers is not None:
                 centers = self.converge_roughly(source, centers, effort.final_gain).centers
@@ -116,13 +116,17 @@ def search_centers(
     max_sweeps: int,
     genetic: bool = False,
     on_improvement: OnImprovement | None = None,
+    converged: bool = True,
 ) -> Floats | None:
-    """Breathing k-means, then Hartigan's method or the genetic algorithm. Returns better centres (k, d), or None."""
+    """Breathing k-means, then Hartigan's method or the genetic algorithm. Returns better centres (k, d), or None.
+
+    Unless `centers` have `converged` on these rows, they do so first. That alone may have found better ones.
+    """
     inertia = rows.approximate_inertia(centers, rows.tally_for(centers))
-    refiner = refiner_for(rows, len(centers), inertia)
-    start = refiner.evaluate(centers)
-    if start.inertia == 0:
+    if inertia == 0:
         return None
+    refiner = refiner_for(rows, len(centers), inertia)
+    start = refiner.refine(centers, 0 if converged else _SAMPLE_MAX_ITER, inertia * _SAMPLE_GAIN)
     search = LocalSearch(refiner, start, rng, on_improvement)
     try:
         best = breathe(search, start, min(_BREATHING_PATIENCE, len(centers)), max_sweeps)
@@ -132,7 +136,7 @@ def search_centers(
             best = refiner.polish(best, _HARTIGAN_ROUNDS, best.inertia * _HARTIGAN_GAIN)
     except SearchStoppedError:
         return None
-    if not best.inertia < start.inertia * (1 - _MIN_IMPROVEMENT):
+    if not best.inertia < (start.inertia if converged else inertia) * (1 - _MIN_IMPROVEMENT):
         return None
     refiner.release_rows(len(centers))
     return best.centers

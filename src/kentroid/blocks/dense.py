@@ -31,6 +31,7 @@ from kentroid.kernels.runtime.threadpool import parallel_for
 
 _MAX_BRUTE_FORCE = 40_000  # n * k * (6 + d), about 10 microseconds: less than preparing any other screen
 _MAX_VECTOR_BRUTE_FORCE = 120_000  # the same for under 8 columns, where it takes 8 rows at a time
+_REPEATED_SHARE = 0.3  # of those for a fit, whose many sweeps share the preparing
 _MIN_KDTREE_CENTERS = 2048
 _PAIR_NS = 0.5  # for each pair of centres in a sweep with Hamerly's bounds, on one thread
 _BOUNDED_ROW_NS = 15  # and for each row
@@ -129,7 +130,8 @@ class DenseBlock(Block):
     def screen_kind(self, k: int, bounded: bool) -> str:
         """The fastest screen for this shape. The thresholds are where their timings crossed."""
         n, d = self.X.shape
-        if n * k * (6 + d) <= (_MAX_BRUTE_FORCE if d >= 8 else _MAX_VECTOR_BRUTE_FORCE):
+        max_work = _MAX_BRUTE_FORCE if d >= 8 else _MAX_VECTOR_BRUTE_FORCE
+        if n * k * (6 + d) <= (max_work * _REPEATED_SHARE if bounded else max_work):
             return "brute force"
         if d < 7 and self._kdtree_pays(k, bounded):
             return "k-d tree"

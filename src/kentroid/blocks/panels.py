@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from kentroid.blocks.base import Block
 from kentroid.blocks.parts import NO_INTS, count_parts, round_up
 from kentroid.blocks.sampling import importance_sample, stratified_draw
+from kentroid.core.memory import aligned_zeros
 from kentroid.core.space import padded
 from kentroid.core.types import Floats, Ints, Singles
 from kentroid.kernels import panels, small_seeding
 from kentroid.kernels.panels import PANEL
 from kentroid.kernels.rows import DenseRows, batch_bytes, dense_rows
-from kentroid.kernels.runtime.intrinsics import CACHE_LINE
 from kentroid.kernels.runtime.threadpool import parallel_for
 from kentroid.kernels.small_seeding import TILE, Workspace
 
@@ -37,9 +37,7 @@ def pack_panels(
     """`(row - origin) * gain` in panels, flattened, and each one's squared length. An empty `index` means all rows."""
     n = len(index) or rows.n
     size = round_up(n, PANEL) * rows.d
-    memory = np.empty(size + CACHE_LINE, dtype)
-    start = -memory.__array_interface__["data"][0] % CACHE_LINE // memory.itemsize
-    packed = memory[start : start + size]
+    packed = aligned_zeros(size, dtype)
     squared_lengths = np.empty(n)
     arguments = rows, index, _PART_ROWS, padded(origin), padded(gain), packed, squared_lengths
     cost = n * (2 + 0.4 * rows.d)
