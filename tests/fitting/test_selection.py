@@ -18,8 +18,6 @@ def lattice(across, down, each, seed=0):
 @pytest.mark.parametrize("k", [2, 3, 5])
 @pytest.mark.parametrize("distraction", ["nothing", "noise", "copies"])
 def test_plain_groups_are_counted_whatever_lies_beside_them(distraction, k):
-    """On most draws: beside the copies, about one in six is given far too many segments."""
-
     def chosen(seed):
         rng = np.random.default_rng(seed)
         beside = {
@@ -29,7 +27,8 @@ def test_plain_groups_are_counted_whatever_lies_beside_them(distraction, k):
         }[distraction]
         return fit(standardised(np.column_stack([groups(k, 600)[0], beside])), "auto").choice.k
 
-    assert [chosen(seed) for seed in range(7)].count(k) >= (4 if distraction == "copies" else 6)
+    n_draws, n_misses = (40, 0) if distraction == "copies" else (7, 1)
+    assert [chosen(seed) for seed in range(n_draws)].count(k) >= n_draws - n_misses
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -110,8 +110,9 @@ def choose_segments(
         return Choice(max(distinct, allowed.start), (), engine.only_copies(distinct), {}, {}, np.empty((0, 0)))
     separated = 0 if repeated else path.largest_separated()
 
-    # Noise columns or copies may hide separated segments from the plain distance.
-    if learner and not repeated and max(separated, path.best_by_score()) <= limits.usual:
+    # Noise columns or copies may hide separated segments from the plain distance, which then scores best either a few
+    # segments or many slices of each.
+    if learner and not repeated and separated <= limits.usual:
         projection = learner.for_unknown_k(rng)
         view = rows.imputed @ projection, rows.rounding.after(projection)
         near, far = limits.reach
