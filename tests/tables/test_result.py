@@ -1,3 +1,6 @@
+import errno
+import threading
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -127,3 +130,42 @@ def test_the_views_of_a_result(birds):
     assert result.plot(Figure().subplots(), columns=["bill", "mass"]).get_xlabel() == "bill"
     with pytest.raises(InputError, match="never written over"):
         result.save("birds.csv")
+
+
+def test_an_interrupt_during_the_refits_stops_the_writing(birds, small_batches, monkeypatch):
+    result = cluster(birds, 3)
+    added = list(result._added_columns())
+    interrupted = threading.Event()
+    taken = []
+
+    def slowly():
+        for frame in added:
+            interrupted.wait(10)
+            time.sleep(0.2)  # for the interrupt to reach the caller
+            taken.append(frame)
+            yield frame
+
+    def interrupt(*_):
+        interrupted.set()
+        assert threading.current_thread() is threading.main_thread()  # no other thread gets Ctrl-C
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(result, "_added_columns", slowly)
+    monkeypatch.setattr("kentroid.explaining.explanation.verdicts", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        result.write("out")
+    assert len(taken) < len(added)
+    assert not list(Path("out").glob("*"))
+
+
+def test_a_failure_on_the_writing_thread_keeps_earlier_results(birds, small_batches, monkeypatch):
+    before = {path: path.read_bytes() for path in cluster(birds, 2).write("out")}
+    result = cluster(birds, 3)
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space")
+
+    monkeypatch.setattr("kentroid.parsing.table.write_table", fail)
+    with pytest.raises(InputError, match="No space"):
+        result.write("out")
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

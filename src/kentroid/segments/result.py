@@ -1,12 +1,11 @@
 """What `cluster()` hands back."""
 
-import warnings
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import numpy as np
@@ -14,8 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kentroid.core.types import Floats, Ints
-from kentroid.decisions import Interface, decisions_json, notes
-from kentroid.errors import FitWarning
+from kentroid.decisions import Decision, Interface, decisions_json, notes
 from kentroid.explaining.explanation import Explanation
 from kentroid.files import PathLike, atomic_write, atomic_write_all, refuse_inputs, write_text
 from kentroid.io import Table, labelled_frame, output_suffix, unique_names
@@ -127,17 +125,31 @@ class Result:
         findings = replace(self._explanation.findings(self.names, self.decisions, interface), change=self._change)
         return replace(findings, alternatives=self._explanation.comparison(findings)) if compare else findings
 
-    @contextmanager
-    def _preparing_findings(self, compare: bool) -> Iterator[None]:
-        """Run the refits behind the findings on another thread. Writing a large table mostly leaves the GIL free."""
-        if self._table.is_small or self._clustering.problem.resources.memory is not None:  # both at once take more
-            yield
-            return
-        # The refits ignore these warnings too, but only the outermost block is sure to restore the filters.
-        with warnings.catch_warnings(action="ignore", category=FitWarning), ThreadPoolExecutor(1) as pool:
-            prepared = pool.submit(self._explanation.prepare, compare)
-            yield
-            prepared.result()
+    def _write_table_and_prepare(self, path: Path, compare: bool) -> list[Decision]:
+        """Write a large table on another thread, while this one runs the refits behind the findings.
+
+        Only the main thread sees Ctrl-C. So it gets the refits, and the writer can be stopped after any batch.
+        """
+        added = self._added_columns()
+        holds_gil = path.suffix == ".xlsx"
+        saves_memory = self._clustering.problem.resources.memory is not None
+        if self._table.is_small or holds_gil or saves_memory:
+            return self._table.write(path, added)
+        stop = Event()
+
+        def until_stopped() -> Iterator[pl.DataFrame]:
+            for frame in added:
+                if stop.is_set():
+                    raise CancelledError
+                yield frame
+
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                writing = pool.submit(self._table.write, path, until_stopped())
+                self._explanation.prepare(compare)
+                return writing.result()
+            finally:
+                stop.set()
 
     def _added_columns(self) -> Iterator[pl.DataFrame]:
         clustering = self._clustering
@@ -247,8 +259,7 @@ class Result:
         refuse_inputs(paths, self._table.source.paths)
         written = [path for path, wanted in zip(paths, (True, True, report, workbook), strict=True) if wanted]
         with atomic_write_all(written, remove=set(paths) - set(written)) as drafts:
-            with self._preparing_findings(compare=report):
-                changes = self._table.write(drafts[0], self._added_columns())
+            changes = self._write_table_and_prepare(drafts[0], compare=report)
             self.decisions = [*self._clustering.decisions, *changes]
             self.findings = self._findings(interface, compare=report)
             drafts[1].write_bytes(self._segmenter.to_json())
