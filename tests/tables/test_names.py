@@ -118,3 +118,19 @@ def test_a_rename_that_fails_changes_nothing(command, birds):
     assert "in quotes" in command("rename", "out", "0=Big", "birds", status=2).err
     assert "holds no model.json" in command("rename", "elsewhere", "0=Wrens", status=2).err
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+@pytest.mark.parametrize(("cells", "said"), [(("Female", "Male"), "Female"), ((0, 1), "0"), ((None, "x"), "no")])
+def test_a_card_speaks_of_the_category_that_its_segment_has(cells, said):
+    table = pl.DataFrame({"Genre": [cells[0]] * 60 + [cells[1]] * 40, "Age": np.arange(100) % 7 / 7})
+    first, _ = cluster(table, 2, column_weights={"Age": 0.1}).findings.segments
+    assert first.traits == (f"Genre is {said} in 100% of its rows, against 60% overall",)
+    assert first.difference == f"Genre: {said} (100% against 0%)"
+
+
+def test_a_rare_third_value_counts_for_neither_of_two_categories():
+    genre = ["Female"] * 58 + ["Other"] * 2 + ["Male"] * 40
+    table = pl.DataFrame({"Genre": genre, "Age": 30.5 * (np.arange(100) >= 60) + np.arange(100) % 7})
+    first, _ = cluster(table, 2, columns=["Age"]).findings.segments
+    assert first.descriptions == ("Genre is Female in 97% of its rows, against 58% overall",)
+    assert cluster(table, 2, outcome="Genre").summary()["Genre: Female"][0] == pytest.approx(58 / 60)

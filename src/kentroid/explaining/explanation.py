@@ -108,7 +108,7 @@ class Explanation:
             label = profile.column if is_yes and profile.opposite else profile.label(profile.column)
             columns[label] = profile.means.tolist()
             if profile.opposite and not is_yes:
-                columns[f"{profile.column}: {profile.opposite}"] = (1 - profile.means).tolist()
+                columns[profile.opposite.label(profile.column)] = profile.opposite.means.tolist()
             if profile.total_shares is not None and not profile.category:
                 columns[f"{label} share of total"] = profile.total_shares.tolist()
         return columns

@@ -177,7 +177,9 @@ def _short_categories(profiles: Sequence[Profile]) -> dict[str, dict[str, str]]:
     """For each column, the short form of each of its values, with no closing bracket that it can do without."""
     by_column: dict[str, list[str]] = defaultdict(list)
     for profile in profiles:
-        by_column[profile.column] += filter(None, (profile.category, profile.opposite, *profile.steps))
+        by_column[profile.column] += filter(None, (profile.category, *profile.steps))
+        if profile.opposite:
+            by_column[profile.column].append(profile.opposite.category)
     short = {}
     for column, values in by_column.items():
         bare = where_distinct({value: _UNIT.sub("", value) or value for value in values})
@@ -226,13 +228,11 @@ def _phrase(profile: Profile, cluster: int, heading: str, short: dict[str, str])
         return (
             f"{heading}: {level_word(profile, cluster)}" if is_question else f"{level_word(profile, cluster)} {heading}"
         )
-    share = profile.means[cluster]
-    value = profile.category
-    if profile.levels[cluster] < 0:
-        if not profile.opposite:
-            return f"{heading}: {'not' if share < 0.01 else 'rarely'} {short[value]}"
-        share = 1 - share
-        value = profile.opposite
+    typical = profile.typical_of(cluster)
+    share = typical.means[cluster]
+    value = typical.category
+    if profile.levels[cluster] < 0 and not profile.opposite:
+        return f"{heading}: {'not' if share < 0.01 else 'rarely'} {short[value]}"
     word = _AS_WORDS.get(value.casefold(), short[value]) if profile.opposite else short[value]
     how_often = "" if share >= _SHARE_BANDS[2] else "mostly " if share >= _SHARE_BANDS[1] else "more often "
     return f"{heading}: {how_often}{word}"

@@ -49,11 +49,15 @@ class Profile:
     explained: float
     coverage: float  # the share of rows that have a value
     category: str = ""
-    opposite: str = ""  # the other category of a column that has two
+    opposite: "Profile | None" = None  # the other category of a column that has two
     is_rate: bool = False  # an outcome of 0 and 1
     steps: tuple[str, ...] = ()  # of an ordered scale
     compass: tuple[str, str] | None = None  # the directions of low and of high values, for a latitude or a longitude
     total_shares: Floats | None = None
+
+    def typical_of(self, cluster: int) -> "Profile":
+        """Of a column with two categories, the one that the segment has more of. Otherwise this profile."""
+        return self.opposite if self.opposite and self.levels[cluster] < 0 else self
 
     def text(self, cluster: int | None = None) -> str:
         """A segment's mean, or the overall mean, for reading."""
@@ -161,9 +165,8 @@ class Profiler:
     def _scalar(self, column: NumberColumn, encoder: ScalarEncoder, means: ColumnMeans) -> Profile:
         is_date = isinstance(encoder, DateEncoder)
         if not is_date and _is_flag(self._plan, encoder.name):
-            return replace(
-                self._share(column, means, 0), category="1", opposite="0", is_rate=column.purpose == "outcome"
-            )
+            zeros = self._share(column, _complement(means), 0, "0")
+            return replace(self._share(column, means, 0, "1"), opposite=zeros, is_rate=column.purpose == "outcome")
         compressed = encoder.compress(np.append(means.segments[:, 0], means.overall))
         (spread,), (deviation,) = self._spreads.of(encoder)
         contrasts = (compressed[:-1] - compressed[-1]) / (deviation or encoder.spread)
@@ -187,15 +190,16 @@ class Profiler:
     def _categories(self, column: CategoryColumn, means: ColumnMeans) -> Iterator[Profile]:
         """Of two categories one says it all: Yes if there is one, and else the rarer."""
         categories = column.categories
+        profiles = [self._share(column, means, part, category) for part, category in enumerate(categories)]
         if len(categories) == 2:
             shown = 0 if categories[0].casefold() in YES or categories[1].casefold() in NO else 1
-            yield replace(self._share(column, means, shown), category=categories[shown], opposite=categories[1 - shown])
-            return
-        for part, category in enumerate(categories):
-            opposite = "no" if column.is_tick_box else ""
-            yield replace(self._share(column, means, part), category=category, opposite=opposite)
+            yield replace(profiles[shown], opposite=profiles[1 - shown])
+        elif column.is_tick_box and profiles:
+            yield replace(profiles[0], opposite=self._share(column, _complement(means), 0, "no"))
+        else:
+            yield from profiles
 
-    def _share(self, column: Column, means: ColumnMeans, part: int) -> Profile:
+    def _share(self, column: Column, means: ColumnMeans, part: int, category: str) -> Profile:
         shares = means.segments[:, part]
         overall = means.overall[part]
         deviation = max(np.sqrt(overall * (1 - overall)), _LEAST_SHARE_DEVIATION)
@@ -203,9 +207,8 @@ class Profiler:
         decimals = 0 if largest >= 0.1 or not largest else 1 if largest >= 0.01 else 2
         show = partial(share_text, decimals=decimals)
         profile = self._profile(column, means, part, "share", (shares - overall) / deviation, show)
-        if column.purpose == "outcome":
-            return replace(profile, total_shares=_shares_of_total(means.totals[:, part]))
-        return profile
+        total_shares = _shares_of_total(means.totals[:, part]) if column.purpose == "outcome" else None
+        return replace(profile, category=category, total_shares=total_shares)
 
     def _profile(
         self, column: Column, means: ColumnMeans, part: int, unit: Unit, contrasts: Floats, show: Callable[[float], str]
@@ -232,6 +235,11 @@ class Profiler:
             explained=float(min(np.nan_to_num(between), 1)),
             coverage=1 - means.missing / self._sizes.sum(),
         )
+
+
+def _complement(means: ColumnMeans) -> ColumnMeans:
+    """The shares of the rows that lack a tick or a 1. Their totals are not known."""
+    return means._replace(segments=1 - means.segments, overall=1 - means.overall, totals=np.zeros_like(means.totals))
 
 
 def _levels(contrasts: Floats, notable: NDArray[np.bool_], graded: bool) -> NDArray[np.int8]:

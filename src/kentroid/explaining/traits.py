@@ -15,7 +15,7 @@ _MOST_OUTCOME_CATEGORIES = 4  # of more, a card shows the two that are most over
 
 
 class Traits:
-    """Sentences about these columns. Each quotes the averages as the report's table shows them."""
+    """Sentences about these columns. Each rounds the averages as the report's table does."""
 
     def __init__(self, columns: Sequence[ColumnProfile]) -> None:
         self._columns = columns
@@ -31,9 +31,10 @@ class Traits:
             if len(chosen) >= most or not strengths[index]:
                 break
             chosen.setdefault(self._profiles[index].column, self._profiles[index])
-        return tuple(self._sentence(profile, cluster) for profile in chosen.values())
+        return tuple(self._sentence(profile.typical_of(cluster), cluster) for profile in chosen.values())
 
     def difference(self, profile: Profile, cluster: int, other: int) -> str:
+        profile = profile.typical_of(cluster)
         return f"{self._label(profile)} ({profile.text(cluster)} against {profile.text(other)})"
 
     def headlines(self, cluster: int) -> Iterator[Headline]:
