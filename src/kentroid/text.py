@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
+EXCEL_1970 = 25_569  # Excel's number for 1 January 1970
+
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 point" and "1,200 points"."""

@@ -38,13 +38,14 @@ def test_each_statistic(n_keys, n_answers):
         rows = (keys == key) & ~np.isnan(values)
         assert count == rows.sum()
         if count:
-            assert (total, maximum) == (math.fsum(values[rows]), values[rows].max())
+            assert (total, maximum) == (round(math.fsum(values[rows]), 2), values[rows].max())
             assert mode == Counter(sorted(codes[rows])).most_common(1)[0][0]
         else:
             assert np.isnan([total, maximum]).all()
             assert mode is None
 
 
-def test_refunds_cancel_exactly():
-    amounts = np.array([10.1, 20.2, 0.7, -10.1, -20.2, -0.7])
-    assert Groups(pl.Series(["a"] * 6)).total(amounts).tolist() == [0]
+def test_totals_are_those_of_decimal_arithmetic():
+    amounts = np.array([19.99, 5.01, -25, 12_345_678_901.23, 0.01, 0.02, 0.1, 0.2, 0, 1e-30, 0, 0, 1e17, 1e17, 0])
+    totals = Groups(pl.Series(np.arange(15) // 3)).total(amounts)
+    assert list(map(repr, totals.tolist())) == ["0.0", "12345678901.26", "0.3", "1e-30", "2e+17"]

@@ -150,3 +150,31 @@ def test_the_progress_bar_follows_both_tables(orders, command, small_sample, mon
     done = command("fit", "orders.csv", "--per", "Customer", "-k", 2, "--no-report")
     assert "60 rows" in done.out
     assert "Writing" in done.err
+
+
+@pytest.mark.parametrize("spelling", ["serial", "digits", "seconds", "milliseconds"])
+def test_dates_may_be_numbers(orders, spelling, any_size):
+    days = (orders["Date"] - pd.Timestamp(0)).dt.days
+    numbers = {
+        "serial": days + 25_569.5,
+        "digits": orders["Date"].dt.strftime("%Y%m%d"),
+        "seconds": days * 86_400 + 7,
+        "milliseconds": days * 86_400_000,
+    }[spelling]
+    orders.assign(Date=numbers).to_csv("orders.csv", index=False)
+    result = kentroid.cluster("orders.csv", 2, per="Customer", columns=["Date"])
+    assert result.table()["Days since last Date"].to_list() == expected(orders)["Days since last Date"].tolist()
+    assert f"counted to {orders['Date'].max():%Y-%m-%d}" in " ".join(result.notes)
+    assert result.predict(orders).tolist() == result.predict("orders.csv").tolist() == result.labels.tolist()
+
+
+def test_a_year_is_no_date(orders):
+    orders["Date"] = 2020 + orders.index % 4
+    assert "Days since last Date" not in kentroid.cluster(orders, 2, per="Customer").table()
+
+
+def test_totals_keep_their_cents(orders):
+    orders.loc[orders["Customer"] == "c040", "Amount"] = [19.99, 5.01, -25]
+    orders.loc[orders["Customer"] == "c041", "Amount"] = [12_345_678_901.23, 0.01, 0.02]
+    table = kentroid.cluster(orders, 2, per="Customer").table().set_index("Customer")
+    assert table["Total Amount"][["c040", "c041"]].tolist() == [0, 12_345_678_901.26]

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from kentroid.io.names import free_names
+from kentroid.parsing.dates import numbers_as_days
 from kentroid.preprocessing.aggregates import Aggregate, Aggregation, Statistic
 from kentroid.preprocessing.plan import Plan
 from kentroid.profiling import roles
@@ -42,7 +44,8 @@ def _statistics(plan: Plan, name: str, constant_share: float) -> Iterator[tuple[
     is_constant = constant_share >= _LEAST_CONSTANT
     is_measurement = kind == "number" and role is roles.MEASUREMENT
     categories = plan.categories_of(name).values if role.categorical or kind == "text" else []
-    if kind == "date":
+    is_numeric_date = role is roles.CALENDAR and np.isfinite(numbers_as_days(plan.values[name].tails)).any()
+    if kind == "date" or is_numeric_date:
         yield f"Days since {name}" if is_constant else f"Days since last {name}", "days_since_last", ""
     elif len(categories) == 2 and constant_share < 1:  # the mode would hide a rare event, such as a return
         yes = [category for category in categories if category.lower() in _YES]

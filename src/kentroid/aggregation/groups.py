@@ -9,6 +9,8 @@ from kentroid.io.cells import clean_text
 from kentroid.parsing.dictionary import Dictionary
 
 _LONGEST_MISSING = 7  # bytes; only short text can be a word for a missing value
+_TOTAL_DIGITS = 14  # that are sure, counted from the sum of the absolute values
+_EXACT_POWERS = 22  # of ten, in float64
 
 
 class Groups:
@@ -31,12 +33,19 @@ class Groups:
 
     @np.errstate(over="ignore")
     def total(self, values: Floats) -> Floats:
-        """The leading bits of the values add up exactly, and the rest are added apart (Rump, Ogita and Oishi, 2008)."""
+        """The sums as they would be in decimal arithmetic, so that 19.99 + 5.01 - 25 is 0.
+
+        The leading bits of the values add up exactly, and the rest are added apart (Rump, Ogita and Oishi, 2008).
+        """
         present = np.where(np.isnan(values), 0, values)
-        bound = 4 * abs(present).sum()
+        magnitudes = self._sums(abs(present))
+        bound = 4 * magnitudes.sum()
         leading = (present + bound) - bound if np.isfinite(bound) else present
-        totals = sum(np.bincount(self._codes, part, self._n_codes)[:-1] for part in (leading, present - leading))
+        totals = _rounded(self._sums(leading) + self._sums(present - leading), magnitudes)
         return np.where(self.count(values) > 0, totals, np.nan)
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.bincount(self._codes, values, self._n_codes)[:-1].astype(np.float64, copy=False)
 
     def maximum(self, values: Floats) -> Floats:
         maxima = np.full(self._n_codes, np.nan)
@@ -59,6 +68,14 @@ class Groups:
             np.minimum.at(least, groups, codes - counts * width)  # by count, and then by code
             best = least % width
         return answers.distinct.extend_constant(None, 1).gather(best[:-1])
+
+
+@np.errstate(divide="ignore")
+def _rounded(totals: Floats, magnitudes: Floats) -> Floats:
+    """Totals without the digits that come from storing decimal fractions in binary."""
+    decimals = _TOTAL_DIGITS - np.ceil(np.log10(magnitudes))
+    scale = 10 ** decimals.clip(0, _EXACT_POWERS)
+    return np.where(decimals <= _EXACT_POWERS, np.rint(totals * scale) / scale + 0.0, totals)  # + 0.0 turns -0 into 0
 
 
 def _cleaned(keys: pl.Series) -> pl.Series:

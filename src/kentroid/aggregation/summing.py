@@ -16,6 +16,7 @@ from kentroid.errors import InputError
 from kentroid.io import Table, find_names
 from kentroid.io.cells import as_text
 from kentroid.parsing.batch import ParsedBatch
+from kentroid.parsing.dates import numbers_as_days
 from kentroid.parsing.dictionary import Dictionary
 from kentroid.parsing.scan import Progress
 from kentroid.parsing.table import ParsedTable
@@ -26,6 +27,7 @@ from kentroid.text import counted, date_text, listed, quoted
 
 # The decisions about a log that bear on its sums. The others concern clustering, which is done on the sums.
 _ABOUT_VALUES = ("unreadable_numbers", "missing_code")
+_MEAN_DIGITS = 12
 
 
 def sum_up_log(
@@ -94,9 +96,9 @@ def _summed(
             raise doubt
     if groups.keys.is_empty():
         raise OptionError(f"Column {quoted(key)} has no values.", Remedy("name another", "per"))
-    numbers = [name for name, aggregate in by_column.items() if aggregate.statistic in ("total", "mean")]
+    numbers = [name for name, aggregate in by_column.items() if _is_read_as_numbers(log, aggregate)]
     batches = list(log.batches("Summing up", numbers, [name for name in by_column if name not in numbers]))
-    columns = list(_columns(batches, groups, aggregation, decisions))
+    columns = list(_columns(log, batches, groups, aggregation, decisions))
     aggregation = Aggregation(key, tuple(aggregate for aggregate, _ in columns))
     frame = pl.DataFrame({key: groups.keys} | {aggregate.name: column for aggregate, column in columns})
     n_without_key = log.rows - int(groups.sizes.sum())
@@ -119,6 +121,12 @@ def _summed(
     return table, aggregation
 
 
+def _is_read_as_numbers(log: ParsedTable, aggregate: Aggregate) -> bool:
+    if aggregate.statistic == "days_since_last":
+        return log.formats[aggregate.column].kind == "number"
+    return aggregate.statistic in ("total", "mean")
+
+
 def _key_cells(log: ParsedTable, key: str) -> pl.Series:
     parts = (batch.cells[key] for batch in log.batches("Grouping", (), [key]))
     frames = [(cells if cells.dtype.is_numeric() else as_text(cells)).to_frame() for cells in parts]
@@ -126,7 +134,7 @@ def _key_cells(log: ParsedTable, key: str) -> pl.Series:
 
 
 def _columns(
-    batches: list[ParsedBatch], groups: Groups, aggregation: Aggregation, decisions: list[Decision]
+    log: ParsedTable, batches: list[ParsedBatch], groups: Groups, aggregation: Aggregation, decisions: list[Decision]
 ) -> Iterator[tuple[Aggregate, pl.Series]]:
     """Each aggregate as a model keeps it, and its value for each group. May add to `decisions`."""
     sums = {}  # a column's total and its mean share them
@@ -137,7 +145,7 @@ def _columns(
         elif aggregate.statistic == "mode":
             yield aggregate, groups.mode(_answers(batches, name))
         elif aggregate.statistic == "days_since_last":
-            days = _without_far_dates(_values(batches, aggregate), name, batches, decisions)
+            days = _without_far_dates(_days(log, batches, aggregate), name, batches, decisions)
             # Days are counted to the log's last date. A few new rows are not a whole log, so it never moves back.
             latest = float(np.fmax.reduce(days, initial=np.nan if aggregate.latest is None else aggregate.latest))
             since = pl.Series(latest - groups.maximum(days), nan_to_null=True).cast(pl.Int64)
@@ -147,7 +155,8 @@ def _columns(
                 values = _values(batches, aggregate)
                 sums[name] = groups.total(values), groups.count(values)
             total, count = sums[name]
-            yield aggregate, _tidy(total if aggregate.statistic == "total" else total / count)
+            figures = pl.Series(total if aggregate.statistic == "total" else total / count, nan_to_null=True)
+            yield aggregate, _tidy(figures if aggregate.statistic == "total" else figures.round_sig_figs(_MEAN_DIGITS))
 
 
 def _answers(batches: list[ParsedBatch], name: str) -> Dictionary:
@@ -160,16 +169,23 @@ def _answers(batches: list[ParsedBatch], name: str) -> Dictionary:
 
 
 def _values(batches: list[ParsedBatch], aggregate: Aggregate) -> Floats:
-    """What a statistic other than the mode is taken of, with NaN for missing values."""
+    """What a total, a mean or a rate is taken of, with NaN for missing values."""
     name = aggregate.column
     if aggregate.statistic == "rate":
         answers = _answers(batches, name)
         matches = [answer.lower() == aggregate.category.lower() for answer in answers.distinct.to_list()]
         return answers.spread(np.array(matches, np.float64), np.nan)
-    if aggregate.statistic == "days_since_last":
-        return np.concatenate([np.floor(batch.days(name, aggregate.order)) for batch in batches])
     values = np.concatenate([batch.values(name, aggregate.conventions) for batch in batches])
     return np.where(np.isin(values, aggregate.missing), np.nan, values) if aggregate.missing else values
+
+
+def _days(log: ParsedTable, batches: list[ParsedBatch], aggregate: Aggregate) -> Floats:
+    """Each row's date in whole days since 1970, or NaN."""
+    if _is_read_as_numbers(log, aggregate):
+        days = numbers_as_days(_values(batches, aggregate))
+    else:
+        days = np.concatenate([batch.days(aggregate.column, aggregate.order) for batch in batches])
+    return np.floor(days)
 
 
 def _without_far_dates(days: Floats, name: str, batches: list[ParsedBatch], decisions: list[Decision]) -> Floats:
@@ -205,10 +221,9 @@ def _differing_case(keys: pl.Series) -> list[Decision]:
     return [Decision("key_case", message, None, (keys.name,), len(later), example=quoted(later[0]), sets_aside=True)]
 
 
-def _tidy(sums: Floats) -> pl.Series:
-    """Sums without the noise of binary fractions, and as integers if they all are."""
-    column = pl.Series(sums, nan_to_null=True).round_sig_figs(12)
-    return column.cast(pl.Int64) if ((column % 1 == 0) & (column.abs() < 1e12)).all() else column
+def _tidy(column: pl.Series) -> pl.Series:
+    """The figures as integers, if they all are."""
+    return column.cast(pl.Int64) if ((column % 1 == 0) & (column.abs() < 2.0**53)).all() else column
 
 
 def _decisions(log: ParsedTable, aggregation: Aggregation, n_groups: int, n_without_key: int) -> list[Decision]:

@@ -8,6 +8,7 @@ import polars as pl
 from kentroid.core.types import Floats
 from kentroid.io.cells import clean_text
 from kentroid.parsing.dictionary import Dictionary
+from kentroid.text import EXCEL_1970
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -20,6 +21,13 @@ _NAMED_MONTH = ("%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y")
 _FORMATS: dict[DateOrder, tuple[str, str]] = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
 _LEAST_SHARE = 0.8  # of a column's filled cells must be dates, for it to be a column of dates
 _SECONDS_A_DAY = 86_400
+
+# Dates that are written as numbers. Each range covers recent decades, and none overlaps another.
+_SERIAL_DAYS = 32_000, 55_000  # as spreadsheets count them
+_YYYYMMDD = 19_000_101, 20_601_231
+_UNIX_SECONDS = 6e8, 3e9
+_UNIX_MILLISECONDS = 6e11, 3e12
+NUMERIC_DATE_RANGES = _SERIAL_DAYS, _YYYYMMDD, _UNIX_SECONDS, _UNIX_MILLISECONDS
 
 
 def is_date_type(dtype: pl.DataType) -> bool:
@@ -53,6 +61,18 @@ def date_orders(cells: pl.Series) -> list[DateOrder]:
 def _may_be_dates(cells: pl.Series) -> bool:
     """A quick test that spares names and ids a closer look. A date has three parts, the last of them a number."""
     return cells.str.contains("[^0-9A-Za-z].+[^0-9A-Za-z][0-9]").any()
+
+
+def numbers_as_days(numbers: Floats) -> Floats:
+    """Days since 1970 for the numbers in one of `NUMERIC_DATE_RANGES`, and NaN for the others."""
+    is_serial, is_digits, is_seconds, is_milliseconds = (
+        (low <= numbers) & (numbers <= high) for low, high in NUMERIC_DATE_RANGES
+    )
+    readings = [numbers - EXCEL_1970, numbers / _SECONDS_A_DAY, numbers / (1000 * _SECONDS_A_DAY)]
+    days = np.select([is_serial, is_seconds, is_milliseconds], readings, np.nan)
+    digits = pl.Series(numbers[is_digits]).cast(pl.Int64).cast(pl.String)
+    days[is_digits] = read_dates(digits.str.to_date("%Y%m%d", strict=False), "dmy")
+    return days
 
 
 def read_dates(cells: pl.Series, order: DateOrder) -> Floats:

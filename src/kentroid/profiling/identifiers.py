@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from kentroid.core.types import Floats
+from kentroid.parsing.dates import NUMERIC_DATE_RANGES
 from kentroid.profiling.profile import NumberProfile, Values
 
 _ID_WORDS = frozenset(("id", "uuid", "key", "code", "zip", "postcode", "phone", "sku"))
@@ -21,7 +22,7 @@ _PREPOSITIONS = frozenset(("of", "on", "per", "in", "by", "to"))  # what follows
 _PARTS_OF_A_YEAR = (["month"], ["quarter"], ["weekday"])
 
 _YEARS = (1900, 2060)
-_DATE_RANGES = (_YEARS, (32_000, 55_000), (19_000_101, 20_601_231), (6e8, 3e9), (6e11, 3e12))  # Excel's, and Unix time
+_DATE_RANGES = (_YEARS, *NUMERIC_DATE_RANGES)
 _FEW = 20  # distinct values
 
 
