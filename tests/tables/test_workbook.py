@@ -95,3 +95,16 @@ def test_an_earlier_workbook_is_not_left_behind(command, people):
     command("fit", "people.csv", "-k", 3, "--workbook", "-o", "out")
     command("fit", "people.csv", "-k", 2, "-o", "out", "--force")
     assert not Path("out/segments.xlsx").exists()
+
+
+def test_large_and_small_figures_can_be_read(people):
+    people["revenue"] = people["spend"] * 2e9
+    people["fee"] = (people["spend"] / 1000).round(3).astype(str) + "%"
+    people["dose"] = people["spend"] * 1e-14
+    kentroid.cluster(people, 3, outcome=["revenue", "fee", "dose"]).report("x.xlsx")
+    sheet = openpyxl.load_workbook("x.xlsx")["Profiles"]
+    overall = {row[0].value: row[2] for row in sheet.iter_rows(min_row=5)}
+    assert sheet.column_dimensions["C"].width > len(f"{overall['revenue'].value:,.0f}")  # or it shows as ###
+    assert (overall["fee"].number_format, overall["dose"].number_format) == ("0.0000%", "0.000E+00")
+    with zipfile.ZipFile("x.xlsx") as archive:
+        assert "0.00,,,&quot;bn&quot;" in archive.read("xl/charts/chart2.xml").decode()

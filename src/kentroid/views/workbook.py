@@ -4,10 +4,11 @@ The user's text is only ever written with `write_string`, so none can become a f
 segments' names, so a name stands only in `NAME_CELLS`.
 """
 
+import re
 from itertools import chain
 from typing import Any
 
-from kentroid.text import counted, shortened
+from kentroid.text import EXCEL_1970, counted, shortened
 from kentroid.views import palette
 from kentroid.views.findings import Average, ColumnFinding, Findings, Measure
 
@@ -18,7 +19,6 @@ _MOST_CHARTS = 12
 _MOST_CHARTED_SEGMENTS = 30
 _ROW_PIXELS = 20
 _ROWS_ON_A_PAGE = 34
-_EXCEL_1970 = 25_569  # Excel's number for 1 January 1970
 _LEVEL_COLOURS = {-2: "#9ec9e8", -1: "#dcecf7", 1: "#fdecd2", 2: "#f7c77f"}
 
 
@@ -103,7 +103,7 @@ def _summary(sheet: Any, styles: _Styles, findings: Findings, remark: str) -> No
 
 def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int, Measure]]:
     """Returns the lines that are worth a chart, with their rows."""
-    widths = [32, 14, 13, *[22] * len(findings.segments)]
+    widths = [32, 14, *[22] * (1 + len(findings.segments))]
     remark = "Averages. Orange is above the average of all rows, and blue below; the darker, the farther."
     _start(sheet, styles, "Profiles", remark, widths)
     sheet.freeze_panes(_HEADER_ROW + 1, 1)
@@ -112,9 +112,7 @@ def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int
     for column, (heading, align) in enumerate([("Column", "left"), ("Role", "left"), ("All rows", "right")]):
         sheet.write_string(_HEADER_ROW, column, heading, styles.heading(align))
     for column, segment in enumerate(findings.segments, _FIRST_SEGMENT_COLUMN):
-        sheet.write_string(
-            _HEADER_ROW, column, segment.name, styles.heading("right", palette.colour(segment.cluster), 1)
-        )
+        sheet.write_string(_HEADER_ROW, column, segment.name, styles.heading("right", palette.colour(segment.cluster)))
 
     charted = []
     row = _HEADER_ROW
@@ -129,11 +127,11 @@ def _profiles(sheet: Any, styles: _Styles, findings: Findings) -> list[tuple[int
             sheet.write_string(row, 1, role, styles.cell(font_color=palette.MUTED))
             for column, average in enumerate([measure.overall, *measure.segments], _FIRST_SEGMENT_COLUMN - 1):
                 shade = {"bg_color": _LEVEL_COLOURS[average.level]} if average.level else {}
-                style = styles.cell(num_format=number_format, align="right", indent=int(column > 2), **shade)
+                style = styles.cell(num_format=number_format, align="right", **shade)
                 if average.value is None:
                     sheet.write_blank(row, column, None, style)
                 else:
-                    offset = _EXCEL_1970 if measure.unit == "date" else 0
+                    offset = EXCEL_1970 if measure.unit == "date" else 0
                     sheet.write_number(row, column, average.value + offset, style)
             differs = role == "Outcome" or any(average.level for average in measure.segments)
             if differs and measure is _most_telling(finding) and measure.unit != "date":
@@ -155,12 +153,24 @@ def _most_telling(finding: ColumnFinding) -> Measure:
 
 
 def _number_format(measure: Measure) -> str:
-    if measure.unit != "number":
-        return {"share": "0%", "date": "yyyy-mm-dd", "step": "0.0"}[measure.unit]
-    # As many decimals as the report shows.
-    fractions = (average.text.partition(".")[2] for average in [measure.overall, *measure.segments])
-    decimals = max((len(digits) for digits in fractions if digits.isdecimal()), default=0)
-    return "#,##0." + "0" * decimals if decimals else "#,##0"
+    """With as many decimals as the report shows."""
+    if measure.unit in ("date", "step"):
+        return "yyyy-mm-dd" if measure.unit == "date" else "0.0"
+    texts = "\n".join(average.text for average in [measure.overall, *measure.segments])
+    if re.search("e[+-]", texts):
+        return "0.000E+00"
+    decimals = max(map(len, re.findall(r"(?m)\.([0-9]+)%?$", texts)), default=0)
+    fraction = "." + "0" * decimals if decimals else ""
+    return f"0{fraction}%" if measure.unit == "share" else f"#,##0{fraction}"
+
+
+def _label_format(measure: Measure) -> str:
+    """Large numbers in the report's units, since LibreOffice breaks a long label in the middle of its digits."""
+    texts = [average.text for average in measure.segments]
+    for unit, thousands in ("tn", 4), ("bn", 3), ("M", 2):
+        if any(text.endswith(unit) for text in texts):
+            return f'0.00{"," * thousands}"{unit}"'
+    return _number_format(measure)
 
 
 def _charts(book: Any, styles: _Styles, findings: Findings, charted: list[tuple[int, Measure]]) -> None:
@@ -171,7 +181,7 @@ def _charts(book: Any, styles: _Styles, findings: Findings, charted: list[tuple[
     for row, measure in charted:
         cells = ["Profiles", row, _FIRST_SEGMENT_COLUMN, row, _FIRST_SEGMENT_COLUMN + k - 1]
         negative = any((average.value or 0) < 0 for average in measure.segments)
-        charts.append(_bar_chart(book, k, measure.label, cells, _number_format(measure), negative))
+        charts.append(_bar_chart(book, k, measure.label, cells, _label_format(measure), negative))
     n_rows = 4 + 2 * k  # that a chart covers
     for place, chart in enumerate(charts):
         chart.set_size({"width": 560, "height": _ROW_PIXELS * n_rows - 10})
