@@ -5,7 +5,7 @@ columns for text, and scikit-learn with ten starts. With no k it takes the best 
 10,000 rows. Agreement is the adjusted Rand index with the groups that a table's authors recorded.
 
 These tables, the point sets and generated tables of the same kinds were all used in tuning.
-[Tables](tables.md#the-number-of-segments) gives the result on tables that were not. The choice of k uses no
+Agreement is lower on tables that were not. The choice of k uses no
 seed, so its steadiness shows when the rows are shuffled.
 """
 
