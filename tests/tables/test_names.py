@@ -134,3 +134,8 @@ def test_a_rare_third_value_counts_for_neither_of_two_categories():
     first, _ = cluster(table, 2, columns=["Age"]).findings.segments
     assert first.descriptions == ("Genre is Female in 97% of its rows, against 58% overall",)
     assert cluster(table, 2, outcome="Genre").summary()["Genre: Female"][0] == pytest.approx(58 / 60)
+
+
+def test_a_segment_differs_from_its_neighbour_by_a_category_of_its_own(birds):
+    segments = cluster(birds, 3, columns=["kind"]).findings.segments
+    assert [s.difference for s in segments] == [f"kind: {kind} (100% against 0%)" for kind in ("wren", "tern", "gull")]

@@ -70,10 +70,13 @@ class Namer:
         return [self._profiles[index] for index in self._chosen[cluster]]
 
     def widest_gap(self, cluster: int, other: int) -> Profile | None:
-        """The profile in which two segments differ most."""
+        """The profile in which two segments differ most. Of a column's categories, it is one that the first has."""
         have_values = np.array([np.isfinite(profile.means[[cluster, other]]).all() for profile in self._profiles])
-        gaps = abs(self._positions[cluster] - self._positions[other]) * have_values
-        return self._profiles[int(gaps.argmax())] if gaps.any() else None
+        gaps = (self._positions[cluster] - self._positions[other]) * have_values
+        if not gaps.any():
+            return None
+        in_column = np.flatnonzero(self._columns == self._columns[abs(gaps).argmax()])
+        return self._profiles[int(in_column[gaps[in_column].argmax()])]
 
     def phrases(self, cluster: int) -> list[str]:
         """A latitude and a longitude make one direction, such as "north-west"."""
