@@ -2,7 +2,8 @@
 
 Whole default fits of 25 public data sets, with two values of k each, against scikit-learn's default single start. Times
 are medians and inertias are means, over 5 seeds, or 2 above 8,000 rows. bkmeans, the reference implementation of
-breathing k-means, is compared on the smaller sets. The search was tuned on these sets.
+breathing k-means, is compared on the smaller sets. The search was tuned on these sets. The synthetic ones,
+whose clusters overlap, have shapes that it was not tuned on.
 """
 
 import csv
@@ -17,7 +18,7 @@ from bkmeans import BKMeans
 
 import kentroid
 from benchmarks import peers
-from benchmarks.data import public
+from benchmarks.data import overlapping, public
 from benchmarks.timing import geometric_mean, heading, ms, row
 
 PROBLEMS = {
@@ -48,7 +49,19 @@ PROBLEMS = {
     "skin": (10, 25),
 }
 LABELLED = ["s1", "s3", "a1", "a3", "unbalance", "birch1", "d31", "r15"]
-
+SYNTHETIC = [  # rows, columns and clusters
+    *[
+        (180, 6, 3),
+        (350, 40, 6),
+        (700, 2, 12),
+        (900, 200, 4),
+        (1500, 12, 5),
+        (2500, 3, 25),
+        (4500, 24, 10),
+        (7000, 80, 16),
+    ],
+    *[(11_000, 4, 6), (25_000, 30, 12), (60_000, 200, 20), (150_000, 10, 50), (700_000, 3, 9)],
+]
 
 MAX_SMALL = 8000  # rows
 
@@ -66,27 +79,31 @@ def measure(kind, X, k, seeds):
     return np.mean(inertias), np.median(times)
 
 
-def standard():
-    small, large, breathing = [], [], []
+def public_problems():
     for name, counts in PROBLEMS.items():
-        X = public(name, np.float64)
-        for k in () if X is None else counts:
-            kentroid.KMeans(k).fit(X[:2000])
-            is_small = len(X) <= MAX_SMALL
-            seeds = 5 if is_small else 2
-            inertia, seconds = measure(kentroid.KMeans, X, k, seeds)
-            for peer, results in [(sklearn.cluster.KMeans, small if is_small else large), (BKMeans, breathing)]:
-                if is_small or peer is not BKMeans:
-                    peer_inertia, peer_seconds = measure(peer, X, k, seeds)
-                    results.append((seconds, peer_seconds / seconds, inertia / peer_inertia - 1))
+        if (X := public(name, np.float64)) is not None:
+            yield from ((X, k) for k in counts)
+
+
+def standard(title, problems):
+    small, large, breathing = [], [], []
+    for X, k in problems:
+        kentroid.KMeans(k).fit(X[:2000])
+        is_small = len(X) <= MAX_SMALL
+        seeds = 5 if is_small else 2
+        inertia, seconds = measure(kentroid.KMeans, X, k, seeds)
+        for peer, results in [(sklearn.cluster.KMeans, small if is_small else large), (BKMeans, breathing)]:
+            if is_small or peer is not BKMeans:
+                peer_inertia, peer_seconds = measure(peer, X, k, seeds)
+                results.append((seconds, peer_seconds / seconds, inertia / peer_inertia - 1))
     columns = "problems", "median time", "speed: geometric mean, lowest", "our inertia: mean, worst"
-    heading("The default effort", "against", *columns)
+    heading(title, "against", *columns)
     titles = "scikit-learn, 150 to 8,000 rows", "scikit-learn, more rows", "bkmeans, 150 to 8,000 rows"
-    for title, results in zip(titles, (small, large, breathing), strict=True):
+    for against, results in zip(titles, (small, large, breathing), strict=True):
         if results:
             times, ratios, changes = np.transpose(results)
             speed = f"{geometric_mean(ratios):.1f}x, {ratios.min():.1f}x"
-            row(title, len(results), ms(np.median(times)), speed, f"{changes.mean():+.2%}, {changes.max():+.2%}")
+            row(against, len(results), ms(np.median(times)), speed, f"{changes.mean():+.2%}, {changes.max():+.2%}")
 
 
 def true_clusters(seeds=10):
@@ -122,6 +139,7 @@ def thorough(max_rows=1100):
 
 
 def main():
-    standard()
+    standard("Public data sets", public_problems())
+    standard("Synthetic data", ((overlapping(n, d, k, np.float64), k) for n, d, k in SYNTHETIC))
     true_clusters()
     thorough()

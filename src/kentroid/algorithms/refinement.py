@@ -58,7 +58,7 @@ class Refiner(ABC):
     def far_rows(self, solution: Solution, count: int, rng: np.random.Generator) -> Floats:
         """Up to `count` rows (m, d) that greedy k-means++ would add to the centres of the last `solution`."""
 
-    def release_rows(self, k: int) -> None:  # noqa: B027
+    def hand_back(self, k: int) -> None:  # noqa: B027
         """The search has found `k` better centres, and the source is about to sweep them."""
 
 
@@ -149,6 +149,6 @@ class HartiganRefiner(Refiner):
         n_local_trials = max(_LOCAL_TRIALS, _MIN_CANDIDATES // count)
         return self.rows.take(self._clustering.far_rows(solution.centers, count, n_local_trials, rng))
 
-    def release_rows(self, k: int) -> None:
+    def hand_back(self, k: int) -> None:
         """The source's running sums start afresh. Their rounding would depend on whether a callback had them swept."""
         self.rows.reindex(np.full(k, -1))

@@ -22,9 +22,10 @@ _CORESET_EXTRA = SampleSize(0, 8)  # more rows for each of the first clusters, w
 _EXTRA_CLUSTERS = 256  # up to this many
 _SLACK = 2  # a sample pays only if it is this many times smaller than the rows
 # Nor does it pay while seeding on all the rows is cheap, and they fit the CPU's cache.
-_MAX_UNSAMPLED_WORK = 4e6  # rows * k * (d + 2)
+_MAX_UNSAMPLED_WORK = 3e6  # rows * k * (d + 2)
 _MAX_UNSAMPLED_VALUES = 5e5  # rows * (d + 12)
 _FAST_SAMPLE = SampleSize(1000, 10)
+_SINGLE_DRAW_FACTOR = 2  # times as many candidates for a centre that cannot choose among those of a whole round
 _MAX_SINGLE_DRAWS = 2500  # k * (d + 4), up to which every centre has a round of its own
 
 
@@ -66,7 +67,7 @@ def greedy_kmeans_plusplus(
     d = len(rows.space.scale)
     if count_own_gain and _draws_singly(k, d):
         seeding = rows.start_panel_seeding()
-        index = None if seeding is None else seeding.kmeans_plusplus(k, n_local_trials, rng)
+        index = None if seeding is None else seeding.kmeans_plusplus(k, _SINGLE_DRAW_FACTOR * n_local_trials, rng)
         if index is not None:
             return rows.take(index)
 

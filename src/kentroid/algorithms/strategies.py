@@ -138,7 +138,7 @@ def search_centers(
         return None
     if not best.inertia < (start.inertia if converged else inertia) * (1 - _MIN_IMPROVEMENT):
         return None
-    refiner.release_rows(len(centers))
+    refiner.hand_back(len(centers))
     return best.centers
 
 

@@ -74,7 +74,7 @@ class PanelClustering:
             largest_weight=seeding.largest_weight,
             means=np.empty(padded_k * block.d, np.float32),
             inverse_weights=np.empty(padded_k, np.float32),
-            sums=np.empty((max_k, block.rows.padded + 4)),
+            sums=np.empty((max_k, block.rows.padded + optimal_transfer.SQUARE_PARTS)),
             scratch=np.empty(batch_bytes(block.rows.padded) + CACHE_LINE, np.uint8),
         )
 
@@ -96,7 +96,7 @@ class PanelClustering:
         """The clusters of the rows nearest to each of `centers` (k, d), and their inertia."""
         labels, runners_up, _, _ = self._assign(centers)
         k, d = centers.shape
-        means = np.empty((k + 8, d))[:k]  # the kernel reads whole vectors, and so past the last mean
+        means = np.empty(k * d + 8)[: k * d].reshape(k, d)  # the kernel reads whole vectors, and so past the last mean
         means[:] = centers
         partition = Partition(means, np.empty(k), np.empty(k), labels, runners_up)
         return partition, optimal_transfer.start_partition(self._data, partition)

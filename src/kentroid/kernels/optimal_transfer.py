@@ -33,6 +33,7 @@ from kentroid.kernels.screening import HUGE, TAGGED_INFINITY, keep_two_smallest,
 from kentroid.kernels.sums import add_to
 
 _TILE = 4  # means that a panel is compared with at a time
+SQUARE_PARTS = 4  # lanes in which a cluster's squares are summed
 _TWO_PANELS = 2 * PANEL
 
 
@@ -47,7 +48,7 @@ class PanelRows(NamedTuple):
     largest_weight: float
     means: Float32_1D  # (k, d), quantized. Infinite ones fill the last tile
     inverse_weights: Float32_1D  # (k,), padded to whole panels: one over each cluster's relative weight
-    sums: Float64_2D  # (k, padded + 4): of the rows' offsets from their centre, then of the squares in 4 parts
+    sums: Float64_2D  # (k, padded + SQUARE_PARTS): of the rows' offsets from their centre, then of their squares
     scratch: Bytes  # for a batch of rows
 
 
@@ -138,7 +139,7 @@ def _sum_offsets(data: PanelRows, partition: Partition, d: int) -> None:
                 continue
             row = row_of(batch, r)
             center = pointer(partition.means) + j * rows.d
-            sums = pointer(data.sums) + j * (last + 8 + 4)
+            sums = pointer(data.sums) + j * (last + 8 + SQUARE_PARTS)
             squares = splat(0.0, 8)
             for f in range(0, last, 8):
                 offsets = load_columns(row, f) - load(center + f, 8)
@@ -146,7 +147,7 @@ def _sum_offsets(data: PanelRows, partition: Partition, d: int) -> None:
             offsets = where(iota(8) < rows.d - last, load_columns(row, last) - load(center + last, 8), 0.0)
             low, high = halves(_add_offsets(offsets, weight, d - last, sums + last, scale + last, squares))
             square_sums = sums + (last + 8)
-            store(square_sums, fma(low + high if d > 4 else low, weight, load(square_sums, 4)))
+            store(square_sums, fma(low + high if d > 4 else low, weight, load(square_sums, SQUARE_PARTS)))
             pointer(partition.weights)[j] += weight
 
 
@@ -159,7 +160,7 @@ def start_partition(data: PanelRows, partition: Partition) -> float:
     totals = pointer(partition.weights)
     for j in range(k):
         totals[j] = 0
-    for i in range(k * (padded + 4)):
+    for i in range(k * (padded + SQUARE_PARTS)):
         pointer(data.sums)[i] = 0
     if d <= 4:
         _sum_offsets(data, partition, 4)  # a copy of the code with a constant, for speed
@@ -168,8 +169,8 @@ def start_partition(data: PanelRows, partition: Partition) -> float:
 
     inertia = 0.0
     for j in range(k):
-        sums = pointer(data.sums) + j * (padded + 4)
-        error = reduce_add(load(sums + padded, 4))
+        sums = pointer(data.sums) + j * (padded + SQUARE_PARTS)
+        error = reduce_add(load(sums + padded, SQUARE_PARTS))
         for f in range(d if totals[j] > 0 else 0):
             shift = sums[f] / totals[j]
             pointer(partition.means)[j * d + f] += shift

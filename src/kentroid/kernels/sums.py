@@ -28,9 +28,9 @@ EXTRAS = 8  # one vector
 COUNT = 0  # of the cluster's rows
 WEIGHT = 1
 SQUARES = 2  # the weighted sum of squared distances from the origin
-WEIGHT_TURNOVER = 3  # all the weight that has been added or subtracted, whose rounding errors stay in the sums
-SQUARES_TURNOVER = 4
-ARRIVALS = 5  # rows that have joined since `finish_sweep`
+SQUARES_TURNOVER = 3  # all the squares that have been added or subtracted, whose rounding errors stay in the sums
+WEIGHT_TURNOVER = 4  # likewise. Unit weights add up exactly, and need none
+ARRIVALS = 5  # rows that have joined since `finish_sweep`. Only the total over all the lines matters
 
 _MAX_TURNOVER = 2.0**14  # times a sum's present size. Past it, a sum may have lost more than 14 of its 53 bits
 _GATHERED_MOVES = 512  # taken from the parts' lists at a time, so that rows can be prefetched across short lists
@@ -47,7 +47,7 @@ def extras_change(weight: float, squared_norm: float, sign: float) -> Vector:
     amounts = where((lane == SQUARES) | (lane == SQUARES_TURNOVER), weight * squared_norm, amounts)
     if sign > 0:
         return amounts
-    return amounts * where(lane < WEIGHT_TURNOVER, -1.0, where(lane < ARRIVALS, ones, 0.0))
+    return amounts * where(lane < SQUARES_TURNOVER, -1.0, where(lane < ARRIVALS, ones, 0.0))
 
 
 class _Table(NamedTuple):
@@ -56,6 +56,7 @@ class _Table(NamedTuple):
     padded: int
     origin: Pointer
     scale: Pointer
+    n_extras: int  # that are updated row by row
 
 
 @inline_function
@@ -92,13 +93,14 @@ def _move_row(table: _Table, row: RowPointer, weight: float, old: int, new: int,
         squares = fma(offsets, offsets, squares)
     last_values = where(iota(8) < table.d - last, load_columns(row, last), 0.0)
     offsets = _move_columns(table, last, table.d - last, last_values, weight, old, new)
-    squared_norm = reduce_add(fma(offsets, offsets, squares))
+    low, high = halves(fma(offsets, offsets, squares))
+    squared_norm = reduce_add(low + high)
     if old >= 0:
         extras = table.lines + (old * (table.padded + EXTRAS) + table.padded)
-        add_to(extras, extras_change(weight, squared_norm, -1.0), 1.0, EXTRAS)
+        add_to(extras, extras_change(weight, squared_norm, -1.0), 1.0, table.n_extras)
     if new >= 0:
         extras = table.lines + (new * (table.padded + EXTRAS) + table.padded)
-        add_to(extras, extras_change(weight, squared_norm, 1.0), 1.0, EXTRAS)
+        add_to(extras, extras_change(weight, squared_norm, 1.0), 1.0, table.n_extras)
 
 
 @inline_function
@@ -113,7 +115,8 @@ def _move_rows(
     buffer: Pointer,
 ) -> None:
     """Move the rows `index[:count]`. The commonest cases get copies of the code with constants, for speed."""
-    narrow_table = _Table(table.lines, table.d, np.int64(8), table.origin, table.scale)  # type: ignore[arg-type]
+    # Short rows without weights update only the first half of the extras.
+    narrow = _Table(table.lines, table.d, np.int64(8), table.origin, table.scale, np.int64(WEIGHT_TURNOVER))  # type: ignore[arg-type]
     for start in range(-_PREFETCH_ROWS, count, BATCH):
         prefetch_rows(rows, index + (start + _PREFETCH_ROWS), min(BATCH, count - start - _PREFETCH_ROWS))
         if start < 0:
@@ -121,8 +124,11 @@ def _move_rows(
         end = min(start + BATCH, count)
         batch = open_batch(rows, index + start, end - start, buffer)
         if table.padded == 8 and not weights.size:
+            arrivals = 0
             for m in range(start, end):
-                _move_row(narrow_table, row_of(batch, m - start), 1.0, olds[m], news[m], 0)
+                _move_row(narrow, row_of(batch, m - start), 1.0, olds[m], news[m], 0)
+                arrivals += news[m] >= 0
+            table.lines[table.padded + ARRIVALS] += arrivals
             continue
         for m in range(start, end):
             row = row_of(batch, m - start)
@@ -161,7 +167,7 @@ def apply_moves(
     for job in claim_parts(queue):
         table_number = job // cluster_ranges
         lines = pointer(tables) + table_number * k * width
-        table = _Table(lines, rows.d, rows.padded, pointer(origin), pointer(scale))
+        table = _Table(lines, rows.d, rows.padded, pointer(origin), pointer(scale), np.int64(EXTRAS))  # type: ignore[arg-type]
         first_cluster = k * (job % cluster_ranges) // cluster_ranges
         end_cluster = k * (job % cluster_ranges + 1) // cluster_ranges
         part = move_counts.size * table_number // n_tables
