@@ -94,3 +94,16 @@ def test_a_needless_split_is_undone_for_a_small_far_group():
     X = np.vstack([rng.normal(size=(20_000, 4)) * [20, 20, 20, 30], far])
     inertias = [KMeans(6, random_state=seed).fit(X).inertia_ for seed in range(20)]
     assert max(inertias) < 1.005 * min(inertias)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("new_refiner", [LloydRefiner, lambda rows: hartigan(rows, 6)], ids=["Lloyd", "Hartigan"])
+def test_far_rows_of_no_weight_are_never_added_as_centres(new_refiner):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3)) * 1e-100
+    X[::4] = 1e140
+    weights = np.where(X[:, 0] < 1, 1.0, 0.0)
+    refiner = new_refiner(MemorySource.of(X, weights, EUCLIDEAN, threads=1).open(standardize=False))
+    added = refiner.far_rows(refiner.evaluate(X[1:4]), 3, rng)
+    assert len(added) == 3
+    assert abs(added).max() < 1e-99

@@ -41,7 +41,9 @@ class SeedingState:
 
     def resume(self, squared_distances: Floats) -> None:
         """Start from existing centres instead, given each row's squared distance (n,) to the nearest."""
-        scaled = np.minimum(squared_distances * self._quantization.unit * self._quantization.unit, _MAX_SQUARED)
+        unit = self._quantization.unit
+        with np.errstate(over="ignore"):  # a row of no weight may be at any distance
+            scaled = np.minimum(squared_distances * unit * unit, _MAX_SQUARED)
         self._closest = np.where(self._weights > 0, scaled, 0).astype(np.float32)
         np.multiply(self._closest, self._weights, out=self._mass)
 
