@@ -39,7 +39,7 @@ class Model:
         self._scale = np.ones(self.centers.shape[1]) if self.scale is None else self.scale
         is_valid = self._scale.shape == self.centers.shape[1:] and np.isfinite(self._scale).all()
         require(bool(is_valid), "scale", scale, "one finite number for each column")
-        self._queries: dict[str, Search] = {}
+        self._searches: dict[str, Search] = {}
         self._transforms: dict[tuple[type[Block], np.dtype[Any]], Callable[[Block, NDArray[Any]], None]] = {}
         # A copy of the array that `moved_to` last saw, and the model for it if that is not this one.
         self._last_seen: tuple[NDArray[Any], Model | None] = (self.centers, None)
@@ -112,10 +112,10 @@ class Model:
         return block_of(X, as_weights(weights, X.shape[0]), self._metric, thread_count(n_jobs))
 
     def _query(self, block: Block, count: int, with_distances: bool) -> tuple[Ints, Floats]:
-        query_class, name = choose_search(block, len(self.centers), count)
-        if name not in self._queries:
-            self._queries[name] = query_class(block, self.centers, self._quantization)
-        labels, squared = self._queries[name].nearest(block, count, with_distances)
+        search_class, name = choose_search(block, len(self.centers), count)
+        if name not in self._searches:
+            self._searches[name] = search_class(block, self.centers, self._quantization)
+        labels, squared = self._searches[name].nearest(block, count, with_distances)
         if len(block.zero_rows):
             labels[block.zero_rows] = np.arange(count)
         return labels, squared

@@ -128,7 +128,10 @@ class DenseBlock(Block):
         return quantization_around(points, space.scale, space.extent)
 
     def screen_kind(self, k: int, bounded: bool) -> str:
-        """The fastest screen for this shape. The thresholds are where their timings crossed."""
+        """The fastest screen for this shape. The thresholds are where their timings crossed.
+
+        "yinyang" stands for all that work on packed rows: also Elkan's screen, and without bounds the flat search.
+        """
         n, d = self.X.shape
         max_work = _MAX_BRUTE_FORCE if d >= 8 else _MAX_VECTOR_BRUTE_FORCE
         if n * k * (6 + d) <= (max_work * _REPEATED_SHARE if bounded else max_work):

@@ -37,12 +37,12 @@ _ROW_LENGTHS = 1e-100, 1e100  # between which a row can be normalized without ca
 
 
 class _Query(NamedTuple):
-    """One thread's copy of the rows. A row of zeros follows them. All are padded with zeros to `length` columns."""
+    """One thread's copy of the rows. A row of zeros follows them, for measuring lengths. Rows are `length` apart."""
 
     exact: Pointer  # float64, normalized if the metric asks for it
-    rounded: Pointer  # in the centres' dtype
+    rounded: Pointer  # in the centres' dtype, padded with zeros
     scale: Pointer  # float64, and not padded
-    rounded_scale: Pointer
+    rounded_scale: Pointer  # like `rounded`. Its zeros cancel what a vector load reads of the next centre
     length: int
 
 
@@ -53,6 +53,7 @@ def memory_sizes(n: int, k: int, d: int) -> tuple[int, int]:
 
 @inline_function
 def _copy_query(X: Float64_2D, scale: Float64_1D, normalize: bool, like: Pointer, scratch: Pointer) -> _Query:
+    """`like` points to the centres' dtype. A row or a scale that is out of range becomes NaN, which ends the search."""
     n, d = X.shape
     length = d + -d % LANES
     rounded = aligned(scratch + (n + 1) * length, like)
@@ -67,7 +68,7 @@ def _copy_query(X: Float64_2D, scale: Float64_1D, normalize: bool, like: Pointer
         if normalize:
             norm = sqrt(squared_distance(row, scratch + n * length, pointer(scale), d))
             factor = 1 / norm if _ROW_LENGTHS[0] < norm < _ROW_LENGTHS[1] else np.nan
-        store(rounded + ((i + 1) * length - LANES), load(rounded + n * length))
+        store(rounded + ((i + 1) * length - LANES), load(rounded + n * length))  # zeros for the padding
         for f in range(d):
             rounded[i * length + f] = scratch[i * length + f] = row[f] * factor
     return _Query(scratch, rounded, pointer(scale), rounded_scale, length)
@@ -91,19 +92,19 @@ def _score_group(query: _Query, i: int, centers: Any_2D, first: int) -> Vector:
             scores[j - first] = _measure(query, i, pointer(centers) + j * d, d) if j < k else np.inf
         return load(scores)
     sums = stack_array(splat(np.float32(0)), LANES)
-    some = stack_array(splat(np.float32(0)), _AT_ONCE)
+    running = stack_array(splat(np.float32(0)), _AT_ONCE)
     for top in range(0, LANES, _AT_ONCE):
         start = pointer(centers) + (first + top) * d
         for c in range(_AT_ONCE):
-            some[c] = splat(np.float32(0))
+            running[c] = splat(np.float32(0))
         for f in range(0, query.length, LANES):
             values = load(query.rounded + (i * query.length + f))
             scale = load(query.rounded_scale + f)
             for c in range(_AT_ONCE):
                 differences = convert((values - load(start + (c * d + f))) * scale, np.float32)
-                some[c] = fma(differences, differences, some[c])
+                running[c] = fma(differences, differences, running[c])
         for c in range(_AT_ONCE):
-            sums[top + c] = some[c]
+            sums[top + c] = running[c]
     return reduce_add_each(sums)
 
 
@@ -161,7 +162,7 @@ def nearest_centers(
     labels: Int32_2D,
     squared_distances: Float64_2D,
 ) -> None:
-    """Fill `labels` and `squared_distances` (n, n_nearest), nearest first, or else raise `shared[FAILURES]`.
+    """Fill `labels` and `squared_distances` (n, n_nearest), nearest first, or else set `shared[FAILURES]`.
 
     `shared` must start as zeros. The parts are ranges of centres, and the thread that finishes last ranks them.
     Unless `unit_tolerance` is 0, the rows are normalized, and the centres must have lengths that close to 1.

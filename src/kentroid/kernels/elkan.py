@@ -82,7 +82,7 @@ _MAX_STEPS = 65_535
 _PAIRS = 4  # dot products that are computed side by side
 _PAIR_COST = 2.8  # of one dot product, in those of a matrix product
 _TILE_SCORES = TILE_ROWS * 2 * LANES
-_TWO_SQUARES = 2 * LANES  # vectors
+_TWO_PANELS = 2 * LANES  # slots
 _LIST_ROOM = 2 * LANES  # for a vector to overshoot
 
 
@@ -111,9 +111,11 @@ class _Batch(NamedTuple):
     pair_slots: Pointer
 
 
+@inline_function
 def row_words(d: int) -> int:
-    """The words of a packed point, rounded up to whole vectors."""
-    return -(-d // (2 * MAX_LANES)) * MAX_LANES
+    """The 32-bit words of a packed point, each of two levels, rounded up to whole vectors."""
+    n_words = (d + 1) // 2
+    return n_words + -n_words % MAX_LANES
 
 
 def scratch_bytes(rows: DenseRows, slots: int) -> int:
@@ -125,16 +127,16 @@ def scratch_bytes(rows: DenseRows, slots: int) -> int:
 def copy_centers(packed: PackedCenters, d: int, drifts: Float32_1D, bounds: ElkanBounds) -> None:
     """Copy to `bounds.center_words` the centres in the slots that have `drifts`. Their padding stays zero."""
     n_words = (d + 1) // 2
-    stride = n_words + -n_words % MAX_LANES
     for slot in range(packed.members.size):
         source = aligned(pointer(packed.panels), np.int32) + panel_offset(slot, n_words)
-        target = aligned(pointer(bounds.center_words), np.int32) + slot * stride
+        target = aligned(pointer(bounds.center_words), np.int32) + slot * row_words(d)
         for w in range(n_words if pointer(drifts)[slot] > 0 else 0):
             target[w] = source[w * LANES]
 
 
 @inline_function
 def _is_candidate(batch: _Batch, slot: int, upper: Vector) -> Mask:
+    """The rows whose bounds do not rule out the slot's centre. NaN rules nothing out."""
     return ~(load(batch.lower_bounds + slot * LANES) > upper)
 
 
@@ -164,32 +166,43 @@ def _store_bounds(batch: _Batch, centers: _Centers, stored: Pointer, upper: Vect
         store(stored + slot * LANES, convert(convert(steps, np.int32), np.uint16))
 
 
+@inline_function
+def _dot_products(batch: _Batch, centers: _Centers, start: int, count: int, dots: Pointer) -> None:
+    """For `count` listed pairs from `start` on, write a vector to `dots` whose lanes add up to their dot product.
+
+    A row's last vector may reach into the next row. It meets the centre's padding, which is zero.
+    """
+    n_words = (centers.d + 1) // 2
+    sums = stack_array(splat(np.int32(0)), _PAIRS)
+    row_levels = stack_array(batch.packed.levels, _PAIRS)
+    center_words = stack_array(centers.words, _PAIRS)
+    for first in range(0, count, _PAIRS):
+        for p in range(_PAIRS):
+            sums[p] = splat(np.int32(0))
+            row_levels[p] = batch.packed.levels + batch.pair_rows[start + first + p] * batch.packed.length
+            center_words[p] = centers.words + batch.pair_slots[start + first + p] * row_words(centers.d)
+        for w in range(0, n_words, LANES):
+            for p in range(_PAIRS):
+                sums[p] = dot_accumulate_lanes(sums[p], load(center_words[p] + w), row_levels[p] + 2 * w)
+        for p in range(_PAIRS):
+            dots[first + p] = sums[p]
+
+
 @device_function
 def _score_pairs(batch: _Batch, centers: _Centers, count: int, upper_bounds: Pointer) -> None:
-    """Tighten the lower bounds, and the `upper_bounds` (LANES,), by the scores of the listed pairs."""
-    n_words = (centers.d + 1) // 2
-    stride = n_words + -n_words % MAX_LANES
+    """Tighten the lower bounds, and the `upper_bounds` (LANES,), by the scores of the listed pairs.
+
+    This uses up the list.
+    """
+    # Copies of the last pair fill the last vector.
     store(batch.pair_rows + count, splat(batch.pair_rows[count - 1]))
     store(batch.pair_slots + count, splat(batch.pair_slots[count - 1]))
     staged = stack_array(np.float32, LANES)
     dots = stack_array(splat(np.int32(0)), LANES)
-    sums = stack_array(splat(np.int32(0)), _PAIRS)
-    row_levels = stack_array(batch.packed.levels, _PAIRS)
-    center_words = stack_array(centers.words, _PAIRS)
     for p in range(LANES):
         dots[p] = splat(np.int32(0))
     for start in range(0, count, LANES):
-        for first in range(0, min(LANES, count - start), _PAIRS):
-            for p in range(_PAIRS):
-                sums[p] = splat(np.int32(0))
-                row_levels[p] = batch.packed.levels + batch.pair_rows[start + first + p] * batch.packed.length
-                center_words[p] = centers.words + batch.pair_slots[start + first + p] * stride
-            for w in range(0, n_words, LANES):
-                for p in range(_PAIRS):
-                    sums[p] = dot_accumulate_lanes(sums[p], load(center_words[p] + w), row_levels[p] + 2 * w)
-            for p in range(_PAIRS):
-                dots[first + p] = sums[p]
-
+        _dot_products(batch, centers, start, min(LANES, count - start), dots)
         rows = load(batch.pair_rows + start)
         slots = load(batch.pair_slots + start)
         squared_norms, residuals = load_row_stats(batch.packed, 0)
@@ -208,8 +221,9 @@ def _score_pairs(batch: _Batch, centers: _Centers, count: int, upper_bounds: Poi
         upper = upper_bound(bitcast(scores, np.int32), 0, squared_norms, residuals, centers.errors)
         store(staged, lower)
         is_listed = iota() < count - start
-        store(batch.pair_slots + start, where(is_listed, slots, centers.slots) * LANES + rows)
-        scatter(batch.lower_bounds, batch.pair_slots + start, staged)
+        positions = batch.pair_slots + start
+        store(positions, where(is_listed, slots, centers.slots) * LANES + rows)
+        scatter(batch.lower_bounds, positions, staged)
         nearer = movemask(is_listed & (upper < permute(load(upper_bounds), rows)))
         while nearer:
             p = trailing_zeros(nearer)
@@ -220,7 +234,7 @@ def _score_pairs(batch: _Batch, centers: _Centers, count: int, upper_bounds: Poi
 @device_function
 def _score_all(batch: _Batch, centers: _Centers, index: Pointer, upper_bounds: Pointer) -> None:
     """Set all the bounds by a matrix product. Lane r gets those of the row `index[r]`."""
-    scores = stack_array(splat(np.float32(0)), _TWO_SQUARES)  # (2 panels, LANES rows)
+    scores = stack_array(splat(np.float32(0)), _TWO_PANELS)  # a vector for each row, then transposed: for each slot
     tile = stack_array(np.float32, _TILE_SCORES)
     squared_norms, residuals = load_row_stats(batch.packed, 0)
     squared_norms = permute(squared_norms, load(index))
@@ -315,6 +329,18 @@ def _runners_up(batch: _Batch, centers: _Centers, labels: Vector) -> Vector:
     return runners_up
 
 
+@inline_function
+def _write_labels(buffers: LabelBuffers, first: int, labels: Vector, old_labels: Vector, position: int) -> int:
+    """Write the labels of the batch from row `first`, and its moves from `position` on. Returns how many rows moved."""
+    moved_rows = stack_array(np.int32, _LIST_ROOM)
+    moved_from = stack_array(np.int32, _LIST_ROOM)
+    store(pointer(buffers.labels) + first, labels)
+    compress_store(moved_from, labels != old_labels, old_labels)
+    n_moved = compress_store(moved_rows, labels != old_labels, iota() + first)
+    record_moves(buffers, position, moved_rows, moved_from, n_moved)
+    return n_moved
+
+
 @generic_kernel([(np.int16, np.int16)], dot_products=True)
 def assign(
     queue: WorkQueue,
@@ -341,9 +367,10 @@ def assign(
     buffer = aligned(levels + LANES * uncached.length, np.float64)
     errors = error_bounds(packed, product_error(levels, rows.d))
     centers = _Centers(rows.d, slots, packed, aligned(pointer(bounds.center_words), np.int32), errors)
+    scale = pointer(quantization.scale)
     listed = stack_array(np.int32, _LIST_ROOM)
-    new_labels = stack_array(np.int32, _LIST_ROOM)
-    for slot in range(slots):
+    new_labels = stack_array(np.int32, LANES)
+    for slot in range(slots):  # `_load_bounds` skips the empty slots, but `_store_bounds` reads them
         store(lower_bounds + slot * LANES, splat(np.float32(0)))
 
     for part in claim_parts(queue):
@@ -373,7 +400,7 @@ def assign(
                 if not is_packed:
                     pack_rows(rows, first, listed, n_visited, quantization, buffer, packed_rows)
                 n_pairs = _score_candidates(batch, centers, visited, own_slots, upper_bounds) if has_bounds else 0
-                if not n_pairs:
+                if not n_pairs:  # every row of the batch is visited, and so is packed
                     store(listed, vmin(iota(), count - 1))
                     _score_all(batch, centers, listed, upper_bounds)
                 n_scores += n_pairs if n_pairs else count * len(exact_centers)
@@ -384,18 +411,12 @@ def assign(
                     r = trailing_zeros(in_doubt)
                     in_doubt &= in_doubt - 1
                     row = row_of(open_range(rows, first + r, 1, buffer), 0)
-                    scale = pointer(quantization.scale)
                     new_labels[r] = _nearest_candidate(row, exact_centers, scale, batch, centers, r, upper_bounds[r])
                     if new_labels[r] < 0:
                         pointer(buffers.bad_row)[0] = first + r
-                labels = load(new_labels)
                 if buffers.runners_up.size:
-                    store(pointer(buffers.runners_up) + first, _runners_up(batch, centers, labels))
-                store(pointer(buffers.labels) + first, labels)
-                compress_store(new_labels, labels != old_labels, old_labels)
-                n_changed = compress_store(listed, labels != old_labels, iota() + first)
-                record_moves(buffers, begin + n_moved, listed, new_labels, n_changed)
-                n_moved += n_changed
+                    store(pointer(buffers.runners_up) + first, _runners_up(batch, centers, load(new_labels)))
+                n_moved += _write_labels(buffers, first, load(new_labels), old_labels, begin + n_moved)
             _store_bounds(batch, centers, stored, load(upper_bounds))
         pointer(buffers.move_counts)[part] = n_moved
         buffers.work[part, 0] = n_scores

@@ -93,7 +93,7 @@ _PREFETCHED_BYTES = 512  # of a packed row. The CPU's prefetcher follows on from
 class CenterGroups(NamedTuple):
     """The groups of centres, and how far the centres have moved. Group g has the slots from `g * group_slots` on."""
 
-    group_slots: int  # a multiple of `LANES`
+    group_slots: int  # a multiple of `LANES`; for `elkan`, 1
     used_slots: Int32_1D  # (groups,): up to the last slot of the group that has a centre
     group_of: Int32_1D  # (k, padded to whole vectors)
     previous: Float64_2D  # (k, d): the centres of the last sweep

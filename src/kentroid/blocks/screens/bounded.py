@@ -93,7 +93,7 @@ class BoundedScreen(ABC):
 
     @abstractmethod
     def _new_bounds(self, n_groups: int) -> Any:
-        """Bounds that rule nothing out."""
+        """The arrays for the kernel's bounds, which its first sweep fills."""
 
     @abstractmethod
     def _scratch_bytes(self, rows: DenseRows, n_groups: int) -> int:
