@@ -108,3 +108,25 @@ def test_large_and_small_figures_can_be_read(people):
     assert (overall["fee"].number_format, overall["dose"].number_format) == ("0.0000%", "0.000E+00")
     with zipfile.ZipFile("x.xlsx") as archive:
         assert "0.00,,,&quot;bn&quot;" in archive.read("xl/charts/chart2.xml").decode()
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "code"),
+    [
+        ("2,239", 2239, "#,##0"),
+        ("$1,200.50", 1200.5, '"$"#,##0.00'),
+        ("-$7", -7, '"$"0'),
+        ("1.234,5 €", 1234.5, '#,##0.0" €"'),
+        ("58.1%", 0.581, "0.0%"),
+        ("12,34,567", 1234567, "#,##0"),
+        ("5+", "5+", "General"),
+        ("007", "007", "General"),
+    ],
+)
+def test_a_formatted_number_is_a_number_that_looks_the_same(tmp_path, written, value, code):
+    lines = [f"{written if row == 0 else row % 17};{row % 5 * 10 + row % 3}" for row in range(60)]
+    (tmp_path / "in.csv").write_text("\n".join(["amount;visits", *lines]), encoding="utf-8")
+    decimal = "," if "€" in written else "."
+    kentroid.cluster(tmp_path / "in.csv", k=2, decimal=decimal).report(tmp_path / "out.xlsx")
+    cell = openpyxl.load_workbook(tmp_path / "out.xlsx")["Rows"]["A2"]
+    assert (cell.value, cell.number_format) == (value, code)

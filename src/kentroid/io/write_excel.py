@@ -4,6 +4,7 @@ import io
 import math
 import re
 import tempfile
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
@@ -21,6 +22,15 @@ from kentroid.io.output import Output, plain_numbers
 MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_COLUMNS = 16_384
 MAX_SHEET_TEXT = 32_767  # characters in a cell
+_MAX_DIGITS = 15  # that a spreadsheet shows
+_FORMATTED_NUMBER = {  # for each decimal mark
+    decimal: re.compile(
+        rf"(?P<sign>-?)(?P<before>[^0-9-])?\s?"
+        rf"(?P<whole>0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{thousands}'\s][0-9]{{2,3}})*[{thousands}'\s][0-9]{{3}})"
+        rf"(?:[{decimal}](?P<fraction>[0-9]+))?\s?(?P<after>[^0-9])?"
+    )
+    for decimal, thousands in (".,", ",.")
+}
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 
 
@@ -31,11 +41,11 @@ class _Exact(float):
         return float.__repr__(self)
 
 
-class _Padded(NamedTuple):
-    """A number that was written with trailing zeros, as 1.10 is, and is shown so."""
+class _Formatted(NamedTuple):
+    """A number, and the format that shows it as it was written: 1.10, $1,200 or 58%."""
 
     value: float
-    decimals: int
+    code: str
 
 
 def write_excel(path: Path, output: Output) -> None:
@@ -88,10 +98,35 @@ def _values(column: pl.Series, decimal: str | None) -> list[Any]:
     cells = []
     for text, value, decimals in zip(column, plain_numbers(column, decimal), padding, strict=True):
         if value is None:
-            cells.append(text)
+            cells.append(text and (_formatted_number(text, decimal) or text))
         else:
-            cells.append(_Padded(value, decimals) if decimals else value)
+            cells.append(_Formatted(value, _decimals_code(decimals)) if decimals else value)
     return cells
+
+
+def _decimals_code(decimals: int) -> str:
+    return "0." + "0" * min(decimals, 30) if decimals else "0"
+
+
+def _formatted_number(text: str, decimal: str) -> _Formatted | None:
+    """A number with thousands separators, a currency or a percent sign. As text, a spreadsheet's SUM would skip it."""
+    match = _FORMATTED_NUMBER[decimal].fullmatch(text.strip())
+    if match is None:
+        return None
+    before, after = match["before"] or "", match["after"] or ""
+    is_percentage = after == "%"
+    currency = before + ("" if is_percentage else after)
+    if any(unicodedata.category(symbol) != "Sc" for symbol in currency):
+        return None
+    whole = re.sub("[^0-9]", "", match["whole"])
+    fraction = match["fraction"] or ""
+    if len(whole + fraction) > _MAX_DIGITS:
+        return None
+    value = float(f"{match['sign']}{whole}.{fraction}e{-2 if is_percentage else 0}")
+    digits = ("#,##" if whole != match["whole"] else "") + _decimals_code(len(fraction))
+    prefix = before and f'"{before}"'
+    suffix = after if is_percentage else after and f'" {after}"'
+    return _Formatted(value, prefix + digits + suffix)
 
 
 class _SheetWriter:
@@ -126,8 +161,8 @@ class _SheetWriter:
                 sheet.write_number(row, column, cell if cell.is_integer() and abs(cell) < 1e15 else _Exact(cell))
             elif kind is int and abs(cell) < 1e15:
                 sheet.write_number(row, column, cell)
-            elif kind is _Padded:
-                sheet.write_number(row, column, _Exact(cell.value), self._format("0." + "0" * min(cell.decimals, 30)))
+            elif kind is _Formatted:
+                sheet.write_number(row, column, _Exact(cell.value), self._format(cell.code))
             elif kind is Decimal and Decimal(repr(float(cell))) == cell:
                 sheet.write_number(row, column, _Exact(cell))
             elif kind is bool:
