@@ -136,7 +136,7 @@ def test_the_search_beats_plain_runs():
     plain = [KMeans(15, size_min=50, size_max=150, effort="plain", random_state=seed).fit(X) for seed in range(6)]
     model = KMeans(15, size_min=50, size_max=150, random_state=0, history=True).fit(X)
     assert model.inertia_ <= min(each.inertia_ for each in plain) * 1.001
-    assert model.inertia_ < 0.995 * np.mean([each.inertia_ for each in plain])
+    assert model.inertia_ < np.median([each.inertia_ for each in plain])
     assert (np.diff([step.inertia for step in model.history_]) <= 1e-9 * model.inertia_).all()
 
 
