@@ -19,16 +19,28 @@ from kentroid.kernels.runtime.intrinsics import (
     stack_array,
 )
 from kentroid.kernels.runtime.jit import LANES, device_function, inline_function
-from kentroid.kernels.runtime.loads import COMMON_DTYPES, FLOAT64, load_any_dtype, load_common_dtype
+from kentroid.kernels.runtime.loads import COMMON_DTYPES, FLOAT32, FLOAT64, load_any_dtype, load_common_dtype
 from kentroid.kernels.runtime.loads import DTYPES as DTYPES
 from kentroid.kernels.runtime.signatures import Float64_1D
-from kentroid.kernels.runtime.simd import Vector, convert, iota, load, movemask, reduce_add, splat, store, where
+from kentroid.kernels.runtime.simd import (
+    Vector,
+    convert,
+    iota,
+    load,
+    movemask,
+    reduce_add,
+    splat,
+    store,
+    transpose,
+    where,
+)
 
 BATCH = 16  # rows
 MAX_LANES = 16  # columns in the widest vector load
 NO_VALUES = np.empty(0)  # for an optional array: no weights, no factors, or no output wanted
 
 PREFETCH_BYTES = 4096  # how far ahead to ask for adjacent rows. The CPU's own prefetcher stops at each page
+_COLUMN_PREFETCH_BYTES = 512  # the same down each column, of which there are many at once
 _PREFETCHED_LINES = 8  # of a row that is picked from a list. The CPU's prefetcher follows on from there
 
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
@@ -85,8 +97,48 @@ def list_range(start: int, index: Pointer) -> None:
         store(index + r, iota() + (start + r))
 
 
+@inline_function
+def _transpose_columns(rows: DenseRows, first_row: int, dtype_code: int, out: Pointer) -> None:
+    """Copy `BATCH` adjacent rows of a column-major matrix, 8 rows by 8 columns at a time."""
+    square = stack_array(splat(0.0, 8), 8)
+    for f in range(0, rows.d, 8):
+        for top in range(0, BATCH, 8):
+            for c in range(8):
+                source = (
+                    rows.address + (first_row + top) * rows.row_stride + min(f + c, rows.d - 1) * rows.column_stride
+                )
+                prefetch(source + _COLUMN_PREFETCH_BYTES)
+                square[c] = load_any_dtype(source, dtype_code, 8) if f + c < rows.d else splat(0.0, 8)
+            transpose(square)
+            for r in range(8):
+                store(out + ((top + r) * rows.padded + f), square[r])
+
+
+@inline_function
+def _copy_columns(rows: DenseRows, index: Pointer, count: int, dtype_code: int, itemsize: int, out: Pointer) -> None:
+    """`_copy_rows` for a matrix whose columns are not adjacent, such as a data frame's."""
+    if count == BATCH and rows.row_stride == itemsize and not movemask(load(index, BATCH) != iota(BATCH) + index[0]):
+        _transpose_columns(rows, index[0], dtype_code, out)
+        return
+    offsets = stack_array(np.int64, BATCH)
+    for r in range(count):
+        offsets[r] = index[r] * rows.row_stride
+        store(out + ((r + 1) * rows.padded - 8), splat(0.0, 8))
+    for f in range(rows.d):
+        column = rows.address + f * rows.column_stride
+        for r in range(count):
+            prefetch(column + offsets[r] + _COLUMN_PREFETCH_BYTES)
+            out[r * rows.padded + f] = load_any_dtype(column + offsets[r], dtype_code, 1)[0]
+
+
 @device_function
 def _copy_rows(rows: DenseRows, index: Pointer, count: int, out: Pointer) -> None:
+    if not rows.n_vector_rows and rows.dtype_code == FLOAT64:
+        _copy_columns(rows, index, count, FLOAT64, 8, out)
+        return
+    if not rows.n_vector_rows and rows.dtype_code == FLOAT32:
+        _copy_columns(rows, index, count, FLOAT32, 4, out)
+        return
     last = rows.padded - 8
     is_column = iota(8) < rows.d - last
     adjacent = count > 1 and index[count - 1] - index[0] == count - 1
