@@ -70,7 +70,7 @@ from kentroid.kernels.runtime.simd import (
     where,
 )
 from kentroid.kernels.runtime.threadpool import WorkQueue, claim_parts, thread_scratch
-from kentroid.kernels.runtime.tiles import dot_accumulate_lanes, sums_as_float32
+from kentroid.kernels.runtime.tiles import HAS_INT16, dot_accumulate_lanes, sums_as_float32
 from kentroid.kernels.screening import ROUND_DOWN, ROUND_UP, LabelBuffers, panel_offset, record_moves
 from kentroid.kernels.yinyang import CenterGroups
 
@@ -341,7 +341,7 @@ def _write_labels(buffers: LabelBuffers, first: int, labels: Vector, old_labels:
     return n_moved
 
 
-@generic_kernel([(np.int16, np.int16)], dot_products=True)
+@generic_kernel([(np.int16, np.int16)] if HAS_INT16 else [], dot_products=True)
 def assign(
     queue: WorkQueue,
     rows: DenseRows,
