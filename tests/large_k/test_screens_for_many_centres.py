@@ -130,4 +130,4 @@ def test_int8_is_given_up_if_it_leaves_many_candidates(noise, expected):
     X = centers[rng.integers(200, size=1000)] + noise * rng.normal(size=(1000, 200))
     model = Model(centers)
     assert_array_equal(model.predict(X), naive.assign(X, centers))
-    assert model._queries["flat"]._tile == expected
+    assert model._searches["flat"]._tile == expected
