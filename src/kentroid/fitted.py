@@ -58,7 +58,7 @@ def rows_of(estimator: KMeans, X: Any, most: int) -> tuple[PlotData, NDArray[np.
 
 
 def as_measured(model: Model, data: PlotData) -> PlotData:
-    """The rows as the model measures it. Under the cosine metric only a row's direction counts."""
+    """The rows as the model measures them. Under the cosine metric only a row's direction counts."""
     data = replace(data, points=_measure(model, data.values))
     return data.as_directions() if METRICS[model.metric].normalizes_rows else data
 

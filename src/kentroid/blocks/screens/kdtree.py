@@ -16,7 +16,7 @@ from kentroid.kernels.kdtree import FANOUT, CenterTree
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import DenseRows, batch_bytes
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import LabelBuffers
+from kentroid.kernels.screening import LabelBuffers, total_work
 
 _SWEEPS_PER_TREE = 16  # in between, only the boxes follow the centres. A stale tree is slower, but as exact
 
@@ -56,7 +56,7 @@ class KdTreeScreen:
             batch_bytes(rows.padded),
             *(rows, self._scale, self._tree, buffers),
         )
-        return FANOUT * int(buffers.work[:, 0].sum())
+        return FANOUT * int(total_work(buffers)[0])
 
 
 def _new_tree(points: Floats) -> CenterTree:

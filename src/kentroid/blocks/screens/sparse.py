@@ -11,7 +11,7 @@ from kentroid.kernels import sparse
 from kentroid.kernels.quantization import Quantization
 from kentroid.kernels.rows import NO_VALUES
 from kentroid.kernels.runtime.threadpool import parallel_for
-from kentroid.kernels.screening import LabelBuffers
+from kentroid.kernels.screening import LabelBuffers, total_work
 from kentroid.kernels.sparse import GROUP, HALF_GROUP
 from kentroid.kernels.sparse_rows import CENTER_STATS, DRIFT, NORM, SparseCenters, SparseRows
 
@@ -96,4 +96,4 @@ class SparseScreen:
             self._gaps,
             self._gap_losses,
         )
-        return int(buffers.work[:, 0].sum()) * k
+        return int(total_work(buffers)[0]) * k
